@@ -8,37 +8,37 @@ mod memo;
 mod path;
 mod settings;
 
-// The outside: files, git and GitLab
-mod git;
-mod gitlab;
-mod http;
-mod tree;
+// Files and git
+mod repo;
 
-// HCL
-mod eval;
-mod syntax;
+// GitLab's variables, API and names
+mod gitlab;
+
+// Text to values
+mod hcl;
 
 // One stack
-mod reads;
-mod terraform;
-mod terragrunt;
+mod stack;
 
 // All stacks
-mod graph;
 mod project;
 
-// One change
-mod history;
-mod impact;
-mod selection;
+// What one change affects
+mod change;
 
-// Results
-mod drift;
-mod lint;
+// Its jobs, as YAML
 mod pipeline;
-mod report;
-mod review;
 
+// What runs inside those jobs
+mod job;
+
+// Findings
+mod lint;
+
+// Text for people and programs
+mod report;
+
+// Flags in, text out
 mod cli;
 
 pub use cli::run;

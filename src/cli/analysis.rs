@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 
 use super::console::Console;
 use super::workspace::Workspace;
+use crate::change::{
+    Base, Changed, Changes, Choice, Comparer, Findings, Impact, Scope, Seed, choose_base, since_deployments,
+};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::environment::Environment;
-use crate::git::{Base, Choice, Repository, choose_base};
-use crate::impact::{Comparer, Findings, Impact, since_deployments};
 use crate::path::RepoPath;
 use crate::pipeline::Mode;
 use crate::project::Project;
-use crate::reads::Sources;
-use crate::selection::{Changed, Changes, Scope, Seed};
+use crate::repo::git::Repository;
+use crate::repo::tree::{Disk, Index, Kind, Tree};
 use crate::settings::{Dependents, Settings};
-use crate::tree::{Disk, Index, Kind, Tree};
+use crate::stack::reads::Sources;
 
 #[derive(Default, clap::Args)]
 #[command(next_help_heading = "Selection")]

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::path::RepoPath;
+use crate::repo::tree::{Disk, Index};
 use crate::report::diagnostics;
-use crate::tree::{Disk, Index};
 
 #[derive(Default)]
 pub struct Console {

@@ -6,12 +6,12 @@ use super::Status;
 use super::console::{self, Console};
 use super::workspace::Workspace;
 use crate::diagnostic::{Diagnostic, Result, counted};
-use crate::drift::report::Report;
-use crate::drift::results::{Finding, Outcome, Record, Slot};
-use crate::drift::{Assessment, gate, message};
 use crate::environment::Environment;
-use crate::http;
-use crate::review::{Plan, printable, summary};
+use crate::gitlab::http;
+use crate::job::drift::report::Report;
+use crate::job::drift::results::{Finding, Outcome, Record, Slot};
+use crate::job::drift::{Assessment, gate, message};
+use crate::job::review::{Plan, printable, summary};
 
 const WEBHOOK_VARIABLE: &str = "TGPIPE_DRIFT_WEBHOOK";
 

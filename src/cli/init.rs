@@ -12,8 +12,8 @@ use super::workspace::Workspace;
 use crate::diagnostic::Result;
 use crate::environment::Environment;
 use crate::path::RepoPath;
+use crate::repo::tree;
 use crate::settings::{self, yaml};
-use crate::tree;
 
 const SETTINGS: &str = include_str!("../../templates/settings.yml");
 const PARENT: &str = include_str!("../../templates/parent.yml");

@@ -7,14 +7,14 @@ use anstream::adapter::strip_str;
 use super::analysis::{Flags, Survey, require_stacks};
 use super::console::write_file;
 use super::{Console, Status};
+use crate::change::Scope;
 use crate::diagnostic::Result;
 use crate::environment::Environment;
 use crate::lint::{Baseline, Linter, Outcome, Rule};
 use crate::project::Project;
 use crate::report::lint;
-use crate::selection::Scope;
 use crate::settings::Globs;
-use crate::terragrunt::Action;
+use crate::stack::terragrunt::Action;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -7,7 +7,7 @@ use super::console::{self, Console};
 use super::workspace::Workspace;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::environment::Environment;
-use crate::review::{Plan, gate, summary};
+use crate::job::review::{Plan, gate, summary};
 
 const OVERRIDE_VARIABLE: &str = "TGPIPE_ALLOW_DESTROY";
 

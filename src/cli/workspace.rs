@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::console::Console;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::path::RepoPath;
-use crate::reads::CONFIG_FILES;
+use crate::repo::tree::{self, Disk, Tree};
 use crate::settings::{self, Globs, Settings};
-use crate::tree::{self, Disk, Tree};
+use crate::stack::reads::CONFIG_FILES;
 
 pub struct Workspace {
     /// The repository's root; without git, the project's.

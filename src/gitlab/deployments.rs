@@ -10,8 +10,8 @@ use serde::Deserialize;
 
 use crate::diagnostic::counted;
 use crate::environment::Environment;
-use crate::git::Commit;
-use crate::http::Client;
+use crate::gitlab::http::Client;
+use crate::repo::git::Commit;
 
 const PAGE_SIZE: usize = 100;
 const MAX_PAGES: usize = 500;

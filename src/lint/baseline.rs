@@ -7,8 +7,8 @@ use serde::Deserialize;
 use super::{Linter, Outcome, Rule, Subject};
 use crate::diagnostic::{Diagnostic, Result, counted};
 use crate::path::RepoPath;
+use crate::repo::tree::decode;
 use crate::settings::yaml;
-use crate::tree::decode;
 
 const FILE_NAME: &str = ".tgpipe-baseline.yml";
 const VERSION: u64 = 1;

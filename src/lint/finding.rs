@@ -1,9 +1,9 @@
 //! One thing that a rule found.
 
 use crate::diagnostic::{Diagnostic, Severity, Span};
-use crate::graph::Edge;
 use crate::path::RepoPath;
 use crate::project::Project;
+use crate::project::graph::Edge;
 
 /// What tells a finding from the rule's others. It holds no line, so that it survives edits.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

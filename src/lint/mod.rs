@@ -3,7 +3,6 @@
 mod baseline;
 mod finding;
 mod rules;
-mod uses;
 
 pub use baseline::Baseline;
 pub use finding::{Finding, Subject};
@@ -11,12 +10,11 @@ use rayon::prelude::*;
 pub use rules::Rule;
 use rustc_hash::FxHashSet;
 
+use crate::change::{Scope, SuspectMove};
 use crate::diagnostic::{Diagnostic, Result, Severity, fold};
-use crate::graph::{Edge, Id};
-use crate::history::SuspectMove;
 use crate::path::RepoPath;
+use crate::project::graph::{Edge, Id};
 use crate::project::{ProblemKind, Project, is_allowed};
-use crate::selection::Scope;
 use crate::settings::Settings;
 
 /// What the rules look at.

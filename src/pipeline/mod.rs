@@ -12,12 +12,12 @@ mod yaml;
 
 use serde_json::Value;
 
+use crate::change::Impact;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::environment::Environment;
-use crate::impact::Impact;
 use crate::project::Project;
 use crate::settings::Settings;
-use crate::terragrunt::Action;
+use crate::stack::terragrunt::Action;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Mode {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Generator;
 use super::jobs::Job;
-use crate::graph::reachable;
+use crate::project::graph::reachable;
 
 impl Generator<'_> {
     /// Drops the needs that others imply, then gathers the rest behind join jobs.

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::{Generator, Mode};
+use crate::change::Impact;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::git::Commit;
 use crate::gitlab::names::stack_name;
-use crate::graph::{Id, Role, kahn, sort_unique};
-use crate::impact::Impact;
 use crate::path::RepoPath;
+use crate::project::graph::{Id, Role, kahn, sort_unique};
 use crate::project::stack_files_for;
+use crate::repo::git::Commit;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pass {

@@ -10,10 +10,10 @@ use proptest::test_runner::{Config, RngSeed};
 use super::Project;
 use crate::environment::Environment;
 use crate::path::RepoPath;
-use crate::reads::Sources;
+use crate::repo::tree::{Index, Kind, Tree};
 use crate::report::diagnostics;
 use crate::settings::Settings;
-use crate::tree::{Index, Kind, Tree};
+use crate::stack::reads::Sources;
 
 const FILES: [(&str, &str); 7] = [
     (

@@ -9,11 +9,11 @@ use rustc_hash::FxHashMap;
 use super::producers::{Owner, Producers};
 use super::{NotAStack, Stack};
 use crate::diagnostic::{Diagnostic, Span, nearest};
-use crate::graph::{Edge, EdgeKind, Graph, Id, Role, numbering};
 use crate::path::RepoPath;
+use crate::project::graph::{Edge, EdgeKind, Graph, Id, Role, numbering};
 use crate::settings::{Globs, Settings};
-use crate::terraform::Handoff;
-use crate::terragrunt::Expansion;
+use crate::stack::terraform::Handoff;
+use crate::stack::terragrunt::Expansion;
 
 /// Past this many, a missing dependency gets no suggestion: each costs a pass over all stacks.
 const MAX_SUGGESTIONS: usize = 100;

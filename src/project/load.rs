@@ -8,13 +8,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Stack;
 use crate::diagnostic::Diagnostic;
-use crate::eval::Budget;
-use crate::graph::sort_unique;
+use crate::hcl::eval::Budget;
 use crate::path::RepoPath;
-use crate::reads::{CONFIG_FILES, Sources};
+use crate::project::graph::sort_unique;
 use crate::settings::Settings;
-use crate::terraform::CodeCache;
-use crate::terragrunt::Expansion;
+use crate::stack::reads::{CONFIG_FILES, Sources};
+use crate::stack::terraform::CodeCache;
+use crate::stack::terragrunt::Expansion;
 
 /// Enough for nearly every stack. The rest are tried again with the full limit, so that a runaway loop in
 /// a shared file costs that limit a few times and not once for each stack.

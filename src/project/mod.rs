@@ -2,10 +2,10 @@
 
 #[cfg(test)]
 mod fuzz;
+pub mod graph;
 mod links;
 mod load;
 mod producers;
-mod stack;
 mod warnings;
 
 use std::collections::BTreeMap;
@@ -14,15 +14,15 @@ use std::sync::Arc;
 pub use links::{Links, Problem, ProblemKind};
 pub use load::{Loaded, NotAStack, StackLoader};
 pub use producers::Owner;
-pub use stack::Stack;
 pub use warnings::is_allowed;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::graph::{EdgeKind, Graph, Id, reachable, sort_unique};
 use crate::path::RepoPath;
-use crate::reads::{Read, ReadKind, Sources};
+use crate::project::graph::{EdgeKind, Graph, Id, reachable, sort_unique};
 use crate::settings::Settings;
-use crate::terragrunt::{Expansion, discover};
+pub use crate::stack::Stack;
+use crate::stack::reads::{Read, ReadKind, Sources};
+use crate::stack::terragrunt::{Expansion, discover};
 
 pub struct Project {
     pub sources: Sources,

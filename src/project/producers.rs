@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Stack;
-use crate::graph::Id;
-use crate::syntax::HOLE;
-use crate::terraform::{Address, Handoff, Likeness, compare};
+use crate::hcl::syntax::HOLE;
+use crate::project::graph::Id;
+use crate::stack::terraform::{Address, Handoff, Likeness, compare};
 
 #[derive(PartialEq)]
 pub enum Owner {
@@ -137,7 +137,7 @@ impl<'a> Producers<'a> {
             let near: Vec<_> = writers.iter().filter(|writer| bucket(**writer) == bucket(reader)).collect();
             if near.is_empty() { found.extend(writers) } else { found.extend(near) }
         }
-        crate::graph::sort_unique(&mut found);
+        crate::project::graph::sort_unique(&mut found);
         if found.is_empty() { Owner::External } else { Owner::Stacks(found) }
     }
 }

@@ -2,10 +2,10 @@
 
 use super::{Owner, ProblemKind, Project};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::graph::Id;
+use crate::project::graph::Id;
+use crate::repo::tree::Index;
 use crate::settings::{Globs, Settings};
-use crate::terraform::{Handoff, HiddenRead};
-use crate::tree::Index;
+use crate::stack::terraform::{Handoff, HiddenRead};
 
 impl Project {
     /// What breaks a stack.

@@ -3,8 +3,8 @@
 use super::reasons::{edge_verb, shorten};
 use super::style::{CHANGED, FAINT, HEADING, STACK, paint};
 use crate::diagnostic::counted;
-use crate::graph::{Edge, Id};
 use crate::project::Project;
+use crate::project::graph::{Edge, Id};
 
 /// One edge for each pair of stacks and each way in which they are joined.
 pub fn distinct_edges(project: &Project, stack: Id) -> Vec<&Edge> {

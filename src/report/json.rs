@@ -5,12 +5,11 @@ use serde_json::{Value, json};
 
 use super::reasons::describe;
 use super::why::place_of;
+use crate::change::{Impact, Reason};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::graph::{EdgeKind, Id, Role, sort_unique};
-use crate::impact::Impact;
 use crate::path::RepoPath;
 use crate::project::Project;
-use crate::selection::Reason;
+use crate::project::graph::{EdgeKind, Id, Role, sort_unique};
 
 #[derive(Serialize)]
 struct Document<T> {

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::reasons::shorten;
-use crate::graph::{Edge, Id, Role};
 use crate::path::RepoPath;
 use crate::project::Project;
+use crate::project::graph::{Edge, Id, Role};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Grouping {

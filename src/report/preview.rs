@@ -2,13 +2,12 @@
 
 use super::reasons::{describe, shorten};
 use super::style::{CHANGED, FAINT, HEADING, REMOVED, STACK, paint};
+use crate::change::{Impact, Reason};
 use crate::diagnostic::counted;
-use crate::graph::Id;
-use crate::impact::Impact;
 use crate::path::RepoPath;
 use crate::project::Project;
-use crate::reads::ReadKind;
-use crate::selection::Reason;
+use crate::project::graph::Id;
+use crate::stack::reads::ReadKind;
 
 /// Longer names push their own reason to the right, not everyone's.
 const WIDEST_COLUMN: usize = 56;

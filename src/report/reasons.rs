@@ -1,10 +1,10 @@
 //! Reasons, in words.
 
-use crate::graph::{Edge, EdgeKind, Role};
+use crate::change::Reason;
 use crate::path::RepoPath;
 use crate::project::Project;
-use crate::reads::{Read, ReadKind};
-use crate::selection::Reason;
+use crate::project::graph::{Edge, EdgeKind, Role};
+use crate::stack::reads::{Read, ReadKind};
 
 /// Completes "the stack ...". Paths are written by `show`.
 pub fn describe(reason: &Reason, project: &Project, show: &dyn Fn(&RepoPath) -> String) -> String {

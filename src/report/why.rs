@@ -2,12 +2,11 @@
 
 use super::reasons::{describe, shorten};
 use super::style::{CHANGED, FAINT, HEADING, STACK, paint};
+use crate::change::{Impact, Reason};
 use crate::diagnostic::{Span, counted};
-use crate::graph::{Id, reachable};
-use crate::impact::Impact;
 use crate::path::RepoPath;
 use crate::project::Project;
-use crate::selection::Reason;
+use crate::project::graph::{Id, reachable};
 
 const OTHER_REASONS_SHOWN: usize = 10;
 

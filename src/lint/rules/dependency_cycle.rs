@@ -1,8 +1,8 @@
 //! Stacks that declare dependencies on one another.
 
 use super::{Finding, Linter};
-use crate::graph::Role;
 use crate::project::ProblemKind;
+use crate::project::graph::Role;
 
 pub fn check(linter: &Linter) -> Vec<Finding> {
     let project = linter.project;

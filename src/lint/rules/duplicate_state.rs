@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Finding, Linter};
 use crate::diagnostic::Diagnostic;
-use crate::graph::Id;
-use crate::terraform::Likeness;
+use crate::project::graph::Id;
+use crate::stack::terraform::Likeness;
 
 pub fn check(linter: &Linter) -> Vec<Finding> {
     let project = linter.project;

@@ -3,7 +3,7 @@
 use super::{Finding, Linter};
 use crate::diagnostic::Diagnostic;
 use crate::project::Owner;
-use crate::terraform::Handoff;
+use crate::stack::terraform::Handoff;
 
 pub fn check(linter: &Linter) -> Vec<Finding> {
     let project = linter.project;

@@ -7,13 +7,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Finding, Linter, is_certain};
 use crate::diagnostic::{Diagnostic, Span, nearest};
-use crate::graph::Id;
-use crate::lint::uses::{Through, Use, certain_uses, repetition};
+use crate::hcl::syntax::{self, Block, Form, HOLE};
 use crate::memo::Memo;
 use crate::path::RepoPath;
+use crate::project::graph::Id;
 use crate::project::{Owner, Project, Stack};
-use crate::syntax::{self, Block, Form, HOLE};
-use crate::terraform::{Code, Handoff};
+use crate::stack::terraform::{Code, Handoff};
+use crate::stack::uses::{Through, Use, certain_uses, repetition};
 
 /// Past this many outputs, a producer's are not searched for a suggestion.
 const MAX_SUGGESTED_FROM: usize = 500;

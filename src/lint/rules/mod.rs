@@ -17,10 +17,10 @@ mod zone_with_certificate;
 
 use super::{Finding, Linter};
 use crate::diagnostic::{Diagnostic, Result, Severity, nearest};
-use crate::graph::{Edge, EdgeKind, Id};
 use crate::project::Project;
+use crate::project::graph::{Edge, EdgeKind, Id};
 use crate::settings::{Level, Settings};
-use crate::terraform::{Handoff, HiddenRead, Likeness};
+use crate::stack::terraform::{Handoff, HiddenRead, Likeness};
 
 pub struct Rule {
     pub name: &'static str,

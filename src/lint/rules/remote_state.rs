@@ -1,8 +1,8 @@
 //! A state read that could be a `dependency`.
 
 use super::{Finding, Linter};
-use crate::graph::{EdgeKind, Role};
 use crate::project::Owner;
+use crate::project::graph::{EdgeKind, Role};
 
 pub fn check(linter: &Linter) -> Vec<Finding> {
     let project = linter.project;

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Finding, Linter, describe};
-use crate::graph::{Role, numbering};
+use crate::project::graph::{Role, numbering};
 
 pub fn check(linter: &Linter) -> Vec<Finding> {
     let (project, pattern) = (linter.project, linter.settings.lint.number_pattern.as_ref());

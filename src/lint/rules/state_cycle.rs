@@ -1,7 +1,7 @@
 //! A read that Terragrunt does not order, from a stack that its producer waits for.
 
 use super::{Finding, Linter, is_certain};
-use crate::graph::{EdgeKind, Role};
+use crate::project::graph::{EdgeKind, Role};
 
 /// A longer route is shown by its two ends.
 const STEPS_SHOWN: usize = 10;

@@ -1,7 +1,7 @@
 //! A change that leaves a stack's state behind.
 
 use super::{Finding, Linter};
-use crate::history::SuspectMove;
+use crate::change::SuspectMove;
 
 pub fn check(linter: &Linter) -> Vec<Finding> {
     let is_reported = |suspect: &&SuspectMove| match suspect.to {

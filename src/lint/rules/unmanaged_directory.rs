@@ -6,13 +6,13 @@ use rustc_hash::FxHashSet;
 
 use super::{Finding, Linter};
 use crate::diagnostic::{Diagnostic, Span};
+use crate::hcl::syntax::{self, Form};
 use crate::path::RepoPath;
 use crate::project::Project;
-use crate::reads::ReadKind;
-use crate::syntax::{self, Form};
-use crate::terraform::is_code_file;
-use crate::terragrunt::{Source, defines_stacks};
-use crate::tree::{Index, Kind, Node};
+use crate::repo::tree::{Index, Kind, Node};
+use crate::stack::reads::ReadKind;
+use crate::stack::terraform::is_code_file;
+use crate::stack::terragrunt::{Source, defines_stacks};
 
 pub fn check(linter: &Linter) -> Vec<Finding> {
     let (project, index) = (linter.project, &linter.project.sources.index);

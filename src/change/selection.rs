@@ -1,0 +1,158 @@
+//! Puts it together: finds what to compare with, and works out what must run.
+
+use std::collections::BTreeMap;
+
+use crate::change::{History, LeftOut, Reason, Removal, Scope, Seed, Selection, SuspectMove};
+use crate::diagnostic::{Diagnostic, Severity, fold};
+use crate::path::RepoPath;
+use crate::project::graph::Id;
+use crate::project::{Project, is_allowed};
+use crate::repo::git::Commit;
+use crate::settings::{Dependents, Level};
+use crate::stack::terragrunt::Action;
+
+/// What a comparison found, before it spreads to dependents.
+#[derive(Default)]
+pub struct Findings {
+    /// Completes "N of M stacks, ...".
+    pub description: String,
+    pub base: Option<Commit>,
+    pub seeds: Vec<Seed>,
+    pub removals: Vec<Removal>,
+    pub suspect_moves: Vec<SuspectMove>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Findings {
+    pub fn everything(project: &Project, why: &str) -> Self {
+        let seeds = project.ids().map(|id| Seed::new(id, vec![Reason::Everything])).collect();
+        Self { description: why.to_owned(), seeds, ..Self::default() }
+    }
+
+    pub fn add(&mut self, history: History) {
+        self.seeds.extend(history.orphans);
+        self.removals.extend(history.removals);
+        self.suspect_moves.extend(history.suspect_moves);
+    }
+}
+
+pub struct Impact {
+    pub description: String,
+    pub base: Option<Commit>,
+    pub selection: Selection,
+    /// Why a stack may get no job.
+    pub left_out: Vec<Option<LeftOut>>,
+    /// Whether Terragrunt and the settings let it be applied, whatever this mode is.
+    pub may_apply: Vec<bool>,
+    /// Each stack's layer among those that get jobs.
+    pub layers: Vec<usize>,
+    pub removals: Vec<Removal>,
+    /// Any error means that no pipeline may be written.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Impact {
+    pub fn new(project: &Project, scope: &Scope, dependents: Dependents, findings: Findings) -> Self {
+        let Findings { description, base, mut seeds, mut removals, suspect_moves, diagnostics } = findings;
+        if seeds.is_empty() && !removals.is_empty() {
+            seeds.extend(Seed::doubtful(project));
+        }
+        let mut spared = BTreeMap::new();
+        removals.retain(|Removal { stack, .. }| {
+            let exclusion = stack.exclusion.as_ref().filter(|exclusion| exclusion.covers(Action::Destroy));
+            let excluded = exclusion.map(|exclusion| LeftOut::Terragrunt(exclusion.span.clone()));
+            spared.extend(scope.leaves_out(&stack.path).or(excluded).map(|why| (stack.path.clone(), why)));
+            !spared.contains_key(&stack.path)
+        });
+        removals.sort_by(|a, b| a.stack.path.cmp(&b.stack.path));
+        let (selection, left_out) = (Selection::spread(project, seeds, dependents), scope.left_out(project));
+        let (filter, exclude) = Default::default();
+        let in_apply_mode = Scope { filter, exclude, action: Action::Apply, ..*scope }.left_out(project);
+        let mut impact = Self {
+            description,
+            base,
+            selection,
+            left_out,
+            may_apply: in_apply_mode.iter().map(Option::is_none).collect(),
+            layers: Vec::new(),
+            removals,
+            diagnostics: Vec::new(),
+        };
+        impact.layers = project.graph.layers(|stack| impact.has_job(stack));
+        let objections = impact.objections(project, scope, suspect_moves, &spared);
+        let about_stacks = project.ids().flat_map(|stack| impact.diagnostics_of(project, scope, stack));
+        impact.diagnostics = fold(
+            diagnostics
+                .into_iter()
+                .chain(project.idle_settings(scope.settings))
+                .chain(objections)
+                .chain(about_stacks),
+        );
+        impact
+    }
+
+    pub fn has_job(&self, stack: Id) -> bool {
+        self.selection.is_affected(stack) && self.left_out[stack].is_none()
+    }
+
+    /// The stacks that get jobs, by layer.
+    pub fn by_layer(&self) -> Vec<Vec<Id>> {
+        let mut layers: Vec<Vec<Id>> = Vec::new();
+        for stack in (0..self.layers.len()).filter(|stack| self.has_job(*stack)) {
+            layers.resize(layers.len().max(self.layers[stack] + 1), Vec::new());
+            layers[self.layers[stack]].push(stack);
+        }
+        layers
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    /// What forbids an apply. Elsewhere it is a warning, so that a merge request shows it before the merge.
+    fn objections(
+        &self,
+        project: &Project,
+        scope: &Scope,
+        suspect_moves: Vec<SuspectMove>,
+        spared: &BTreeMap<RepoPath, LeftOut>,
+    ) -> Vec<Diagnostic> {
+        let concerns_us = |suspect: &SuspectMove| {
+            suspect.to.is_some_and(|to| self.left_out[to].is_none())
+                || scope.leaves_out(&suspect.from).is_none()
+        };
+        let mut objections: Vec<_> =
+            suspect_moves.into_iter().filter(concerns_us).map(|suspect| suspect.diagnostic).collect();
+        for removal in &self.removals {
+            objections.extend(removal.objections.iter().cloned());
+            let remaining = removal.former_direct_dependents.iter();
+            let remaining =
+                remaining.filter_map(|id| Some((project.path(*id), self.left_out[*id].as_ref()?)));
+            let removed = removal.removed_dependents.iter().filter_map(|path| spared.get_key_value(path));
+            for (dependent, why) in remaining.chain(removed) {
+                let why = format!("{dependent}, which used it, gets no job to let go of it: {why}");
+                objections.push(removal.objection(why, "run both in one pipeline", scope.settings));
+            }
+        }
+        if scope.action == Action::Apply {
+            return objections;
+        }
+        objections.into_iter().map(|objection| objection.with_severity(Severity::Warning)).collect()
+    }
+
+    fn diagnostics_of(&self, project: &Project, scope: &Scope, stack: Id) -> Vec<Diagnostic> {
+        let severity = if self.has_job(stack) { Severity::Error } else { Severity::Warning };
+        let mut found: Vec<_> = project.errors(stack).map(|error| error.with_severity(severity)).collect();
+        if self.left_out[stack].is_none() {
+            let settings = scope.settings;
+            found.extend(project.warnings(stack, settings));
+            let is_silenced = settings.lint.rules.get("unresolved-state") == Some(&Level::Off);
+            let unresolved = project.unresolved_reads(stack, settings).into_iter();
+            let unanswered = unresolved.filter(|(read, _)| {
+                !is_silenced && !is_allowed(&project.sources.index, &read.span, "unresolved-state")
+            });
+            found.extend(unanswered.map(|(_, warning)| warning));
+        }
+        found
+    }
+}

@@ -1,0 +1,174 @@
+//! A small HTTP client. URLs and headers can be secrets, so no error quotes either.
+
+use std::net::IpAddr;
+use std::time::Duration;
+use std::{fs, thread};
+
+use ipnet::IpNet;
+use ureq::http::{Request, Response, Uri, request};
+use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
+use ureq::{Agent, AsSendBody, Body, Proxy};
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::environment::Environment;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_TIMEOUT_SECONDS: f64 = 3600.0;
+const RETRIES: u32 = 2;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// GitLab counts its rate limits by the minute.
+const MAX_PAUSE: Duration = Duration::from_secs(60);
+const MAX_BODY_BYTES: u64 = 16 << 20;
+const SYSTEM_BUNDLES: [&str; 3] =
+    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
+
+pub struct Client {
+    agent: Agent,
+    environment: Environment,
+}
+
+impl Client {
+    pub fn new(environment: &Environment) -> Result<Self> {
+        let roots = RootCerts::new_with_certs(&trusted_roots(environment)?);
+        let config = Agent::config_builder()
+            .tls_config(TlsConfig::builder().root_certs(roots).build())
+            .timeout_global(Some(timeout(environment)?))
+            // A redirect would carry a token or a report to a host that nobody named.
+            .max_redirects(0)
+            .http_status_as_error(false)
+            .user_agent(concat!("tgpipe/", env!("CARGO_PKG_VERSION")));
+        Ok(Self { agent: config.build().into(), environment: environment.clone() })
+    }
+
+    pub fn get(&self, url: &str, header: (&str, &str)) -> Result<Response<Vec<u8>>, String> {
+        let request = || Request::get(url).header("Accept", "application/json").header(header.0, header.1);
+        let (head, body) = self.send(request, ())?.into_parts();
+        let bytes = body.into_with_config().limit(MAX_BODY_BYTES).read_to_vec().map_err(describe)?;
+        Ok(Response::from_parts(head, bytes))
+    }
+
+    pub fn post_json(&self, url: &str, value: &serde_json::Value) -> Result<(), String> {
+        let request = || Request::post(url).header("Content-Type", "application/json");
+        self.send(request, value.to_string().as_str()).map(drop)
+    }
+
+    /// Gives only a successful response, after a few more tries if the server is busy.
+    fn send(
+        &self,
+        request: impl Fn() -> request::Builder,
+        body: impl AsSendBody + Copy,
+    ) -> Result<Response<Body>, String> {
+        let mut retries = 0;
+        loop {
+            let request = request().body(body).map_err(|error| describe(error.into()))?;
+            let proxy = self.proxy(request.uri())?;
+            let request = self.agent.configure_request(request).proxy(proxy).build();
+            let response = self.agent.run(request).map_err(describe)?;
+            let status = response.status();
+            if status.is_success() {
+                return Ok(response);
+            }
+            let is_busy = status.as_u16() == 429 || status.is_server_error();
+            let pause = retry_after(&response).unwrap_or(FIRST_PAUSE * (1 << retries));
+            if !is_busy || retries == RETRIES || pause > MAX_PAUSE {
+                let note = if status.is_redirection() { ", and redirects are not followed" } else { "" };
+                return Err(format!("the server answered {status}{note}"));
+            }
+            thread::sleep(pause);
+            retries += 1;
+        }
+    }
+
+    fn proxy(&self, uri: &Uri) -> Result<Option<Proxy>, String> {
+        let variable = |name: &str| {
+            self.environment.non_empty(name).or_else(|| self.environment.non_empty(&name.to_uppercase()))
+        };
+        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']).to_lowercase();
+        if is_direct(&host, variable("no_proxy").unwrap_or_default()) {
+            return Ok(None);
+        }
+        let name = if uri.scheme_str() == Some("https") { "https_proxy" } else { "http_proxy" };
+        variable(name).or_else(|| variable("all_proxy")).map(Proxy::new).transpose().map_err(describe)
+    }
+}
+
+fn is_direct(host: &str, no_proxy: &str) -> bool {
+    let address = host.parse::<IpAddr>().ok();
+    let exempts = |entry: &str| match (entry.parse::<IpNet>(), address) {
+        (Ok(network), Some(address)) => network.contains(&address),
+        _ => {
+            let domain = entry.trim_start_matches(['*', '.']).to_lowercase();
+            entry == "*" || host == domain || host.ends_with(&format!(".{domain}"))
+        }
+    };
+    host == "localhost"
+        || address.is_some_and(|address| address.is_loopback())
+        || no_proxy.split([',', ' ']).filter(|entry| !entry.is_empty()).any(exempts)
+}
+
+fn retry_after(response: &Response<Body>) -> Option<Duration> {
+    response.headers().get("Retry-After")?.to_str().ok()?.trim().parse().ok().map(Duration::from_secs)
+}
+
+fn timeout(environment: &Environment) -> Result<Duration> {
+    let Some(text) = environment.non_empty("TGPIPE_HTTP_TIMEOUT") else { return Ok(DEFAULT_TIMEOUT) };
+    let seconds = text.trim().parse().ok().filter(|&seconds| seconds > 0.0 && seconds <= MAX_TIMEOUT_SECONDS);
+    seconds.map(Duration::from_secs_f64).ok_or_else(|| {
+        Diagnostic::error("TGPIPE_HTTP_TIMEOUT is not a usable time-out")
+            .help(format!("set it to a number of seconds above 0 and up to {MAX_TIMEOUT_SECONDS}"))
+    })
+}
+
+/// The bundled roots, which an image without certificates needs, and the machine's and the runner's own.
+fn trusted_roots(environment: &Environment) -> Result<Vec<Certificate<'static>>> {
+    let mut bundles: Vec<_> =
+        SYSTEM_BUNDLES.iter().find_map(|path| fs::read(path).ok()).into_iter().collect();
+    for name in ["CI_SERVER_TLS_CA_FILE", "SSL_CERT_FILE"] {
+        let Some(path) = environment.non_empty(name) else { continue };
+        bundles.push(fs::read(path).map_err(|error| {
+            Diagnostic::error(format!("cannot read the file that {name} names: {}", error.kind()))
+                .help("point it at a PEM file of certificates, or unset it")
+        })?);
+    }
+    let own = bundles.iter().flat_map(|pem| ureq::tls::parse_pem(pem).map_while(Result::ok));
+    let own = own.filter_map(|item| if let PemItem::Certificate(root) = item { Some(root) } else { None });
+    let bundled = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().map(|root| Certificate::from_der(root));
+    Ok(bundled.chain(own).collect())
+}
+
+/// In our own words, because the library's messages can quote the URL.
+fn describe(error: ureq::Error) -> String {
+    use ureq::Error::*;
+    match error {
+        Timeout(_) => "the request timed out",
+        HostNotFound => "the host was not found",
+        Http(_) | BadUri(_) => "the URL or a header is not valid",
+        InvalidProxyUrl => "the proxy's URL is not valid",
+        ConnectProxyFailed(_) => "the proxy refused the connection",
+        BodyExceedsLimit(_) | LargeResponseHeader(..) => "the reply is too large",
+        Protocol(_) => "the reply is not valid HTTP",
+        Io(_) | Rustls(_) if error.to_string().contains("certificate") => {
+            "the server's certificate is not trusted (name its authority's PEM file in SSL_CERT_FILE)"
+        }
+        Tls(_) | Rustls(_) => "the TLS handshake failed",
+        Io(error) => return format!("the connection failed: {}", error.kind()),
+        _ => "the connection failed",
+    }
+    .to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_direct;
+
+    #[test]
+    fn loopback_and_exempt_hosts_skip_the_proxy() {
+        for host in ["localhost", "127.0.0.1", "::1", "corp.test", "git.corp.test", "10.1.2.3"] {
+            assert!(is_direct(host, ".corp.test, 10.0.0.0/8"), "{host}");
+        }
+        for host in ["notcorp.test", "192.0.2.1"] {
+            assert!(!is_direct(host, ".corp.test, 10.0.0.0/8,"), "{host}");
+            assert!(is_direct(host, "*"), "{host}");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Function calls, and `try` and `can`, which look at how their arguments end.
+
+use super::functions::{self, Failure};
+use super::{Cause, Evaluator, Value, across};
+use crate::diagnostic::{Position, Result};
+use crate::hcl::syntax::{Call, Expression};
+
+impl Evaluator<'_> {
+    pub(super) fn call(&self, call: &Call, at: Position) -> Result<Value> {
+        match (&*call.name, call.arguments.as_slice()) {
+            ("try", alternatives) if !call.expands => return self.first_success(alternatives, at),
+            ("can", [attempt]) => {
+                return Ok(match self.evaluate(attempt) {
+                    Ok(Value::Unknown(unknown)) => unknown.cause.any(),
+                    result => Value::Bool(result.is_ok()),
+                });
+            }
+            _ => {}
+        }
+        let mut arguments = self.all(&call.arguments)?;
+        if call.expands {
+            match arguments.pop() {
+                Some(Value::Unknown(unknown)) => return Ok(unknown.cause.any()),
+                Some(Value::List(items) | Value::Set(items)) => arguments.extend(items.iter().cloned()),
+                _ => return Err(self.error(at, "only a list can be expanded with `...`")),
+            }
+        }
+        across(&arguments, |arguments| self.invoke(&call.name, arguments, at))
+    }
+
+    fn invoke(&self, name: &str, arguments: &[Value], at: Position) -> Result<Value> {
+        // These cost the same however large their collection is, and are common inside loops.
+        let picks = matches!(name, "lookup" | "element" | "length")
+            && arguments.first().is_some_and(|first| first.depth() > 0);
+        let work =
+            arguments.iter().skip(usize::from(picks)).map(Value::weight).fold(0, usize::saturating_add);
+        self.spend(work / 2, at)?;
+        let span = self.span(at);
+        let value = match self.scope.call(name, arguments, &span) {
+            Some(result) => result?,
+            None => match functions::call(name, arguments) {
+                Some(Ok(value)) => value,
+                Some(Err(Failure::Invalid(reason))) => {
+                    return Err(self.error(at, format!("`{name}`: {reason}")));
+                }
+                Some(Err(Failure::TooLarge)) => return Err(self.too_large(at)),
+                Some(Err(Failure::Unsupported)) | None => Cause::new(format!("`{name}()`"), span).any(),
+            },
+        };
+        if !picks && matches!(value, Value::Unknown(_)) {
+            self.salvage(arguments.iter().filter(|argument| argument.depth() > 0), at);
+        }
+        self.spend(if picks { 0 } else { value.weight() }, at)?;
+        Ok(value)
+    }
+
+    /// An unknown may yet fail, so the alternatives after it remain possible.
+    fn first_success(&self, alternatives: &[Expression], at: Position) -> Result<Value> {
+        let (mut possible, mut failure) = (Vec::new(), None);
+        for alternative in alternatives {
+            match self.evaluate(alternative) {
+                Ok(value) => possible.push(value),
+                Err(error) => failure = Some(error),
+            }
+            if possible.last().is_some_and(Value::is_known) {
+                break;
+            }
+        }
+        match possible.first() {
+            Some(Value::Unknown(unknown)) => Ok(unknown.cause.clone().one_of(possible)),
+            Some(first) => Ok(first.clone()),
+            None => Err(failure.unwrap_or_else(|| self.error(at, "`try` needs an argument"))),
+        }
+    }
+}

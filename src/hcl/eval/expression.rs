@@ -1,0 +1,226 @@
+//! Evaluates one expression.
+
+use super::{Budget, Cause, MAX_VALUE_DEPTH, MAX_VALUE_WEIGHT, Shape, Value, functions};
+use crate::diagnostic::{Diagnostic, Position, Result, Span};
+use crate::hcl::syntax::{Expression, Form, Part};
+use crate::path::RepoPath;
+
+/// The names and the impure functions that an expression can use.
+pub trait Scope {
+    fn variable(&self, name: &str, at: &Span) -> Option<Value>;
+
+    /// `root.name`, where that is cheaper than all of `root`.
+    fn member(&self, _root: &str, _name: &str) -> Option<Value> {
+        None
+    }
+
+    /// Is shown the values that vanish into an unknown or a failure, since they may name files.
+    fn salvage(&self, _value: &Value, _at: &Span) {}
+
+    /// `None` if the scope has no such function.
+    fn call(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Evaluator<'a> {
+    pub(super) scope: &'a dyn Scope,
+    pub(super) budget: &'a Budget,
+    file: &'a RepoPath,
+    binding: Option<&'a Binding<'a>>,
+}
+
+/// A loop's variable, and those of the loops around it.
+struct Binding<'a> {
+    name: &'a str,
+    value: Value,
+    outer: Option<&'a Binding<'a>>,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(scope: &'a dyn Scope, budget: &'a Budget, file: &'a RepoPath) -> Self {
+        Self { scope, budget, file, binding: None }
+    }
+
+    /// Evaluates with one more name in scope.
+    pub fn with<T>(&self, name: &str, value: Value, evaluate: impl FnOnce(&Evaluator) -> T) -> T {
+        let binding = Binding { name, value, outer: self.binding };
+        evaluate(&Evaluator { binding: Some(&binding), ..*self })
+    }
+
+    pub fn span(&self, position: Position) -> Span {
+        Span::new(self.file, position)
+    }
+
+    pub(super) fn error(&self, position: Position, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(message).at(self.span(position))
+    }
+
+    pub(super) fn bound(&self, name: &str) -> Option<&Value> {
+        let mut bindings = std::iter::successors(self.binding, |binding| binding.outer);
+        bindings.find(|binding| binding.name == name).map(|binding| &binding.value)
+    }
+
+    /// A failure becomes an unknown, which matters only if something needs it and which `try` cannot hide.
+    pub fn value(&self, expression: &Expression) -> Value {
+        self.evaluate(expression).unwrap_or_else(|error| Cause::of_error(&error).any())
+    }
+
+    pub fn evaluate(&self, expression: &Expression) -> Result<Value> {
+        let at = expression.position;
+        let value = self.budget.descend(|| self.span(at), || self.form(&expression.form, at))?;
+        if value.weight() > MAX_VALUE_WEIGHT || value.depth() > MAX_VALUE_DEPTH {
+            return Err(self.too_large(at));
+        }
+        Ok(value)
+    }
+
+    pub(super) fn too_large(&self, at: Position) -> Diagnostic {
+        self.budget.refuse("this value is too large or too deeply nested", self.span(at))
+    }
+
+    pub(super) fn spend(&self, work: usize, at: Position) -> Result<()> {
+        self.budget.spend(work, || self.span(at))
+    }
+
+    fn form(&self, form: &Form, at: Position) -> Result<Value> {
+        match form {
+            Form::Null => Ok(Value::Null),
+            Form::Bool(flag) => Ok(Value::Bool(*flag)),
+            Form::Number(number) => Ok(Value::Number(*number)),
+            Form::HugeNumber(_) => Ok(self.inexact(at)),
+            Form::String(text) => Ok(Value::String(text.clone())),
+            Form::Hole => Ok(Cause::new("an unknown part of generated code", self.span(at)).any()),
+            Form::Template(parts) => self.template(parts, at),
+            Form::Variable(name) => self.variable(name, at),
+            Form::List(items) => self.all(items).map(Value::list),
+            Form::Object(entries) => self.object(entries),
+            Form::Call(call) => self.call(call, at),
+            Form::Traversal(root, steps) => self.traversal(root, steps, at),
+            Form::Not(operand) => self.not(operand),
+            Form::Negate(operand) => self.negate(operand),
+            Form::Operation(first, rest) => self.operation(first, rest, at),
+            Form::Conditional(parts) => self.conditional(parts),
+            Form::For(each) => self.for_expression(each),
+        }
+    }
+
+    pub(super) fn inexact(&self, at: Position) -> Value {
+        Cause::new("a number of more than 28 digits", self.span(at)).any()
+    }
+
+    fn variable(&self, name: &str, at: Position) -> Result<Value> {
+        let value = self.bound(name).cloned().or_else(|| self.scope.variable(name, &self.span(at)));
+        value.ok_or_else(|| self.error(at, format!("there is no variable `{name}`")))
+    }
+
+    /// Evaluates every expression, then gives the first error if there was one.
+    pub(super) fn all<'e>(
+        &self,
+        expressions: impl IntoIterator<Item = &'e Expression>,
+    ) -> Result<Vec<Value>> {
+        let expressions = expressions.into_iter();
+        let (mut values, mut failure) = (Vec::with_capacity(expressions.size_hint().0), None);
+        for expression in expressions {
+            match self.evaluate(expression) {
+                Ok(value) => values.push(value),
+                Err(error) => failure = failure.or(Some((error, expression.position))),
+            }
+        }
+        let Some((failure, at)) = failure else { return Ok(values) };
+        self.salvage(&values, at);
+        Err(failure)
+    }
+
+    pub(super) fn salvage<'v>(&self, values: impl IntoIterator<Item = &'v Value>, at: Position) {
+        let affordable = values.into_iter().take_while(|value| self.spend(value.weight() / 2, at).is_ok());
+        affordable.for_each(|value| self.scope.salvage(value, &self.span(at)));
+    }
+
+    fn object(&self, entries: &[(Expression, Expression)]) -> Result<Value> {
+        let values = self.all(entries.iter().flat_map(|(key, value)| [key, value]))?;
+        let (mut attributes, mut open) = (super::Attributes::new(), None);
+        for (pair, (written, _)) in values.chunks_exact(2).zip(entries) {
+            if let Value::Unknown(key) = &pair[0] {
+                // It may replace any attribute before it.
+                self.salvage(std::mem::take(&mut attributes).values().chain([&pair[1]]), written.position);
+                open = Some(key.cause.clone());
+                continue;
+            }
+            let key =
+                pair[0].to_text().ok_or_else(|| self.error(written.position, "a key must be a string"))?;
+            attributes.insert(key, pair[1].clone());
+        }
+        Ok(match open {
+            Some(cause) => cause.shaped(Shape::AtLeast(attributes)),
+            None => attributes.into(),
+        })
+    }
+
+    /// Evaluates a condition to a bool or an unknown.
+    pub(super) fn condition(&self, condition: &Expression) -> Result<Value> {
+        match self.evaluate(condition)? {
+            Value::Unknown(unknown) => Ok(unknown.cause.any()),
+            known => known.to_bool().map(Value::Bool).ok_or_else(|| {
+                self.error(
+                    condition.position,
+                    format!("a condition must be a bool, not {}", known.type_name()),
+                )
+            }),
+        }
+    }
+
+    /// Takes the branch that a condition chooses, or both if it is not known.
+    pub(super) fn choose(
+        &self,
+        condition: &Expression,
+        branch: impl Fn(bool) -> Result<Value>,
+    ) -> Result<Value> {
+        let condition = self.condition(condition);
+        if let Ok(Value::Bool(chosen)) = condition {
+            return branch(chosen);
+        }
+        let (then, otherwise) = (branch(true), branch(false));
+        let condition = condition?;
+        Ok(match condition.unknown() {
+            Some(unknown) => {
+                unknown.cause.one_of([then, otherwise].map(|result| result.unwrap_or(Value::Null)))
+            }
+            None => condition,
+        })
+    }
+
+    fn conditional(&self, [condition, then, otherwise]: &[Expression; 3]) -> Result<Value> {
+        self.choose(condition, |chosen| {
+            let (taken, other) = if chosen { (then, otherwise) } else { (otherwise, then) };
+            let value = self.evaluate(taken)?;
+            let may_change = value.is_known() && !matches!(value, Value::Null | Value::String(_));
+            let other = if may_change { stand_in(other) } else { Value::Null };
+            if other == Value::Null {
+                return Ok(value);
+            }
+            // Both results take one type. A mismatch is let pass, as a declared type may have mended it.
+            self.spend(value.weight().saturating_add(other.weight()), taken.position)?;
+            let unified = functions::unify(vec![value.clone(), other]);
+            Ok(unified.ok().and_then(|both| both.into_iter().next()).unwrap_or(value))
+        })
+    }
+}
+
+/// A value of an expression's type, as far as that shows without evaluating it; null where it does not.
+fn stand_in(expression: &Expression) -> Value {
+    match &expression.form {
+        Form::Bool(flag) => Value::Bool(*flag),
+        Form::Number(number) => Value::Number(*number),
+        Form::String(text) => Value::String(text.clone()),
+        Form::Template(parts) if !matches!(parts[..], [Part::Interpolation(_)]) => "".into(),
+        Form::List(items) => Value::list(items.iter().map(stand_in)),
+        Form::Object(entries) => {
+            let entry = |(key, value): &(Expression, Expression)| match &key.form {
+                Form::String(name) => Some((name.clone(), stand_in(value))),
+                _ => None,
+            };
+            entries.iter().map(entry).collect::<Option<Vec<_>>>().map_or(Value::Null, Value::object)
+        }
+        _ => Value::Null,
+    }
+}

@@ -1,0 +1,80 @@
+//! Terraform's and Terragrunt's pure functions.
+
+mod arguments;
+mod collections;
+mod conversion;
+mod encoding;
+mod format;
+mod hashes;
+mod json;
+mod limits;
+mod lists;
+mod network;
+mod numbers;
+mod objects;
+mod paths;
+mod patterns;
+mod strings;
+mod table;
+mod terragrunt;
+#[cfg(test)]
+mod tests;
+mod time;
+mod yaml_decode;
+mod yaml_encode;
+
+pub use conversion::unify;
+pub use hashes::digest;
+use table::{Body, Unknowns};
+pub use terragrunt::deep_merge;
+
+use super::{MAX_VALUE_DEPTH, MAX_VALUE_WEIGHT, Value};
+
+/// Why a call gave no value. No message holds an argument's value, which could be a secret.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Failure {
+    /// Terragrunt would fail too, so `try` may catch it.
+    Invalid(String),
+    /// Terragrunt might give a value that cannot be worked out here, so the result is unknown.
+    Unsupported,
+    /// The result would be past a limit on size.
+    TooLarge,
+}
+
+type Outcome<T = Value> = Result<T, Failure>;
+
+fn invalid(message: impl Into<String>) -> Failure {
+    Failure::Invalid(message.into())
+}
+
+/// Calls a pure function; `None` if there is none of that name.
+pub fn call(name: &str, arguments: &[Value]) -> Option<Result<Value, Failure>> {
+    let (unknowns, body) = table::find(name)?;
+    let Some(unknown) = arguments.iter().find_map(Value::unknown) else { return Some(run(body, arguments)) };
+    Some(match unknowns {
+        Unknowns::Spread => Ok(unknown.cause.any()),
+        Unknowns::Kept => match run(body, arguments) {
+            Err(Failure::Invalid(_) | Failure::Unsupported) => Ok(unknown.cause.any()),
+            outcome => outcome,
+        },
+    })
+}
+
+fn run(body: Body, arguments: &[Value]) -> Outcome {
+    // Arguments share their parts, so this is what bounds every function that only walks them.
+    limits::fit(arguments.iter().map(Value::weight).fold(0, usize::saturating_add) / 2)?;
+    let value = match (body, arguments) {
+        (Body::One(function), [a]) => function(a),
+        (Body::Two(function), [a, b]) => function(a, b),
+        (Body::Three(function), [a, b, c]) => function(a, b, c),
+        (Body::OneOrMore(function), [first, rest @ ..]) => function(first, rest),
+        (Body::Many(function), all) => function(all),
+        (Body::Words(words), []) => Ok(Value::list(words.split(' ').map(Value::from))),
+        (Body::Opaque, _) => Err(Failure::Unsupported),
+        _ => Err(arguments::wrong_count()),
+    }?;
+    if value.weight() > MAX_VALUE_WEIGHT || value.depth() > MAX_VALUE_DEPTH {
+        return Err(Failure::TooLarge);
+    }
+    Ok(value)
+}

@@ -1,0 +1,137 @@
+//! `yamldecode`, which types scalars and merges keys in a way of its own, and so works from the parser's events.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use rust_decimal::Decimal;
+use rustc_hash::FxHashMap;
+use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, Tag};
+
+use super::arguments::text;
+use super::limits::Budget;
+use super::numbers::inexact;
+use super::time::from_yaml;
+use super::{Failure, Outcome, invalid};
+use crate::hcl::eval::{Attributes, MAX_VALUE_DEPTH, Value};
+
+/// A sequence or mapping whose end is still to come. A mapping's keys and values alternate.
+struct Open {
+    anchor: usize,
+    children: Vec<Value>,
+}
+
+pub fn yamldecode(document: &Value) -> Outcome {
+    let document = text(document)?;
+    let mut options = Options::default();
+    options.block_scalar_eof_without_line_feed = true;
+    let mut open: Vec<Open> = Vec::new();
+    let mut anchors = FxHashMap::<usize, Value>::default();
+    let mut budget = Budget::default();
+    let mut root = None;
+    for event in Parser::new_from_str_with_options(document.trim_start_matches('\u{feff}'), options) {
+        // Terragrunt's parser may accept what this one refuses.
+        let (anchor, value) = match event.map_err(|_| Failure::Unsupported)?.0 {
+            Event::DocumentStart { .. } if root.is_some() => {
+                return Err(invalid("the text has more than one YAML document"));
+            }
+            Event::SequenceStart { anchor_id, tag, .. } | Event::MappingStart { anchor_id, tag, .. } => {
+                if tag.is_some_and(|tag| tag.is_custom()) {
+                    return Err(Failure::Unsupported);
+                }
+                if open.len() == MAX_VALUE_DEPTH {
+                    return Err(Failure::TooLarge);
+                }
+                budget.spend(Value::Null.weight())?;
+                open.push(Open { anchor: anchor_id, children: Vec::new() });
+                continue;
+            }
+            Event::SequenceEnd { .. } => {
+                let ended = open.pop().ok_or(Failure::Unsupported)?;
+                (ended.anchor, Value::list(ended.children))
+            }
+            Event::MappingEnd { .. } => {
+                let ended = open.pop().ok_or(Failure::Unsupported)?;
+                (ended.anchor, mapping(&ended.children)?)
+            }
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                (anchor_id, budget.admit(scalar(&value, &style, tag.as_deref())?)?)
+            }
+            Event::Alias { anchor_id, .. } => {
+                let value =
+                    anchors.get(&anchor_id).ok_or_else(|| invalid("a YAML anchor contains itself"))?;
+                (0, budget.admit(value.clone())?)
+            }
+            _ => continue,
+        };
+        if value.depth() > MAX_VALUE_DEPTH {
+            return Err(Failure::TooLarge);
+        }
+        if anchor != 0 {
+            anchors.insert(anchor, value.clone());
+        }
+        match open.last_mut() {
+            Some(parent) => parent.children.push(value),
+            None => root = Some(value),
+        }
+    }
+    root.ok_or_else(|| invalid("the text has no YAML document; an empty one is written `---`"))
+}
+
+/// What comes later wins, even a merge key.
+fn mapping(children: &[Value]) -> Outcome {
+    let mut attributes = Attributes::new();
+    for [key, value] in children.as_chunks().0 {
+        if key.as_str() == Some("<<") {
+            // Only some versions can merge a list of mappings.
+            attributes.extend(value.as_object().ok_or(Failure::Unsupported)?.clone());
+        } else if key.is_known() {
+            attributes.insert(text(key)?, value.clone());
+        } else {
+            return Err(Failure::Unsupported);
+        }
+    }
+    Ok(attributes.into())
+}
+
+fn scalar(source: &str, style: &ScalarStyle, tag: Option<&Tag>) -> Outcome {
+    let is_plain = matches!(style, ScalarStyle::Plain { .. });
+    let Some(tag) = tag else {
+        return Ok(if is_plain { plain(source) } else { source.into() });
+    };
+    match (tag.core_suffix(), plain(source)) {
+        (Some("str"), _) => Ok(source.into()),
+        (Some("int" | "float"), value @ Value::Number(_))
+        | (Some("bool"), value @ Value::Bool(_))
+        | (Some("null"), value @ Value::Null)
+            if is_plain =>
+        {
+            Ok(value)
+        }
+        _ => Err(Failure::Unsupported),
+    }
+}
+
+fn plain(source: &str) -> Value {
+    match source {
+        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
+        _ if !source.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => source.into(),
+        _ => number(source).or_else(|| from_yaml(source)).unwrap_or_else(|| source.into()),
+    }
+}
+
+/// A leading zero does not make a number octal.
+fn number(source: &str) -> Option<Value> {
+    static NUMBER: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let decimal = r"(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?";
+        Regex::new(&format!(r"^(0o[0-7]+|0x[0-9a-fA-F]+|[-+]?({decimal}|\.(inf|Inf|INF)))$")).ok()
+    });
+    NUMBER.as_ref().filter(|pattern| pattern.is_match(source))?;
+    let number = match source.split_at_checked(2) {
+        Some(("0o", digits)) => u64::from_str_radix(digits, 8).ok().map(Decimal::from),
+        Some(("0x", digits)) => u64::from_str_radix(digits, 16).ok().map(Decimal::from),
+        _ => Value::from(source).to_number(),
+    };
+    Some(number.map_or_else(inexact, Value::Number))
+}

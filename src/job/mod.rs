@@ -1,0 +1,4 @@
+//! What runs inside a generated job.
+
+pub mod drift;
+pub mod review;

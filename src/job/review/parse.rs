@@ -1,0 +1,236 @@
+//! Reads the JSON that `show -json PLANFILE` prints, and refuses anything else.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::difference::Transition;
+use super::{Action, Change, Plan, printable};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::repo::tree;
+
+const HOW_TO_MAKE: &str =
+    "save a plan with `terragrunt plan -out=tfplan`, then run `terragrunt show -json tfplan > plan.json`";
+
+/// What tells a plan from other JSON. It is read first, since another format may give the rest other shapes.
+#[derive(Deserialize)]
+struct Header {
+    format_version: Option<String>,
+    planned_values: Option<IgnoredAny>,
+    resource_changes: Option<IgnoredAny>,
+    values: Option<IgnoredAny>,
+    lineage: Option<IgnoredAny>,
+    #[serde(rename = "@level")]
+    log_level: Option<IgnoredAny>,
+    #[serde(default)]
+    errored: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Body {
+    resource_changes: Vec<Resource>,
+    output_changes: BTreeMap<String, Transition>,
+    complete: Option<bool>,
+    deferred_changes: Vec<IgnoredAny>,
+    prior_state: State,
+    configuration: Root<Configuration>,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    address: String,
+    previous_address: Option<String>,
+    mode: Option<String>,
+    deposed: Option<String>,
+    change: Compared,
+}
+
+/// A change whose values are dropped as soon as they are compared, which keeps a huge plan small.
+#[derive(Deserialize)]
+#[serde(from = "Transition")]
+struct Compared {
+    actions: Vec<String>,
+    imported: bool,
+    differences: Vec<super::Difference>,
+    forced_by: Vec<super::AttributePath>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct State {
+    values: Root<StateModule>,
+}
+
+#[derive(Default, Deserialize)]
+struct Root<T> {
+    #[serde(default)]
+    root_module: T,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StateModule {
+    resources: Vec<StateResource>,
+    child_modules: Vec<StateModule>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StateResource {
+    address: String,
+    depends_on: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Configuration {
+    outputs: BTreeMap<String, Output>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Output {
+    expression: Expression,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Expression {
+    references: Vec<String>,
+}
+
+impl Plan {
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = printable(&path.display().to_string());
+        let bytes = fs::read(path)
+            .map_err(|error| Diagnostic::error(format!("cannot read {name}: {error}")).help(HOW_TO_MAKE))?;
+        let text = tree::decode(bytes);
+        check_header(&name, &text)?;
+        let body: Body = serde_json::from_str(&text).map_err(|error| malformed(&name, &error))?;
+        body.into_plan()
+    }
+}
+
+fn check_header(name: &str, text: &str) -> Result<()> {
+    let foreign = |what: &str| Err(Diagnostic::error(format!("{name} is {what}")).help(HOW_TO_MAKE));
+    match text.trim_start() {
+        "" => return foreign("empty"),
+        text if text.starts_with("PK\x03\x04") => return foreign("a binary plan, not its JSON form"),
+        text if !text.starts_with('{') => return foreign("not a JSON plan"),
+        _ => {}
+    }
+    // Only the first document, so that a log of many is recognised. Reading the body rejects what follows.
+    let header = Header::deserialize(&mut serde_json::Deserializer::from_str(text))
+        .map_err(|error| malformed(name, &error))?;
+    if header.log_level.is_some() {
+        return foreign("the log of `plan -json`, not a plan");
+    }
+    if header.values.is_some() || header.lineage.is_some() {
+        return foreign("a state, not a plan");
+    }
+    if header.errored {
+        return Err(Diagnostic::error(format!("{name} is a plan that failed, so it may leave changes out"))
+            .help("fix the errors that the plan printed, and plan again"));
+    }
+    let has_changes = header.planned_values.is_some() || header.resource_changes.is_some();
+    match header.format_version {
+        Some(version) if !matches!(version.split('.').next(), Some("0" | "1")) => {
+            let version = printable(&version);
+            Err(Diagnostic::error(format!("{name} has format_version {version}, which tgpipe cannot read"))
+                .help("upgrade tgpipe: this one reads versions 0.x and 1.x"))
+        }
+        Some(_) if has_changes => Ok(()),
+        _ => foreign("JSON, but not a plan"),
+    }
+}
+
+/// The parser's own message is left out, because it can quote a value.
+fn malformed(name: &str, error: &serde_json::Error) -> Diagnostic {
+    let fault = if error.is_eof() { "is truncated" } else { "is not a well-formed plan" };
+    Diagnostic::error(format!("{name} {fault} at line {}, column {}", error.line(), error.column()))
+        .help(HOW_TO_MAKE)
+}
+
+impl From<Transition> for Compared {
+    fn from(transition: Transition) -> Self {
+        let has_both_sides = transition.actions.len() > 1 || transition.actions == ["update"];
+        Self {
+            imported: transition.importing.is_some(),
+            differences: if has_both_sides { transition.differences() } else { Vec::new() },
+            forced_by: transition.forced_by(),
+            actions: transition.actions,
+        }
+    }
+}
+
+impl Body {
+    fn into_plan(self) -> Result<Plan> {
+        let mut plan = Plan {
+            resources: Vec::new(),
+            outputs: Vec::new(),
+            resource_count: 0,
+            late_reads: 0,
+            complete: self.complete != Some(false) && self.deferred_changes.is_empty(),
+            sources: sources(self.prior_state, self.configuration.root_module),
+        };
+        for resource in self.resource_changes {
+            if matches!(resource.mode.as_deref(), Some("data" | "ephemeral")) {
+                plan.late_reads += usize::from(resource.change.actions == ["read"]);
+                continue;
+            }
+            let change = resource.into_change()?;
+            let leaves =
+                change.as_ref().is_some_and(|it| matches!(it.action, Action::Destroy | Action::Forget));
+            plan.resource_count += usize::from(!leaves);
+            plan.resources.extend(change);
+        }
+        for (name, transition) in self.output_changes {
+            let address = format!("output.{name}");
+            let change = transition.into();
+            let output = Resource { address, previous_address: None, mode: None, deposed: None, change };
+            plan.outputs.extend(output.into_change()?);
+        }
+        Ok(plan)
+    }
+}
+
+impl Resource {
+    fn into_change(self) -> Result<Option<Change>> {
+        let Compared { actions, imported, differences, forced_by } = self.change;
+        let moved_from = self.previous_address.filter(|previous| *previous != self.address);
+        let actions: Vec<_> = actions.iter().map(String::as_str).collect();
+        let action = match actions[..] {
+            ["no-op"] if imported => Action::Import,
+            ["no-op"] if moved_from.is_some() => Action::Move,
+            ["no-op"] => return Ok(None),
+            ["create"] => Action::Create,
+            ["update"] => Action::Update,
+            ["delete"] => Action::Destroy,
+            ["forget"] => Action::Forget,
+            ["delete" | "forget", "create"] | ["create", "delete" | "forget"] => Action::Replace,
+            _ => {
+                let message = format!("the plan has the unknown action {actions:?} for {}", self.address);
+                return Err(Diagnostic::error(printable(&message))
+                    .help("upgrade tgpipe: this one cannot tell whether that destroys anything"));
+            }
+        };
+        let Self { address, deposed, .. } = self;
+        Ok(Some(Change { address, deposed, action, moved_from, imported, differences, forced_by }))
+    }
+}
+
+fn sources(state: State, configuration: Configuration) -> BTreeMap<String, Vec<String>> {
+    let outputs = configuration.outputs.into_iter();
+    let mut sources: BTreeMap<_, _> =
+        outputs.map(|(name, output)| (format!("output.{name}"), output.expression.references)).collect();
+    let mut modules = vec![state.values.root_module];
+    while let Some(module) = modules.pop() {
+        sources.extend(module.resources.into_iter().map(|resource| (resource.address, resource.depends_on)));
+        modules.extend(module.child_modules);
+    }
+    sources
+}

@@ -1,0 +1,157 @@
+//! Which paths differ between a commit and HEAD or the work tree.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+
+use super::backend::Placeholder;
+use super::objects::{Commit, Entry, Id, Mode};
+use super::repository::{Repository, failure, is_real};
+use super::snapshot::Snapshot;
+use crate::diagnostic::Result;
+use crate::path::RepoPath;
+use crate::repo::tree::{Disk, Tree};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Against {
+    Head,
+    /// With staged, unstaged, and untracked but unignored files.
+    WorkTree,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    pub path: RepoPath,
+    pub kind: ChangeKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+}
+
+type Changes = BTreeMap<RepoPath, ChangeKind>;
+
+/// What the work tree holds at a path.
+enum Current {
+    Stored(Entry),
+    OnDisk(Mode),
+    /// A submodule that matches no commit.
+    Dirty,
+}
+
+impl Repository {
+    /// Sorted, and with no renames. A changed submodule is one change, of its directory.
+    pub fn changes(&self, base: &Commit, against: Against) -> Result<Vec<Change>> {
+        let mut changes = self.committed_changes(base, &self.head()?).map_err(failure)?;
+        if against == Against::WorkTree {
+            self.add_uncommitted(base, &mut changes).map_err(failure)?;
+        }
+        Ok(changes.into_iter().map(|(path, kind)| Change { path, kind }).collect())
+    }
+
+    fn committed_changes(&self, base: &Commit, head: &Commit) -> io::Result<Changes> {
+        let open = |id: Option<Id>| id.map_or_else(|| Ok(Arc::default()), |id| self.directory(&id));
+        let subtree =
+            |entry: Option<&Entry>| entry.filter(|it| it.mode == Mode::Directory).map(|it| it.id.clone());
+        let mut changes = Changes::new();
+        let mut pending = vec![(RepoPath::root(), Some(self.root_id(base)?), Some(self.root_id(head)?))];
+        while let Some((directory, old, new)) = pending.pop() {
+            let (old, new) = (open(old)?, open(new)?);
+            let kept = old.entries().map(|(name, entry)| (name, Some(entry), new.get(name)));
+            let added = new.entries().filter(|(name, _)| old.get(name).is_none());
+            let pairs = kept.chain(added.map(|(name, entry)| (name, None, Some(entry))));
+            for (name, old, new) in pairs.filter(|(_, old, new)| old != new) {
+                let path = directory.child(name);
+                changes.extend(
+                    kind(old.is_some_and(is_leaf), new.is_some_and(is_leaf)).map(|it| (path.clone(), it)),
+                );
+                if let subtrees @ ((Some(_), _) | (_, Some(_))) = (subtree(old), subtree(new)) {
+                    pending.push((path, subtrees.0, subtrees.1));
+                }
+            }
+        }
+        Ok(changes)
+    }
+
+    /// Compares each path that may differ from HEAD with the base: an edit can also undo a commit.
+    fn add_uncommitted(&self, base: &Commit, changes: &mut Changes) -> io::Result<()> {
+        let base = Snapshot::new(self, base)?;
+        for (path, placeholder) in self.suspects()? {
+            let old = base.descend(&path)?.filter(|(entry, rest)| rest.is_empty() && is_leaf(entry));
+            let (old, new) = (old.map(|(entry, _)| entry), self.current(&path, placeholder)?);
+            let is_same =
+                old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| self.is_same(&path, old, new));
+            match kind(old.is_some(), new.is_some()).filter(|_| !is_same) {
+                Some(kind) => changes.insert(path, kind),
+                None => changes.remove(&path),
+            };
+        }
+        Ok(())
+    }
+
+    /// The touched paths and all submodules, which git's own settings can hide.
+    fn suspects(&self) -> io::Result<BTreeMap<RepoPath, Option<Placeholder>>> {
+        self.checkout(|checkout| {
+            let mut suspects: BTreeMap<_, _> =
+                checkout.touched()?.into_iter().map(|path| (path, None)).collect();
+            for placeholder in checkout.placeholders()? {
+                if placeholder.entry.mode == Mode::Submodule || suspects.contains_key(&placeholder.path) {
+                    suspects.insert(placeholder.path.clone(), Some(placeholder));
+                }
+            }
+            Ok(suspects)
+        })
+    }
+
+    fn current(&self, path: &RepoPath, placeholder: Option<Placeholder>) -> io::Result<Option<Current>> {
+        let file = self.root.join(path.as_str());
+        let Some(metadata) = file.symlink_metadata().ok().filter(|_| file.parent().is_some_and(is_real))
+        else {
+            return Ok(placeholder.filter(|it| it.is_omitted).map(|it| Current::Stored(it.entry)));
+        };
+        if !metadata.is_dir() {
+            let is_special = !metadata.is_file() && !metadata.is_symlink();
+            return Ok((!is_special).then(|| Current::OnDisk(Mode::from_bits(metadata.mode()))));
+        }
+        let Some(submodule) = self.submodule(path)? else {
+            return Ok(placeholder
+                .filter(|it| it.entry.mode == Mode::Submodule)
+                .map(|it| Current::Stored(it.entry)));
+        };
+        let Some(head) = submodule.backend.resolve("HEAD")? else { return Ok(Some(Current::Dirty)) };
+        let mut edits = Changes::new();
+        submodule.add_uncommitted(&head, &mut edits)?;
+        let entry = Entry { mode: Mode::Submodule, id: head.0 };
+        Ok(Some(if edits.is_empty() { Current::Stored(entry) } else { Current::Dirty }))
+    }
+
+    /// What cannot be read counts as different.
+    fn is_same(&self, path: &RepoPath, old: &Entry, new: &Current) -> bool {
+        let disk = Disk::new(&self.root);
+        let content = match new {
+            Current::Stored(new) => return old == new,
+            Current::OnDisk(mode) if *mode != old.mode => return false,
+            Current::OnDisk(Mode::Link) => disk.link_target(path).map(String::into_bytes),
+            Current::OnDisk(_) => disk.read(path),
+            Current::Dirty => return false,
+        };
+        content.is_ok_and(|content| old.id.names_blob(&content))
+    }
+}
+
+fn is_leaf(entry: &Entry) -> bool {
+    entry.mode != Mode::Directory
+}
+
+fn kind(existed: bool, exists: bool) -> Option<ChangeKind> {
+    match (existed, exists) {
+        (true, true) => Some(ChangeKind::Modified),
+        (true, false) => Some(ChangeKind::Deleted),
+        (false, true) => Some(ChangeKind::Added),
+        (false, false) => None,
+    }
+}

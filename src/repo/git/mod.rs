@@ -1,0 +1,24 @@
+//! What git knows: old trees, what changed, and how commits are related.
+//!
+//! A [`backend::Backend`] only hands over raw objects and history. Trees and differences are worked out
+//! here, once, so that every kind of clone gives the same answers.
+
+mod backend;
+mod changes;
+mod command;
+mod executable;
+mod fetch;
+mod history;
+mod library;
+mod objects;
+mod renames;
+mod repository;
+mod snapshot;
+mod sparse;
+#[cfg(test)]
+mod tests;
+mod versions;
+
+pub use changes::{Against, Change, ChangeKind};
+pub use objects::Commit;
+pub use repository::Repository;

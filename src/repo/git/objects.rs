@@ -1,0 +1,145 @@
+//! Git's object ids and its format for trees.
+
+use std::fmt;
+use std::sync::Arc;
+
+use sha1::Sha1;
+use sha2::{Digest, Sha256};
+
+use crate::repo::tree::Kind;
+
+/// A full SHA-1 or SHA-256 id, in lower-case hexadecimal.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(Arc<str>);
+
+impl Id {
+    pub fn parse(text: &str) -> Option<Self> {
+        let is_id = matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        (is_id && text.bytes().any(|byte| byte != b'0')).then(|| Self(text.to_ascii_lowercase().into()))
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+        Self(digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect::<String>().into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether this is the id of a file with this content.
+    pub fn names_blob(&self, content: &[u8]) -> bool {
+        let object = [format!("blob {}\0", content.len()).as_bytes(), content].concat();
+        let digest =
+            if self.0.len() == 40 { Sha1::digest(object).to_vec() } else { Sha256::digest(object).to_vec() };
+        *self == Self::from_bytes(&digest)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Commit(pub(super) Id);
+
+impl Commit {
+    /// A full id. GitLab writes zeros where there is no commit.
+    pub fn parse(text: &str) -> Option<Self> {
+        Id::parse(text).map(Self)
+    }
+
+    pub fn short(&self) -> &str {
+        &self.as_str()[..8]
+    }
+
+    pub(super) fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+}
+
+impl fmt::Display for Commit {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(self.as_str())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    File,
+    Executable,
+    Link,
+    Directory,
+    Submodule,
+}
+
+impl Mode {
+    pub fn from_bits(bits: u32) -> Self {
+        match bits & 0o170_000 {
+            0o040_000 => Self::Directory,
+            0o120_000 => Self::Link,
+            0o160_000 => Self::Submodule,
+            _ if bits & 0o100 != 0 => Self::Executable,
+            _ => Self::File,
+        }
+    }
+
+    pub fn parse(octal: &str) -> Option<Self> {
+        u32::from_str_radix(octal, 8).ok().map(Self::from_bits)
+    }
+
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::File | Self::Executable => Kind::File,
+            Self::Link => Kind::Link,
+            Self::Directory | Self::Submodule => Kind::Directory,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub mode: Mode,
+    pub id: Id,
+}
+
+/// The entries of one tree object, sorted by name.
+#[derive(Default)]
+pub struct Directory(Vec<(String, Entry)>);
+
+impl Directory {
+    /// Each entry is `MODE NAME\0ID`, with an id as long as the tree's own.
+    pub fn parse(own: &Id, mut bytes: &[u8]) -> Option<Self> {
+        let mut entries = Vec::new();
+        while !bytes.is_empty() {
+            let (label, rest) = bytes.split_at(memchr::memchr(0, bytes)?);
+            let (id, rest) = rest[1..].split_at_checked(own.as_str().len() / 2)?;
+            let label = String::from_utf8_lossy(label);
+            let (mode, name) = label.split_once(' ')?;
+            if matches!(name, "" | "." | "..") || name.contains('/') {
+                return None;
+            }
+            entries.push((name.to_owned(), Entry { mode: Mode::parse(mode)?, id: Id::from_bytes(id) }));
+            bytes = rest;
+        }
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        Some(Self(entries))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Entry> {
+        let index = self.0.binary_search_by(|(other, _)| other.as_str().cmp(name)).ok()?;
+        Some(&self.0[index].1)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
+        self.0.iter().map(|(name, entry)| (name.as_str(), entry))
+    }
+}
+
+/// The tree that a commit object names on its first line.
+pub fn tree_of(commit: &[u8]) -> Option<Id> {
+    let line = commit.strip_prefix(b"tree ")?.split(|&byte| byte == b'\n').next()?;
+    Id::parse(str::from_utf8(line).ok()?)
+}
+
+/// Parents stand on the lines after the tree.
+pub fn first_parent(commit: &[u8]) -> Option<Commit> {
+    let line = commit.split(|&byte| byte == b'\n').nth(1)?.strip_prefix(b"parent ")?;
+    Commit::parse(str::from_utf8(line).ok()?)
+}

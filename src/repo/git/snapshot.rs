@@ -1,0 +1,110 @@
+//! The files of one commit.
+
+use std::io;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use super::objects::{Commit, Entry, Id, Mode};
+use super::repository::{Repository, failure};
+use crate::diagnostic::Result;
+use crate::path::RepoPath;
+use crate::repo::tree::{Kind, Tree};
+
+impl Repository {
+    /// A submodule is served from its checked-out repository if that has the commit, and is empty otherwise.
+    pub fn tree(&self, commit: &Commit) -> Result<Box<dyn Tree>> {
+        Ok(Box::new(Snapshot::new(self, commit).map_err(failure)?))
+    }
+}
+
+pub struct Snapshot {
+    repository: Repository,
+    root: Id,
+    prefetched: OnceLock<Option<()>>,
+    submodules: Mutex<FxHashMap<RepoPath, Option<Arc<Snapshot>>>>,
+}
+
+impl Snapshot {
+    pub fn new(repository: &Repository, commit: &Commit) -> io::Result<Self> {
+        let root = repository.root_id(commit)?;
+        repository.directory(&root)?;
+        Ok(Self {
+            repository: repository.clone(),
+            root,
+            prefetched: OnceLock::new(),
+            submodules: Mutex::default(),
+        })
+    }
+
+    /// Follows a path as far as this repository's directories go: the entry there, and the rest of the path.
+    pub fn descend<'a>(&self, path: &'a RepoPath) -> io::Result<Option<(Entry, &'a str)>> {
+        let mut entry = Entry { mode: Mode::Directory, id: self.root.clone() };
+        let mut rest = path.as_str();
+        while !rest.is_empty() && entry.mode == Mode::Directory {
+            let (name, below) = rest.split_once('/').unwrap_or((rest, ""));
+            let Some(next) = self.repository.directory(&entry.id)?.get(name).cloned() else {
+                return Ok(None);
+            };
+            (entry, rest) = (next, below);
+        }
+        Ok(Some((entry, rest)))
+    }
+
+    pub fn content(&self, id: &Id) -> io::Result<Vec<u8>> {
+        self.prefetched.get_or_init(|| self.repository.prefetch(&self.root));
+        self.repository.object(id)
+    }
+
+    /// The submodule that `path` leads into, with `rest` still to go.
+    fn submodule(&self, path: &RepoPath, rest: &str, id: Id) -> io::Result<Option<Arc<Self>>> {
+        let directory =
+            RepoPath::new(path.as_str().strip_suffix(rest).unwrap_or_default()).unwrap_or_default();
+        let mut known = self.submodules.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(snapshot) = known.get(&directory) {
+            return Ok(snapshot.clone());
+        }
+        let commit = Commit(id);
+        let repository = self.repository.submodule(&directory)?.filter(|repository| repository.has(&commit));
+        let snapshot =
+            repository.map(|repository| Self::new(&repository, &commit)).transpose()?.map(Arc::new);
+        known.insert(directory, snapshot.clone());
+        Ok(snapshot)
+    }
+}
+
+impl Tree for Snapshot {
+    fn list(&self, directory: &RepoPath) -> io::Result<Vec<(String, Kind)>> {
+        match self.descend(directory)? {
+            Some((Entry { mode: Mode::Directory, id }, _)) => {
+                let directory = self.repository.directory(&id)?;
+                Ok(directory.entries().map(|(name, entry)| (name.to_owned(), entry.mode.kind())).collect())
+            }
+            Some((Entry { mode: Mode::Submodule, id }, rest)) => match self.submodule(directory, rest, id)? {
+                Some(submodule) => submodule.list(&RepoPath::root().child(rest)),
+                None if rest.is_empty() => Ok(Vec::new()),
+                None => Err(io::ErrorKind::NotFound.into()),
+            },
+            Some(_) => Err(io::ErrorKind::NotADirectory.into()),
+            None => Err(io::ErrorKind::NotFound.into()),
+        }
+    }
+
+    fn read(&self, file: &RepoPath) -> io::Result<Vec<u8>> {
+        match self.descend(file)? {
+            Some((Entry { mode: Mode::Directory | Mode::Submodule, .. }, "")) => {
+                Err(io::ErrorKind::IsADirectory.into())
+            }
+            Some((Entry { mode: Mode::Submodule, id }, rest)) => {
+                let submodule = self.submodule(file, rest, id)?.ok_or(io::ErrorKind::NotFound)?;
+                submodule.read(&RepoPath::root().child(rest))
+            }
+            Some((entry, "")) => self.content(&entry.id),
+            _ => Err(io::ErrorKind::NotFound.into()),
+        }
+    }
+
+    fn link_target(&self, link: &RepoPath) -> io::Result<String> {
+        Ok(String::from_utf8_lossy(&self.read(link)?).into_owned())
+    }
+}

@@ -1,0 +1,127 @@
+//! Everything that is known of one stack on its own.
+
+pub mod reads;
+pub mod terraform;
+pub mod terragrunt;
+pub mod uses;
+
+use std::sync::Arc;
+
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::hcl::eval::Cause;
+use crate::path::RepoPath;
+use crate::stack::reads::{Read, ReadKind, Recorder, Sources};
+use crate::stack::terraform::{Analysis, CodeCache, is_code_file};
+use crate::stack::terragrunt::{Dependency, Exclusion, Generated, Loader, Source, UnknownEdge};
+
+#[derive(Default)]
+pub struct Stack {
+    pub path: RepoPath,
+    /// Its configuration file; for a generated stack, the one that is copied.
+    pub config: RepoPath,
+    pub included: Vec<RepoPath>,
+    /// Where `terragrunt stack generate` must run before it exists.
+    pub generated_in: Option<RepoPath>,
+    pub dependencies: Vec<Dependency>,
+    pub unknown_edges: Vec<UnknownEdge>,
+    /// Each candidate for its `terraform.source`.
+    pub sources: Vec<Source>,
+    pub code: Analysis,
+    pub exclusion: Option<Box<Exclusion>>,
+    /// Where `prevent_destroy` is set, unless it is known to be false.
+    pub protected_at: Option<Span>,
+    /// Why it reads a path that is wholly unknown, and where.
+    pub unknown_path: Option<(Arc<Cause>, Span)>,
+    /// An error breaks the stack.
+    pub diagnostics: Vec<Diagnostic>,
+    /// Its configuration could not be evaluated, so none of its edges are known.
+    pub is_opaque: bool,
+    pub is_template: bool,
+    /// Where it used up the work that it was given.
+    pub ran_out_at: Option<Span>,
+    own_reads: Vec<Read>,
+    stack_file_reads: Arc<[Read]>,
+}
+
+impl Stack {
+    pub fn load(
+        sources: &Sources,
+        cache: &CodeCache,
+        path: &RepoPath,
+        generated: Option<&Generated>,
+        work: usize,
+    ) -> Self {
+        let recorder = Recorder::new(sources, path, work);
+        let mut stack = Self { path: path.clone(), config: path.child("terragrunt.hcl"), ..Self::default() };
+        if let Err(error) = stack.evaluate(&recorder, cache, generated) {
+            stack.is_opaque = true;
+            recorder.record(path, ReadKind::Directory, &stack.span());
+            recorder.directory(path, ReadKind::Directory, &stack.span());
+            recorder.report(error);
+        }
+        stack.ran_out_at = recorder.budget.refusal().and_then(|refusal| refusal.span.clone());
+        if stack.ran_out_at.is_some() {
+            // They only repeat the refusal.
+            stack.unknown_edges.clear();
+            stack.is_opaque = true;
+        }
+        let recorded = recorder.finish();
+        Self {
+            generated_in: generated.map(|generated| generated.origin.clone()),
+            stack_file_reads: generated.map(|generated| generated.reads.clone()).unwrap_or_default(),
+            own_reads: recorded.reads,
+            diagnostics: recorded.diagnostics,
+            unknown_path: recorded.unknown_path.or_else(|| generated?.unknown_path.clone()),
+            ..stack
+        }
+    }
+
+    fn evaluate(
+        &mut self,
+        recorder: &Recorder,
+        cache: &CodeCache,
+        generated: Option<&Generated>,
+    ) -> Result<()> {
+        if let Some(fault) = generated.and_then(|generated| generated.fault.clone()) {
+            return Err(fault);
+        }
+        let path = &self.path.clone();
+        let loader = Loader::new(recorder, path, generated);
+        let node = loader.config_file()?;
+        self.config = node.path.clone();
+        let file = recorder.parse_once(node)?;
+        self.is_template = generated.is_none() && loader.is_template(&file);
+        let config = loader.load(&file, generated);
+        self.included = loader.included();
+        let config = config?;
+        let declared = loader.declared();
+        (self.dependencies, self.unknown_edges) = (declared.dependencies, declared.unknown);
+        self.exclusion = Exclusion::of(&config).map(Box::new);
+        let protection =
+            config.attribute("prevent_destroy").filter(|flag| flag.value.to_bool() != Some(false));
+        self.protected_at = protection.map(|flag| flag.span.clone());
+        if let Some(inputs) = config.attribute("inputs") {
+            recorder.paths_in(&inputs.value, path, &inputs.span);
+        }
+        let source = config.sections("terraform").rev().find_map(|block| block.field("source"));
+        self.sources = source.map(|source| Source::candidates(source, path, recorder)).unwrap_or_default();
+        let source_span = source.map_or_else(|| self.span(), |source| source.span.clone());
+        self.code =
+            terraform::analyse(recorder, cache, (path, &self.span()), &config, (&self.sources, &source_span));
+        Ok(())
+    }
+
+    pub fn span(&self) -> Span {
+        Span::start_of(&self.config)
+    }
+
+    pub fn reads(&self) -> impl Iterator<Item = &Read> {
+        self.own_reads.iter().chain(&*self.stack_file_reads)
+    }
+
+    pub fn has_code_beside(&self, sources: &Sources) -> bool {
+        let entries =
+            sources.index.get(&self.path).and_then(|directory| sources.index.children(directory).ok());
+        entries.unwrap_or_default().iter().any(|entry| is_code_file(entry.path.name()))
+    }
+}

@@ -1,0 +1,174 @@
+//! The impure functions that Terragrunt and Terraform share: `file`, `fileset`, `templatefile` and their kin.
+
+use super::{Language, ReadKind, Recorder};
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::hcl::eval::{Cause, Evaluator, Scope, Value, functions};
+use crate::hcl::syntax;
+use crate::path::RepoPath;
+use crate::repo::tree::{Kind, Lookup, Node};
+
+pub fn is_file_function(name: &str) -> bool {
+    name == "templatefile" || name.starts_with("file")
+}
+
+pub struct FileFunctions<'a> {
+    pub recorder: &'a Recorder<'a>,
+    /// Where a relative path starts. Terraform runs in a copy of two directories, the first laid over the second.
+    pub bases: &'a [RepoPath],
+    pub language: Language,
+    /// Supplies the functions inside templates.
+    pub scope: &'a dyn Scope,
+}
+
+impl<'a> FileFunctions<'a> {
+    pub fn call(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>> {
+        Some(match (name, arguments) {
+            ("file", [path]) => {
+                self.with_file(path, ReadKind::Data, at, |file| Ok(self.text(file, at)?.into()))
+            }
+            ("templatefile", [path, variables]) => self.with_file(path, ReadKind::Data, at, |file| {
+                let template = syntax::parse_template(&file.path, &self.text(file, at)?, None)?;
+                let scope = TemplateScope { variables, outer: self.scope };
+                Evaluator::new(&scope, &self.recorder.budget, &file.path).evaluate(&template)
+            }),
+            ("templatestring", [Value::String(text), variables]) => {
+                let scope = TemplateScope { variables, outer: self.scope };
+                syntax::parse_template(&at.file, text, Some(at.position)).and_then(|template| {
+                    Evaluator::new(&scope, &self.recorder.budget, &at.file).evaluate(&template)
+                })
+            }
+            ("fileexists", [path]) => self.exists(path, at),
+            ("fileset", [directory, pattern]) => self.fileset(directory, pattern, at),
+            ("abspath", [path]) => self.absolute(path, at),
+            ("pathexpand", [path]) if !path.known_prefix().starts_with('~') => Ok(path.clone()),
+            ("pathexpand", [_]) => Ok(Cause::new("the home directory", at.clone()).starting_with("/home/")),
+            (_, [path]) if name.starts_with("file") => self.with_file(path, ReadKind::Data, at, |file| {
+                let digest = functions::digest(&name["file".len()..], &self.recorder.bytes(file, at)?);
+                Ok(digest.map_or_else(|| Cause::new(format!("`{name}()`"), at.clone()).any(), Value::from))
+            }),
+            _ => return None,
+        })
+    }
+
+    /// As Terraform reads it: a byte order mark stays.
+    fn text(&self, file: &Node, at: &Span) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.recorder.bytes(file, at)?).into_owned())
+    }
+
+    /// Each place that a path may name. An unknown path is recorded, and the error is what to give for it.
+    fn places(&self, path: &Value, at: &Span) -> Result<Result<Vec<RepoPath>, Value>> {
+        if let Value::Unknown(unknown) = path {
+            self.bases.iter().for_each(|base| self.recorder.widen(base, path, self.language, at));
+            return Ok(Err(unknown.cause.any()));
+        }
+        let text =
+            path.to_text().ok_or_else(|| Diagnostic::error("a path must be a string").at(at.clone()))?;
+        let mut places: Vec<_> =
+            self.bases.iter().filter_map(|base| self.recorder.place(base, &text)).collect();
+        places.dedup();
+        Ok(if places.is_empty() || text.starts_with('~') { Err(outside(at)) } else { Ok(places) })
+    }
+
+    /// Gives `read` the file that a path names, unless that is unknown or missing.
+    pub fn with_file(
+        &self,
+        path: &Value,
+        kind: ReadKind,
+        at: &Span,
+        read: impl FnOnce(&'a Node) -> Result<Value>,
+    ) -> Result<Value> {
+        let places = match self.places(path, at)? {
+            Ok(places) => places,
+            Err(unknown) => return Ok(unknown),
+        };
+        for place in &places {
+            match self.recorder.file(place, kind.clone(), at) {
+                Lookup::Found(file) => return read(file),
+                Lookup::Outside => return Ok(outside(at)),
+                Lookup::Missing(_) => {}
+            }
+        }
+        Err(Diagnostic::error(format!("there is no file {}", self.recorder.shown(&places[0]))).at(at.clone()))
+    }
+
+    fn exists(&self, path: &Value, at: &Span) -> Result<Value> {
+        let places = match self.places(path, at)? {
+            Ok(places) => places,
+            Err(unknown) => return Ok(unknown),
+        };
+        for place in places {
+            match self.recorder.probe(&place, at) {
+                _ if self.recorder.values_in(&place).is_some() => return Ok(true.into()),
+                Lookup::Found(node) if node.kind == Kind::File => return Ok(true.into()),
+                Lookup::Found(_) => {
+                    return Err(Diagnostic::error(format!("{place} is a directory")).at(at.clone()));
+                }
+                Lookup::Outside => return Ok(outside(at)),
+                Lookup::Missing(_) => {}
+            }
+        }
+        Ok(false.into())
+    }
+
+    fn fileset(&self, directory: &Value, pattern: &Value, at: &Span) -> Result<Value> {
+        let places = match self.places(directory, at)? {
+            Ok(places) => places,
+            Err(unknown) => return Ok(unknown),
+        };
+        let mut names = Vec::new();
+        for place in places {
+            if let Value::Unknown(unknown) = pattern {
+                let start = unknown.cause.starting_with(&format!(
+                    "./{}",
+                    pattern.known_prefix().split(['*', '?', '[', '{']).next().unwrap_or("")
+                ));
+                self.recorder.widen(&place, &start, self.language, at);
+                names.push(unknown.cause.any());
+                continue;
+            }
+            let pattern = pattern
+                .to_text()
+                .ok_or_else(|| Diagnostic::error("a glob must be a string").at(at.clone()))?;
+            match self.recorder.glob(&place, pattern.trim_start_matches('/'), at)? {
+                Some(files) => names.extend(files.iter().map(|file| place.route_to(file).into())),
+                None => names.push(outside(at)),
+            }
+        }
+        let names = Value::set(names);
+        Ok(names.unknown().map_or(names.clone(), |unknown| unknown.cause.any()))
+    }
+
+    /// Jobs start Terragrunt in the stack's directory, so that is where `abspath` starts.
+    fn absolute(&self, path: &Value, at: &Span) -> Result<Value> {
+        let text =
+            path.with_holes().ok_or_else(|| Diagnostic::error("a path must be a string").at(at.clone()))?;
+        let base =
+            self.bases.last().filter(|_| !text.starts_with('/')).map(|base| self.recorder.absolute(base));
+        let cleaned = RepoPath::new(&format!("{}/{text}", base.unwrap_or_default())).unwrap_or_default();
+        let cleaned = format!("/{}", cleaned.as_str());
+        Ok(match path.unknown() {
+            Some(unknown) if path.known_prefix().is_empty() => unknown.cause.any(),
+            Some(unknown) => unknown.cause.partial(&cleaned),
+            None => cleaned.into(),
+        })
+    }
+}
+
+fn outside(at: &Span) -> Value {
+    Cause::new("a file outside the repository", at.clone()).any()
+}
+
+struct TemplateScope<'a> {
+    variables: &'a Value,
+    outer: &'a dyn Scope,
+}
+
+impl Scope for TemplateScope<'_> {
+    fn variable(&self, name: &str, _: &Span) -> Option<Value> {
+        self.variables.attribute(name)
+    }
+
+    fn call(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>> {
+        self.outer.call(name, arguments, at)
+    }
+}

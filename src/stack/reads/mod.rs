@@ -1,0 +1,96 @@
+//! What a stack reads. Every file access goes through a [`Recorder`], so nothing is read unrecorded.
+
+mod directories;
+mod functions;
+mod mentions;
+mod recorder;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use functions::{FileFunctions, is_file_function};
+use globset::GlobMatcher;
+pub use recorder::{Language, Recorder};
+
+use crate::diagnostic::{Result, Span};
+use crate::environment::Environment;
+use crate::hcl::eval::Value;
+use crate::hcl::syntax::File;
+use crate::memo::Memo;
+use crate::path::RepoPath;
+use crate::repo::tree::Index;
+
+/// The names of a stack's configuration. Terragrunt prefers the first.
+pub const CONFIG_FILES: [&str; 2] = ["terragrunt.hcl.json", "terragrunt.hcl"];
+
+/// One version of the repository, shared by all stacks.
+pub struct Sources {
+    pub index: Index,
+    environment: Environment,
+    /// Directories that stack files would generate, and what each is a copy of.
+    pub copies: BTreeMap<RepoPath, RepoPath>,
+    /// The files in which stack files would pass `values` on.
+    pub values_files: BTreeMap<RepoPath, Value>,
+    /// Syntax trees only: a shared file's values depend on the stack that uses it.
+    parsed: Memo<RepoPath, Result<Arc<File>>>,
+    globs: Memo<String, Option<Arc<GlobMatcher>>>,
+    links: Memo<RepoPath, Result<Arc<[RepoPath]>>>,
+}
+
+impl Sources {
+    pub fn new(index: Index, environment: &Environment) -> Self {
+        Self {
+            index,
+            environment: environment.clone(),
+            copies: BTreeMap::new(),
+            values_files: BTreeMap::new(),
+            parsed: Memo::default(),
+            globs: Memo::default(),
+            links: Memo::default(),
+        }
+    }
+
+    pub fn has_config(&self, directory: &RepoPath) -> bool {
+        CONFIG_FILES.iter().any(|name| self.index.get(&directory.child(name)).is_some())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Read {
+    pub path: RepoPath,
+    pub kind: ReadKind,
+    /// What asked for it.
+    pub at: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum ReadKind {
+    /// A file whose bytes matter.
+    Data,
+    /// A file that is parsed as configuration.
+    Config,
+    /// A file that was looked for and found, or a link.
+    Found,
+    /// A code file. Changes reach it through its directory, where `changes.ignore` applies.
+    Code,
+    /// A place where nothing was found.
+    Absent,
+    /// A directory whose existence matters, and not its content.
+    FoundDirectory,
+    /// The files of a stack or a module, nested stacks and ignored files aside.
+    Directory,
+    /// The files under a directory that match.
+    Glob(Arc<GlobMatcher>),
+    /// A path under a directory, of which only this ending is known.
+    Under(Arc<str>),
+    /// Any file under a directory that holds the stack, ignored ones aside: no more of the path is known.
+    Anything,
+}
+
+impl Read {
+    /// The existing file that this names, if it names one.
+    pub fn file(&self) -> Option<&RepoPath> {
+        matches!(self.kind, ReadKind::Data | ReadKind::Config | ReadKind::Found | ReadKind::Code)
+            .then_some(&self.path)
+    }
+}

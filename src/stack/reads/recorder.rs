@@ -1,0 +1,246 @@
+//! One stack's access to files and to the environment.
+
+use std::cell::RefCell;
+use std::mem::discriminant;
+use std::sync::Arc;
+
+use super::{Read, ReadKind, Sources};
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::hcl::eval::{Budget, Cause, Value};
+use crate::hcl::syntax::{self, File, HOLE};
+use crate::path::RepoPath;
+use crate::repo::tree::{Index, Kind, Lookup, Node, decode};
+
+/// What looking at one path costs.
+const LOOKUP_WORK: usize = 8 * Budget::STEP;
+
+pub struct Recorder<'s> {
+    pub(super) sources: &'s Sources,
+    stack: &'s RepoPath,
+    pub budget: Budget,
+    pub(super) recorded: RefCell<Recorded>,
+    variables: RefCell<Vec<String>>,
+}
+
+#[derive(Default)]
+pub struct Recorded {
+    pub reads: Vec<Read>,
+    /// Errors break the stack; warnings do not.
+    pub diagnostics: Vec<Diagnostic>,
+    /// Why a path is wholly unknown, and where.
+    pub unknown_path: Option<(Arc<Cause>, Span)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    Terragrunt,
+    Terraform,
+}
+
+impl<'s> Recorder<'s> {
+    pub fn new(sources: &'s Sources, stack: &'s RepoPath, work: usize) -> Self {
+        let recorded = RefCell::new(Recorded { reads: Vec::with_capacity(32), ..Recorded::default() });
+        Self { sources, stack, budget: Budget::new(work), recorded, variables: RefCell::default() }
+    }
+
+    pub fn finish(self) -> Recorded {
+        let mut recorded = self.recorded.into_inner();
+        // Stable, so that the first place to ask for a path is the one that is kept.
+        recorded.reads.sort_by(|a, b| a.path.cmp(&b.path));
+        recorded.reads.dedup_by(|a, b| {
+            a.path == b.path
+                && discriminant(&a.kind) == discriminant(&b.kind)
+                && !matches!(a.kind, ReadKind::Glob(_) | ReadKind::Under(_))
+        });
+        recorded.reads.shrink_to_fit();
+        recorded.diagnostics.extend(self.budget.refusal().cloned());
+        recorded
+    }
+
+    pub fn record(&self, path: &RepoPath, kind: ReadKind, at: &Span) {
+        self.recorded.borrow_mut().reads.push(Read { path: path.clone(), kind, at: at.clone() });
+    }
+
+    pub fn report(&self, diagnostic: Diagnostic) {
+        let mut recorded = self.recorded.borrow_mut();
+        if !recorded.diagnostics.contains(&diagnostic) {
+            recorded.diagnostics.push(diagnostic);
+        }
+    }
+
+    pub(super) fn index(&self) -> &'s Index {
+        &self.sources.index
+    }
+
+    pub fn absolute(&self, path: &RepoPath) -> String {
+        self.index().absolute(path)
+    }
+
+    pub fn place(&self, base: &RepoPath, text: &str) -> Option<RepoPath> {
+        self.index().place(base, text)
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&'s str> {
+        let value = self.sources.environment.get(name)?;
+        let mut used = self.variables.borrow_mut();
+        if !used.iter().any(|known| known == name) {
+            used.push(name.to_owned());
+        }
+        Some(value)
+    }
+
+    pub fn has_read_variables(&self) -> bool {
+        !self.variables.borrow().is_empty()
+    }
+
+    /// Text with the name of each environment variable that was read in place of its value.
+    pub fn redact(&self, text: &str) -> String {
+        let used = self.variables.borrow();
+        let values = used.iter().filter_map(|name| Some((name, self.sources.environment.get(name)?)));
+        // A shorter value would be found in text that has nothing to do with it.
+        let revealing = values.filter(|(_, value)| value.len() >= 4);
+        revealing.fold(text.to_owned(), |text, (name, value)| {
+            // As part of a path, it has lost its repeated slashes.
+            let cleaned = RepoPath::new(value).filter(|path| path.as_str().len() >= 4);
+            let forms = [value].into_iter().chain(cleaned.as_ref().map(RepoPath::as_str));
+            forms.fold(text, |text, form| replace_loosely(&text, form, &format!("${{{name}}}")))
+        })
+    }
+
+    /// A path that does not exist, for a message: it may be made of an environment variable.
+    pub fn shown(&self, missing: &RepoPath) -> String {
+        self.redact(&missing.to_string())
+    }
+
+    /// Finds a path, recording the links on the way and the miss if there is nothing.
+    pub fn find(&self, path: &RepoPath, at: &Span) -> Lookup<'s> {
+        // A values file is there, but like a file outside it has no bytes to give.
+        if self.budget.spend(LOOKUP_WORK, || at.clone()).is_err() || self.values_in(path).is_some() {
+            return Lookup::Outside;
+        }
+        let mut originals = self.originals(path).map(|original| self.follow(&original, at));
+        originals.find(|lookup| matches!(lookup, Lookup::Found(_))).unwrap_or_else(|| self.follow(path, at))
+    }
+
+    /// What a stack file would write to this path.
+    pub fn values_in(&self, path: &RepoPath) -> Option<&'s Value> {
+        self.sources.values_files.get(path)
+    }
+
+    pub fn is_generated(&self, path: &RepoPath) -> bool {
+        self.originals(path).next().is_some()
+    }
+
+    /// What a stack file would copy to this path, the innermost copy first.
+    pub(super) fn originals(&self, path: &RepoPath) -> impl Iterator<Item = RepoPath> {
+        let copies = &self.sources.copies;
+        let around = path
+            .ancestors()
+            .take_while(|_| !copies.is_empty())
+            .filter_map(|above| copies.get_key_value(above));
+        around.map(|(generated, original)| original.child(path.below(generated).unwrap_or("")))
+    }
+
+    fn follow(&self, path: &RepoPath, at: &Span) -> Lookup<'s> {
+        let lookup = self.index().lookup(path, &mut |link| self.record(link, ReadKind::Found, at));
+        match &lookup {
+            Ok(Lookup::Missing(missing)) => self.record(missing, ReadKind::Absent, at),
+            // Through a linked directory, a file is also known by the name that was used.
+            Ok(Lookup::Found(file)) if file.kind == Kind::File && file.path != *path => {
+                self.record(path, ReadKind::Found, at)
+            }
+            _ => {}
+        }
+        lookup.unwrap_or_else(|error| {
+            self.report(error);
+            Lookup::Outside
+        })
+    }
+
+    /// Finds a path and records that it exists.
+    pub fn probe(&self, path: &RepoPath, at: &Span) -> Lookup<'s> {
+        let lookup = self.find(path, at);
+        if let Lookup::Found(node) = lookup {
+            let kind = if node.kind == Kind::Directory { ReadKind::FoundDirectory } else { ReadKind::Found };
+            self.record(&node.path, kind, at);
+        }
+        lookup
+    }
+
+    /// Finds a file and records that it is read.
+    pub fn file(&self, path: &RepoPath, kind: ReadKind, at: &Span) -> Lookup<'s> {
+        match self.find(path, at) {
+            Lookup::Found(node) if node.kind == Kind::File => {
+                self.record(&node.path, kind, at);
+                Lookup::Found(node)
+            }
+            Lookup::Found(directory) => Lookup::Missing(directory.path.clone()),
+            other => other,
+        }
+    }
+
+    /// A file that cannot be read breaks the stack, whatever catches the error.
+    pub fn bytes(&self, file: &Node, at: &Span) -> Result<Vec<u8>> {
+        let bytes = self.index().bytes(file).inspect_err(|error| self.report(error.clone()))?;
+        self.budget.spend(bytes.len(), || at.clone())?;
+        Ok(bytes)
+    }
+
+    /// Parses a file that no other stack is likely to need.
+    pub fn parse_once(&self, file: &Node) -> Result<File> {
+        let bytes = self.index().bytes(file).inspect_err(|error| self.report(error.clone()))?;
+        syntax::parse(&file.path, &decode(bytes))
+    }
+
+    pub fn parse(&self, file: &Node) -> Result<Arc<File>> {
+        let parsed = self.sources.parsed.get(&file.path, || self.parse_once(file).map(Arc::new));
+        // Again, so that every stack that needs an unreadable file is told.
+        parsed.or_else(|error| {
+            self.index().bytes(file).inspect_err(|error| self.report(error.clone())).and(Err(error))
+        })
+    }
+
+    /// Records a read whose path is known in part, or not at all.
+    pub fn widen(&self, base: &RepoPath, path: &Value, language: Language, at: &Span) {
+        let (Some(unknown), Some(text)) = (path.unknown(), path.with_holes()) else { return };
+        let start = path.known_prefix();
+        if start.is_empty() && language == Language::Terraform {
+            // Usually a build product, such as an archive.
+            return;
+        }
+        let (directory, ending) = match start {
+            "" => (Some(RepoPath::root()), ""),
+            _ => (
+                self.place(base, &start[..start.rfind('/').map_or(0, |slash| slash + 1)]),
+                text.rsplit([HOLE, '/']).next().unwrap_or(""),
+            ),
+        };
+        let ending = if matches!(ending, "." | "..") { "" } else { ending };
+        match directory {
+            None => {}
+            Some(directory)
+                if ending.is_empty()
+                    && self
+                        .stack
+                        .below(&directory)
+                        .is_some_and(|rest| !rest.is_empty() || start.is_empty()) =>
+            {
+                self.record(&directory, ReadKind::Anything, at);
+                self.recorded.borrow_mut().unknown_path.get_or_insert((unknown.cause.clone(), at.clone()));
+            }
+            Some(directory) => _ = self.directory(&directory, ReadKind::Under(ending.into()), at),
+        }
+    }
+}
+
+/// Disregards case and which punctuation stands where, as `lower` and `replace` change those to make a name.
+fn replace_loosely(text: &str, wanted: &str, replacement: &str) -> String {
+    // Each character keeps its length, so that places carry over.
+    let blur = |text: &str| text.to_ascii_lowercase().replace(|next: char| next.is_ascii_punctuation(), "_");
+    let (mut replaced, mut end) = (String::new(), 0);
+    for (start, found) in blur(text).match_indices(&blur(wanted)) {
+        replaced.extend([&text[end..start], replacement]);
+        end = start + found.len();
+    }
+    replaced + &text[end..]
+}

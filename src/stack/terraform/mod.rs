@@ -1,0 +1,94 @@
+//! Terraform's side of a stack: the modules and files that its code uses, its state, and its hidden reads.
+
+mod address;
+mod backend;
+mod code;
+mod handoffs;
+mod instances;
+mod module;
+mod outputs;
+mod scan;
+mod types;
+mod variables;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+pub use address::{Address, Likeness, compare};
+pub use code::{Code, CodeCache, is_code_file};
+pub use handoffs::{Handoff, HiddenRead};
+use module::Module;
+use variables::Variables;
+
+use crate::diagnostic::Span;
+use crate::path::RepoPath;
+use crate::stack::reads::Recorder;
+use crate::stack::terragrunt::{Arguments, Config, Source};
+
+#[derive(Default)]
+pub struct Analysis {
+    /// `None` if the backend is unknown.
+    pub state: Option<Address>,
+    pub hidden_reads: Vec<HiddenRead>,
+    /// The SSM parameters that it writes, without their leading slash. They may have holes.
+    pub parameter_writes: Vec<String>,
+    /// The root module's files, generated ones too.
+    pub root: Vec<Arc<Code>>,
+    /// The files of the local modules that it calls, at any depth.
+    pub called: Vec<Arc<Code>>,
+    /// Some of the root module cannot be seen: it is remote, unknown or unparsable.
+    pub incomplete: bool,
+}
+
+/// What the modules of one stack share.
+struct Run<'a> {
+    recorder: &'a Recorder<'a>,
+    cache: &'a CodeCache,
+    /// The directories that make up the working copy: the stack's, laid over its source's.
+    bases: &'a [RepoPath],
+    variables: Variables<'a>,
+    analysis: &'a RefCell<Analysis>,
+}
+
+impl Run<'_> {
+    /// Where relative paths that leave the working copy start.
+    fn working_directory(&self) -> &RepoPath {
+        &self.bases[self.bases.len() - 1]
+    }
+}
+
+/// The stack and each candidate for its source come with where they are declared.
+pub fn analyse(
+    recorder: &Recorder,
+    cache: &CodeCache,
+    (stack, stack_span): (&RepoPath, &Span),
+    config: &Config,
+    (sources, at): (&[Source], &Span),
+) -> Analysis {
+    let analysis = RefCell::new(Analysis::default());
+    let mut addresses = Vec::new();
+    for source in sources.iter().map(Some).chain(sources.is_empty().then_some(None)) {
+        let mut bases = vec![stack.clone()];
+        match source {
+            Some(Source::Local(directory)) if directory != stack => bases.push(directory.clone()),
+            Some(Source::Remote(_) | Source::Unknown) => analysis.borrow_mut().incomplete = true,
+            _ => {}
+        }
+        // Terraform starts a relative path in the source's directory.
+        if let (Some(source), Some(inputs)) = (bases.get(1), config.attribute("inputs")) {
+            recorder.paths_in(&inputs.value, source, &inputs.span);
+        }
+        let arguments = Arguments::collect(config, &bases, recorder);
+        let (root, directories) =
+            code::working_copy(recorder, cache, &bases, config, [stack_span, at], &mut analysis.borrow_mut());
+        let variables = Variables::new(recorder, config, &arguments, &directories);
+        let run = Run { recorder, cache, bases: &bases, variables, analysis: &analysis };
+        let module = Module::root(&run, &root);
+        module.scan();
+        addresses.push(backend::address(&module, config, &arguments));
+        analysis.borrow_mut().root.extend(root.iter().cloned());
+    }
+    addresses.dedup();
+    let state = if addresses.len() == 1 { addresses.pop().flatten() } else { None };
+    Analysis { state, ..analysis.into_inner() }
+}

@@ -1,0 +1,147 @@
+//! The root module's variables, by Terraform's order of precedence.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+
+use crate::diagnostic::{Result, Span};
+use crate::hcl::eval::{Cause, Evaluator, Scope, Value, across};
+use crate::hcl::syntax::{Block, Form, HOLE, parse_generated};
+use crate::repo::tree::{Lookup, Node};
+use crate::stack::reads::{ReadKind, Recorder};
+use crate::stack::terragrunt::{Arguments, Config, Layer};
+
+pub struct Variables<'a> {
+    recorder: &'a Recorder<'a>,
+    inputs: Option<&'a Value>,
+    /// `terraform.tfvars` and `*.auto.tfvars`.
+    automatic: Vec<Layer>,
+    arguments: &'a Arguments,
+}
+
+impl<'a> Variables<'a> {
+    pub fn new(
+        recorder: &'a Recorder<'a>,
+        config: &'a Config,
+        arguments: &'a Arguments,
+        directories: &[&'a Node],
+    ) -> Self {
+        let is_automatic = |name: &str| {
+            let name = name.trim_end_matches(".json");
+            !name.contains('/') && (name == "terraform.tfvars" || name.ends_with(".auto.tfvars"))
+        };
+        let entries = directories.iter().rev().flat_map(|directory| recorder.children(directory));
+        let on_disk = entries.filter(|entry| is_automatic(entry.path.name())).filter_map(|entry| {
+            let Lookup::Found(file) =
+                recorder.file(&entry.path, ReadKind::Code, &Span::start_of(&entry.path))
+            else {
+                return None;
+            };
+            let layer =
+                recorder.parse(file).map_or_else(|error| Layer::Unseen(Cause::of_error(&error)), Layer::File);
+            Some((entry.path.name(), layer))
+        });
+        let generated = arguments.generated.iter().filter(|(name, _)| is_automatic(name));
+        // In Terraform's order. A file replaces an earlier one of its name.
+        let by_name: BTreeMap<_, _> = on_disk
+            .chain(generated.map(|(name, layer)| (name.as_str(), layer.clone())))
+            .map(|(name, layer)| ((name.contains(".auto."), name), layer))
+            .collect();
+        let automatic = by_name.into_values().collect();
+        Self {
+            recorder,
+            inputs: config.attribute("inputs").map(|inputs| &inputs.value),
+            automatic,
+            arguments,
+        }
+    }
+
+    /// A variable of the environment that Terraform runs in.
+    pub fn environment(&self, name: &str) -> Option<Value> {
+        let mut set = self.arguments.environment.iter().rev();
+        set.find_map(|variables| variables.as_object()?.get(name).cloned())
+            .or_else(|| Some(self.recorder.variable(name)?.into()))
+    }
+
+    pub fn get(
+        &self,
+        declaration: &Block,
+        at: &Span,
+        default: impl FnOnce() -> Option<Value>,
+    ) -> Option<Value> {
+        let name = declaration.label(0);
+        let layers = self.automatic.iter().chain(&self.arguments.variables);
+        let from_text = |value| self.through_text(value, declaration, at);
+        pick(layers, name, self.recorder, &from_text, || {
+            let input = || self.inputs?.attribute(name).filter(|input| *input != Value::Null);
+            self.environment(&format!("TF_VAR_{name}")).or_else(input).map(from_text).or_else(default)
+        })
+    }
+
+    /// Inputs, `TF_VAR_*` and `-var` reach Terraform as text, which it parses only for some declared types.
+    fn through_text(&self, value: Value, declaration: &Block, at: &Span) -> Value {
+        let form = |name| declaration.body.attribute(name).map(|attribute| &attribute.form);
+        let is_parsed = match form("type") {
+            Some(Form::Variable(name) | Form::String(name)) => {
+                !matches!(&**name, "string" | "number" | "bool")
+            }
+            Some(_) => true,
+            // Terraform 0.11 took the type from the default.
+            None => matches!(form("default"), Some(Form::List(_) | Form::Object(_))),
+        };
+        let Ok::<_, Infallible>(passed) = across(&[value], |chosen| {
+            let passed = match &chosen[0] {
+                text if is_parsed => text.with_holes().and_then(|text| self.parse(&text, at)),
+                // A collection stays whole, so that one unknown in it does not hide the rest.
+                plain => plain.to_text().map(Value::String),
+            };
+            Ok(passed.unwrap_or_else(|| chosen[0].clone()))
+        });
+        passed
+    }
+
+    fn parse(&self, text: &str, at: &Span) -> Option<Value> {
+        // Text that starts with a hole says no more once it is parsed, and would lose its cause.
+        let file =
+            parse_generated("", &format!("value = {text}\n"), at).ok().filter(|_| !text.starts_with(HOLE))?;
+        Evaluator::new(&Plain, &self.recorder.budget, &file.path).evaluate(file.body.attribute("value")?).ok()
+    }
+}
+
+/// The last layer's value for a name, else `below`. Under a layer that cannot be seen, it is only a candidate.
+pub fn pick<'l>(
+    layers: impl DoubleEndedIterator<Item = &'l Layer>,
+    name: &str,
+    recorder: &Recorder,
+    from_flag: &dyn Fn(Value) -> Value,
+    below: impl FnOnce() -> Option<Value>,
+) -> Option<Value> {
+    let mut doubt = None;
+    let found = layers.rev().find_map(|layer| match layer {
+        Layer::Values(values) => values.attribute(name).map(from_flag),
+        Layer::File(file) => {
+            Some(Evaluator::new(&Plain, &recorder.budget, &file.path).value(file.body.attribute(name)?))
+        }
+        Layer::Unseen(cause) => {
+            doubt = Some(cause);
+            None
+        }
+    });
+    let found = found.or_else(below);
+    match doubt {
+        Some(cause) => Some(cause.one_of(found.into_iter().chain([cause.any()]))),
+        None => found,
+    }
+}
+
+/// A var-file can name nothing.
+struct Plain;
+
+impl Scope for Plain {
+    fn variable(&self, _: &str, _: &Span) -> Option<Value> {
+        None
+    }
+
+    fn call(&self, _: &str, _: &[Value], _: &Span) -> Option<Result<Value>> {
+        None
+    }
+}

@@ -1,0 +1,205 @@
+//! An evaluated configuration, and how an included one merges with it.
+
+use std::sync::Arc;
+
+use crate::diagnostic::Span;
+use crate::hcl::eval::functions::deep_merge;
+use crate::hcl::eval::{Attributes, Cause, Evaluator, Shape, Value};
+use crate::hcl::syntax::{Attribute, Block, Body, Name};
+
+#[derive(Clone, Default)]
+pub struct Config {
+    /// Top-level attributes, and `remote_state` however it is written.
+    pub attributes: Vec<Field>,
+    /// Blocks, with those of `terraform` lifted to the top.
+    pub sections: Vec<Section>,
+}
+
+#[derive(Clone)]
+pub struct Section {
+    pub kind: Name,
+    pub label: Name,
+    pub fields: Vec<Field>,
+    pub span: Span,
+}
+
+#[derive(Clone)]
+pub struct Field {
+    pub name: Name,
+    pub value: Value,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Merge {
+    Shallow,
+    Deep,
+}
+
+impl Section {
+    pub fn evaluate(block: &Block, evaluator: &Evaluator) -> Self {
+        Self::evaluate_except("", block, evaluator)
+    }
+
+    /// Leaves out one attribute, for a caller that wants its error.
+    pub fn evaluate_except(name: &str, block: &Block, evaluator: &Evaluator) -> Self {
+        let attributes = block.body.attributes.iter().filter(|attribute| &*attribute.name != name);
+        let label = block.labels.first().cloned().unwrap_or_default();
+        let span = evaluator.span(block.position);
+        Self { kind: block.kind.clone(), label, fields: fields(attributes, evaluator), span }
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        find(&self.fields, name)
+    }
+
+    pub fn value(&self, name: &str) -> Option<&Value> {
+        self.field(name).map(|field| &field.value)
+    }
+
+    /// `None` if it is not set or not known.
+    pub fn flag(&self, name: &str) -> Option<bool> {
+        self.value(name)?.to_bool()
+    }
+
+    fn attributes(&self) -> Attributes {
+        self.fields.iter().map(|field| (field.name.clone(), field.value.clone())).collect()
+    }
+}
+
+/// Null is the same as not set.
+fn find<'a>(fields: &'a [Field], name: &str) -> Option<&'a Field> {
+    fields.iter().rfind(|field| &*field.name == name).filter(|field| field.value != Value::Null)
+}
+
+fn fields<'a>(attributes: impl Iterator<Item = &'a Attribute>, evaluator: &Evaluator) -> Vec<Field> {
+    let fields = attributes.map(|attribute| Field {
+        name: attribute.name.clone(),
+        value: evaluator.value(&attribute.value),
+        span: evaluator.span(attribute.value.position),
+    });
+    fields.collect()
+}
+
+impl Config {
+    /// Evaluates all but `locals` and `include`, needed or not, so that every read is recorded.
+    pub fn evaluate(body: &Body, evaluator: &Evaluator) -> Self {
+        let mut config = Self { attributes: fields(body.attributes.iter(), evaluator), sections: Vec::new() };
+        for block in body.blocks.iter().filter(|block| !matches!(&*block.kind, "locals" | "include")) {
+            let section = Section::evaluate(block, evaluator);
+            config.sections.extend(block.body.blocks.iter().map(|inner| Section::evaluate(inner, evaluator)));
+            if &*section.kind == "remote_state" {
+                let value = section.attributes().into();
+                config.attributes.push(Field { name: section.kind, value, span: section.span });
+            } else {
+                config.sections.push(section);
+            }
+        }
+        config.lift_generate_attribute();
+        config
+    }
+
+    fn lift_generate_attribute(&mut self) {
+        let Some(Field { name: kind, value, span }) = find(&self.attributes, "generate") else { return };
+        for (label, file) in value.as_object().into_iter().flatten() {
+            let field = |(name, value): (&Name, &Value)| Field {
+                name: name.clone(),
+                value: value.clone(),
+                span: span.clone(),
+            };
+            let fields = file.as_object().into_iter().flatten().map(field).collect();
+            self.sections.push(Section {
+                kind: kind.clone(),
+                label: label.clone(),
+                fields,
+                span: span.clone(),
+            });
+        }
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<&Field> {
+        find(&self.attributes, name)
+    }
+
+    pub fn sections<'a>(&'a self, kind: &'a str) -> impl DoubleEndedIterator<Item = &'a Section> {
+        self.sections.iter().filter(move |section| &*section.kind == kind)
+    }
+
+    /// Lays `over` on this configuration.
+    pub fn merge(&mut self, over: Config, merge: Merge) {
+        for field in over.attributes {
+            let under = self.attributes.iter_mut().find(|under| under.name == field.name);
+            match (under, &*field.name) {
+                (Some(under), "inputs") => {
+                    *under = Field { value: merge_inputs(&under.value, &field.value, merge), ..field }
+                }
+                (Some(under), _) => *under = field,
+                (None, _) => self.attributes.push(field),
+            }
+        }
+        let inherited = self.sections.len();
+        for section in over.sections {
+            let mut earlier = self.sections[..inherited].iter_mut();
+            let under = earlier.rfind(|under| under.kind == section.kind && under.label == section.label);
+            match (under, &*section.kind, merge) {
+                // Terragrunt keeps the edge of a dependency that a shallow merge replaces.
+                (None, ..) | (_, "dependencies", _) | (_, "dependency", Merge::Shallow) => {
+                    self.sections.push(section)
+                }
+                (Some(under), "terraform", _) | (Some(under), "dependency" | "exclude", Merge::Deep) => {
+                    under.merge_fields(section);
+                }
+                (Some(under), ..) => *under = section,
+            }
+        }
+    }
+
+    /// What `read_terragrunt_config` and an exposed include give.
+    pub fn to_value(&self, locals: Value) -> Value {
+        let mut exposed: Attributes =
+            self.attributes.iter().map(|field| (field.name.clone(), field.value.clone())).collect();
+        let mut labelled = std::collections::BTreeMap::<&Name, Attributes>::new();
+        for section in &self.sections {
+            let value = match &*section.kind {
+                "dependency" => outputs_of(section.span.clone()).shaped(Shape::AtLeast(section.attributes())),
+                _ => section.attributes().into(),
+            };
+            match &*section.label {
+                "" => exposed.insert(section.kind.clone(), value),
+                _ => labelled.entry(&section.kind).or_default().insert(section.label.clone(), value),
+            };
+        }
+        exposed.extend(labelled.into_iter().map(|(kind, sections)| (kind.clone(), sections.into())));
+        exposed.insert("locals".into(), locals);
+        exposed.into()
+    }
+}
+
+pub fn outputs_of(dependency: Span) -> Arc<Cause> {
+    Cause::new("a dependency's outputs", dependency)
+}
+
+impl Section {
+    fn merge_fields(&mut self, over: Section) {
+        if over.field("config_path").is_some() {
+            self.span = over.span;
+        }
+        for mut field in over.fields.into_iter().filter(|field| field.value != Value::Null) {
+            if let Some(under) = self.value(&field.name).filter(|under| under.depth() > 0) {
+                field.value = deep_merge(under, &field.value);
+            }
+            self.fields.retain(|under| under.name != field.name);
+            self.fields.push(field);
+        }
+    }
+}
+
+fn merge_inputs(under: &Value, over: &Value, merge: Merge) -> Value {
+    match merge {
+        Merge::Deep => deep_merge(under, over),
+        Merge::Shallow => match crate::hcl::eval::functions::call("merge", &[under.clone(), over.clone()]) {
+            Some(Ok(merged)) => merged,
+            _ => over.unknown().map_or(over.clone(), |unknown| unknown.cause.any()),
+        },
+    }
+}

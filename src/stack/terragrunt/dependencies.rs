@@ -1,0 +1,121 @@
+//! The edges that `dependency` and `dependencies` blocks declare.
+
+use super::config::{Config, Section};
+use super::discovery::defines_stacks;
+use super::loader::Loader;
+use crate::diagnostic::Span;
+use crate::hcl::eval::{Text, Value};
+use crate::hcl::syntax::Name;
+use crate::path::RepoPath;
+use crate::repo::tree::{Kind, Lookup};
+
+pub struct Dependency {
+    /// With links resolved.
+    pub target: RepoPath,
+    /// The target as messages name it if it is missing.
+    pub shown: RepoPath,
+    /// Empty in a `dependencies` block.
+    pub label: Name,
+    pub block: Span,
+    /// It stands in a configuration that the stack reads. Terragrunt fetches its outputs, but does not wait.
+    pub borrowed: bool,
+    pub mocks: Option<Box<Mocks>>,
+}
+
+pub struct Mocks {
+    /// `None` if they are not known.
+    pub outputs: Option<Vec<Text>>,
+    /// Nothing keeps an apply from using them.
+    pub reach_apply: bool,
+}
+
+/// A dependency that leads nowhere that can be known.
+pub struct UnknownEdge {
+    /// Completes "its path ...".
+    pub why: String,
+    pub span: Span,
+}
+
+#[derive(Default)]
+pub struct Declared {
+    pub dependencies: Vec<Dependency>,
+    pub unknown: Vec<UnknownEdge>,
+}
+
+impl Loader<'_> {
+    pub fn declared(&self) -> Declared {
+        self.declared.take()
+    }
+
+    /// Adds a configuration's edges, whose relative paths start at `base`.
+    pub(super) fn declare(&self, config: &Config, base: &RepoPath, borrowed: bool) {
+        for block in config.sections("dependency").filter(|block| block.flag("enabled") != Some(false)) {
+            let overrides =
+                || config.sections("dependency").filter(|other| other.label == block.label).count() > 1;
+            match block.field("config_path") {
+                Some(path) => self.add(block, &path.value, &path.span, base, borrowed),
+                None if overrides() => {}
+                None => self.add(block, &Value::Null, &block.span, base, borrowed),
+            }
+        }
+        for block in config.sections("dependencies").filter(|_| !borrowed) {
+            let Some(paths) = block.field("paths") else { continue };
+            for path in paths.value.as_items().unwrap_or(std::slice::from_ref(&paths.value)) {
+                self.add(block, path, &paths.span, base, borrowed);
+            }
+        }
+    }
+
+    fn add(&self, block: &Section, path: &Value, span: &Span, base: &RepoPath, borrowed: bool) {
+        let target = match path {
+            Value::Unknown(unknown) => Err(format!("depends on {}", unknown.cause)),
+            Value::String(text) => self.target(base, text, span).ok_or("leads out of the repository".into()),
+            other => Err(format!("is {}, not a string", other.type_name())),
+        };
+        let mut declared = self.declared.borrow_mut();
+        match target {
+            // A shared list of dependencies often names the stack that reads it.
+            Ok(target) if borrowed && target == *self.directory => {}
+            Ok(target) => {
+                let (label, span) = (block.label.clone(), block.span.clone());
+                let redacted = self.recorder.has_read_variables().then(|| self.recorder.shown(&target));
+                declared.dependencies.push(Dependency {
+                    shown: redacted.and_then(|text| RepoPath::new(&text)).unwrap_or_else(|| target.clone()),
+                    target,
+                    label,
+                    block: span,
+                    borrowed,
+                    mocks: mocks(block),
+                });
+            }
+            Err(why) => declared.unknown.push(UnknownEdge { why, span: span.clone() }),
+        }
+    }
+
+    fn target(&self, base: &RepoPath, text: &str, at: &Span) -> Option<RepoPath> {
+        let mut path = self.recorder.place(base, text)?;
+        if defines_stacks(path.name()) {
+            path = path.directory();
+        }
+        if self.recorder.is_generated(&path) {
+            return Some(path);
+        }
+        match self.recorder.find(&path, at) {
+            Lookup::Found(file) if file.kind == Kind::File => Some(file.path.directory()),
+            Lookup::Found(directory) => Some(directory.path.clone()),
+            Lookup::Missing(path) => Some(path),
+            Lookup::Outside => None,
+        }
+    }
+}
+
+fn mocks(block: &Section) -> Option<Box<Mocks>> {
+    let outputs = block.value("mock_outputs")?.as_object().map(|outputs| outputs.keys().cloned().collect());
+    let reach_apply = match block.value("mock_outputs_allowed_terraform_commands") {
+        None => true,
+        Some(commands) => commands
+            .as_items()
+            .is_some_and(|commands| commands.is_empty() || commands.contains(&"apply".into())),
+    };
+    Some(Box::new(Mocks { outputs, reach_apply }))
+}

@@ -1,0 +1,42 @@
+//! Terragrunt's own ways to leave a stack out: `exclude` and `skip`.
+
+use super::config::Config;
+use crate::diagnostic::Span;
+use crate::hcl::eval::Value;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Plan,
+    Apply,
+    Destroy,
+}
+
+pub struct Exclusion {
+    actions: Vec<Action>,
+    /// The stack's direct dependencies are left out with it.
+    pub takes_dependencies: bool,
+    pub span: Span,
+}
+
+impl Exclusion {
+    /// A condition that is unknown leaves nothing out.
+    pub fn of(config: &Config) -> Option<Self> {
+        let all = [(Action::Plan, "plan"), (Action::Apply, "apply"), (Action::Destroy, "destroy")];
+        if let Some(skip) = config.attribute("skip").filter(|skip| skip.value.to_bool() == Some(true)) {
+            let actions = all.map(|(action, _)| action).into();
+            return Some(Self { actions, takes_dependencies: false, span: skip.span.clone() });
+        }
+        let block = config.sections("exclude").next_back().filter(|block| block.flag("if") == Some(true))?;
+        let named: Vec<_> = block.value("actions")?.as_items()?.iter().filter_map(Value::as_str).collect();
+        let covered = |name: &str| named.iter().any(|one| ["all", "all_except_output", name].contains(one));
+        Some(Self {
+            actions: all.into_iter().filter(|(_, name)| covered(name)).map(|(action, _)| action).collect(),
+            takes_dependencies: block.flag("exclude_dependencies") == Some(true),
+            span: block.span.clone(),
+        })
+    }
+
+    pub fn covers(&self, action: Action) -> bool {
+        self.actions.contains(&action)
+    }
+}

@@ -1,0 +1,215 @@
+//! Evaluates a configuration with its includes, and the configurations that it reads.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::config::{Config, Merge};
+use super::dependencies::Declared;
+use super::scope::{FileScope, Place};
+use super::stack_file::{Generated, STACK_FILE};
+use crate::diagnostic::{Diagnostic, Result, Severity, Span};
+use crate::hcl::eval::{Attributes, Cause, Scope, Value};
+use crate::hcl::syntax::{Expression, File, Form};
+use crate::path::RepoPath;
+use crate::repo::tree::{Lookup, Node};
+use crate::stack::reads::{CONFIG_FILES, ReadKind, Recorder};
+
+/// How deeply configurations may read one another.
+const MAX_READ_DEPTH: usize = 64;
+pub(super) const VALUES_FILE: &str = "terragrunt.values.hcl";
+const AUTOINCLUDE_FILE: &str = "terragrunt.autoinclude.hcl";
+const STACK_AUTOINCLUDE_FILE: &str = "terragrunt.autoinclude.stack.hcl";
+
+/// The state of evaluating one stack.
+pub struct Loader<'a> {
+    pub recorder: &'a Recorder<'a>,
+    pub directory: &'a RepoPath,
+    pub(super) values: Option<Value>,
+    /// The stack's edges so far, from it and from the configurations that it reads.
+    pub(super) declared: RefCell<Declared>,
+    /// The files that the stack itself includes.
+    pub(super) included: RefCell<Vec<RepoPath>>,
+    /// `None` while a file is being read.
+    read: RefCell<FxHashMap<RepoPath, Option<Value>>>,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(recorder: &'a Recorder<'a>, directory: &'a RepoPath, generated: Option<&Generated>) -> Self {
+        let (declared, included, read) = Default::default();
+        let mut loader = Self { recorder, directory, values: None, declared, included, read };
+        loader.values = match generated.and_then(|generated| generated.values.clone()) {
+            Some(values) => Some(values),
+            None => loader.beside(VALUES_FILE).map(|file| loader.variables_in(file)),
+        };
+        loader
+    }
+
+    /// A file in the stack's directory. Changes reach it through that directory, so a miss is not recorded.
+    fn beside(&self, name: &str) -> Option<&'a Node> {
+        let path = self.recorder.listed(self.directory, name)?;
+        match self.recorder.file(&path, ReadKind::Config, &Span::start_of(&path)) {
+            Lookup::Found(file) => Some(file),
+            _ => None,
+        }
+    }
+
+    pub fn config_file(&self) -> Result<&'a Node> {
+        CONFIG_FILES.iter().find_map(|name| self.beside(name)).ok_or_else(|| {
+            Diagnostic::error(format!("cannot read the configuration in {}", self.directory))
+                .at(Span::start_of(&self.directory.child("terragrunt.hcl")))
+                .help("make it a readable file inside the repository; a link must lead to one")
+        })
+    }
+
+    pub fn included(&self) -> Vec<RepoPath> {
+        self.included.take()
+    }
+
+    /// Whether the file needs `values` and has none, so that it can only be copied by a stack file.
+    pub fn is_template(&self, file: &File) -> bool {
+        let mentions_values = |expression: &Expression| {
+            expression.any(&|inner| matches!(&inner.form, Form::Variable(name) if &**name == "values"))
+        };
+        self.values.is_none()
+            && file.body.expressions().any(mentions_values)
+            && file.body.references().iter().any(|reference| reference.root == "values" && !reference.guarded)
+    }
+
+    /// The attributes of a file of plain values.
+    pub(super) fn variables_in(&self, file: &Node) -> Value {
+        let values = self.recorder.parse(file).map(|file| {
+            let scope = FileScope::new(self, (&file.path, &file.body), Place::alone(self.directory), &[]);
+            Value::object(scope.config().attributes.into_iter().map(|field| (field.name, field.value)))
+        });
+        values.unwrap_or_else(|error| Cause::of_error(&error).any())
+    }
+
+    /// The stack's own configuration, with everything merged in.
+    pub fn load(&self, file: &File, generated: Option<&Generated>) -> Result<Config> {
+        let (mut config, _) = self.evaluate(file, self.directory, false)?;
+        let place = Place::alone(self.directory);
+        if let Some(written) = generated.and_then(|generated| generated.autoinclude.as_ref()) {
+            let scope = FileScope::new(self, (&written.file.path, written.body()), place, &written.variables);
+            config.merge(scope.config(), Merge::Shallow);
+        } else if let Some(file) = self.beside(AUTOINCLUDE_FILE) {
+            let file = self.recorder.parse_once(file)?;
+            config.merge(FileScope::new(self, (&file.path, &file.body), place, &[]).config(), Merge::Shallow);
+        }
+        self.declare(&config, self.directory, false);
+        Ok(config)
+    }
+
+    /// `read_terragrunt_config`: the file behaves like a stack in its own directory.
+    pub(super) fn read_config(&self, path: &RepoPath, file: &Node, at: &Span) -> Value {
+        match self.read.borrow().get(path) {
+            Some(Some(value)) => return value.clone(),
+            Some(None) => return Cause::new(format!("{path}, which reads itself"), at.clone()).any(),
+            None => {}
+        }
+        if self.read.borrow().values().filter(|value| value.is_none()).count() >= MAX_READ_DEPTH {
+            let what = format!("configurations read one another more than {MAX_READ_DEPTH} deep");
+            return Cause::of_error(&self.recorder.budget.refuse(&what, at.clone())).any();
+        }
+        self.read.borrow_mut().insert(path.clone(), None);
+        let directory = path.directory();
+        let value = self.recorder.parse(file).and_then(|parsed| match path.name() {
+            VALUES_FILE => Ok(self.variables_in(file)),
+            STACK_FILE => Ok(self.read_stack_file(&parsed, &directory, at)),
+            _ => {
+                let (config, locals) = self.evaluate(&parsed, &directory, true)?;
+                self.declare(&config, &directory, true);
+                Ok(config.to_value(locals))
+            }
+        });
+        let value = value.unwrap_or_else(|error| {
+            let unknown = Cause::of_error(&error).any();
+            self.recorder.report(error.with_severity(Severity::Warning));
+            unknown
+        });
+        self.read.borrow_mut().insert(path.clone(), Some(value.clone()));
+        value
+    }
+
+    /// A stack file shows its locals as `local`. Its blocks, and the values that it is given, stay unknown.
+    fn read_stack_file(&self, file: &File, directory: &RepoPath, at: &Span) -> Value {
+        let unknown = Cause::new("a part of a stack file other than its locals", at.clone()).any();
+        let variables = [("values", unknown.clone())];
+        let scope = FileScope::new(self, (&file.path, &file.body), Place::alone(directory), &variables);
+        Value::object([("local", scope.locals()), ("unit", unknown.clone()), ("stack", unknown)])
+    }
+
+    /// A file with its includes merged in and, if it `is_read`, its locals.
+    fn evaluate(&self, file: &File, directory: &RepoPath, is_read: bool) -> Result<(Config, Value)> {
+        let includes = self.includes(file, directory, is_read)?;
+        let places: Vec<_> =
+            includes.iter().map(|include| (include.label.clone(), include.directory.clone())).collect();
+        let files = includes.iter().map(|include| &*include.file).chain([file]);
+        let mut variables =
+            Vec::from_iter(self.features(files, directory).map(|features| ("feature", features)));
+        let (mut inherited, mut exposed) = (Vec::new(), Attributes::new());
+        for (include, place) in includes.iter().zip(places.chunks(1)) {
+            let place = Place { unit: directory, own: &include.directory, includes: place };
+            let scope = FileScope::new(self, (&include.file.path, &include.file.body), place, &variables);
+            let mut config = scope.config();
+            if include.exposed {
+                exposed.insert(include.label.clone(), config.to_value(scope.locals()));
+            }
+            // Only the file that sets `skip` is skipped.
+            config.attributes.retain(|field| &*field.name != "skip");
+            inherited.extend(include.merge.map(|merge| (config, merge)));
+        }
+        if !exposed.is_empty() {
+            variables.push(("include", exposed.remove("").unwrap_or_else(|| exposed.into())));
+        }
+        let place = Place { unit: directory, own: directory, includes: &places };
+        let scope = FileScope::new(self, (&file.path, &file.body), place, &variables);
+        let merged = inherited.into_iter().rfold(scope.config(), |over, (mut under, merge)| {
+            let both = [&under, &over].map(|config| config.attribute("inputs"));
+            // Unknown inputs swallow the others.
+            if !is_read && both.iter().flatten().any(|inputs| matches!(inputs.value, Value::Unknown(_))) {
+                both.iter().flatten().for_each(|inputs| scope.salvage(&inputs.value, &inputs.span));
+            }
+            under.merge(over, merge);
+            under
+        });
+        Ok((merged, if is_read { scope.locals() } else { Value::Null }))
+    }
+
+    /// The files whose `unit` and `stack` blocks a stack file takes in.
+    pub(super) fn included_stack_files(&self, file: &File) -> Result<Vec<Arc<File>>> {
+        let mut files: Vec<_> =
+            self.includes(file, self.directory, true)?.into_iter().map(|include| include.file).collect();
+        files.extend(self.beside(STACK_AUTOINCLUDE_FILE).map(|file| self.recorder.parse(file)).transpose()?);
+        Ok(files)
+    }
+
+    /// `feature.NAME.value`: the last default, unless `TG_FEATURE` overrides it.
+    fn features<'f>(&self, files: impl Iterator<Item = &'f File>, directory: &RepoPath) -> Option<Value> {
+        let mut features = Attributes::new();
+        for (file, block) in
+            files.flat_map(|file| file.body.blocks("feature").map(move |block| (file, block)))
+        {
+            let scope = FileScope::new(self, (&file.path, &file.body), Place::alone(directory), &[]);
+            let default = block
+                .body
+                .attribute("default")
+                .map_or(Value::Null, |default| scope.evaluator().value(default));
+            let mut overrides = self.recorder.variable("TG_FEATURE").unwrap_or("").split(',');
+            let value = match (
+                overrides.find_map(|pair| pair.strip_prefix(block.label(0))?.strip_prefix('=')),
+                default,
+            ) {
+                (None, default) => default,
+                (Some(text), Value::Bool(_)) => Value::Bool(text == "true"),
+                (Some(text), Value::Number(_)) => {
+                    Value::from(text).to_number().map_or(text.into(), Value::Number)
+                }
+                (Some(text), _) => text.into(),
+            };
+            features.insert(block.label(0).into(), Value::object([("value", value)]));
+        }
+        (!features.is_empty()).then(|| features.into())
+    }
+}

@@ -1,0 +1,91 @@
+//! What the expressions of one Terragrunt file can see.
+
+use super::config::{Config, outputs_of};
+use super::loader::Loader;
+use crate::diagnostic::{Result, Span};
+use crate::hcl::eval::{Evaluator, Scope, Slots, Value};
+use crate::hcl::syntax::{Body, Expression, Name};
+use crate::path::RepoPath;
+
+pub struct FileScope<'a> {
+    pub loader: &'a Loader<'a>,
+    file: &'a RepoPath,
+    body: &'a Body,
+    pub place: Place<'a>,
+    /// `include`, `feature`, and what a stack file adds.
+    variables: &'a [(&'a str, Value)],
+    locals: Slots<&'a Name, &'a Expression>,
+}
+
+/// The directories that path functions answer with.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    /// The stack's, or that of a file that is being read.
+    pub unit: &'a RepoPath,
+    /// Where `file` starts: in an included file, that file's.
+    pub own: &'a RepoPath,
+    /// Labels and directories. An included file sees only itself.
+    pub includes: &'a [(Name, RepoPath)],
+}
+
+impl<'a> Place<'a> {
+    pub fn alone(directory: &'a RepoPath) -> Self {
+        Self { unit: directory, own: directory, includes: &[] }
+    }
+}
+
+impl<'a> FileScope<'a> {
+    pub fn new(
+        loader: &'a Loader<'a>,
+        (file, body): (&'a RepoPath, &'a Body),
+        place: Place<'a>,
+        variables: &'a [(&'a str, Value)],
+    ) -> Self {
+        let locals = body.blocks("locals").flat_map(|block| &block.body.attributes);
+        let locals = Slots::new(locals.map(|local| (&local.name, &local.value)));
+        Self { loader, file, body, place, variables, locals }
+    }
+
+    pub fn evaluator(&self) -> Evaluator<'_> {
+        Evaluator::new(self, &self.loader.recorder.budget, self.file)
+    }
+
+    fn local(&self, name: &str) -> Option<Value> {
+        self.locals.get(name, |expression| self.evaluator().value(expression))
+    }
+
+    pub fn locals(&self) -> Value {
+        Value::object(self.locals.names().filter_map(|name| Some((Name::clone(name), self.local(name)?))))
+    }
+
+    pub fn config(&self) -> Config {
+        self.locals.names().for_each(|name| drop(self.local(name)));
+        Config::evaluate(self.body, &self.evaluator())
+    }
+}
+
+impl Scope for FileScope<'_> {
+    fn variable(&self, name: &str, at: &Span) -> Option<Value> {
+        if let Some((_, value)) = self.variables.iter().find(|(known, _)| *known == name) {
+            return Some(value.clone());
+        }
+        match name {
+            "local" => Some(self.locals()),
+            "dependency" => Some(outputs_of(at.clone()).any()),
+            "values" => self.loader.values.clone(),
+            _ => None,
+        }
+    }
+
+    fn member(&self, root: &str, name: &str) -> Option<Value> {
+        if root == "local" { self.local(name) } else { None }
+    }
+
+    fn salvage(&self, value: &Value, at: &Span) {
+        self.loader.recorder.paths_in(value, self.loader.directory, at);
+    }
+
+    fn call(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>> {
+        self.builtin(name, arguments, at)
+    }
+}
