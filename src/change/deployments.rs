@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::outstanding::Outstanding;
 use super::{Comparer, Findings};
-use crate::change::{History, Reason, Removal, Seed, Selection};
+use crate::change::{History, Reason, Removal, Seed, Spread};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::gitlab::names::lock_key;
 use crate::gitlab::{Deployment, Deployments};
 use crate::path::RepoPath;
 use crate::project::Owner;
-use crate::project::graph::{Id, reachable};
-use crate::repo::git::{Against, Change, ChangeKind, Commit};
+use crate::project::graph::{StackId, reachable};
+use crate::repo::git::{Against, ChangeKind, Commit, FileChange};
 use crate::settings::Dependents;
 use crate::stack::terraform::Address;
 use crate::stack::terragrunt::STACK_FILE;
@@ -26,7 +26,7 @@ type Progress<'a> = &'a (dyn Fn(&str) + Sync);
 /// `eligible` are the stacks that may get jobs. `pushed` is what this push alone changed, or everything.
 pub fn since_deployments(
     comparer: &Comparer,
-    eligible: &[Id],
+    eligible: &[StackId],
     dependents: Dependents,
     pushed: Findings,
     progress: Progress,
@@ -44,7 +44,7 @@ pub fn since_deployments(
     if let Err(why) = search.ask(&keys) {
         return Ok(without_records(comparer, pushed, &why));
     }
-    let mut applied_at = BTreeMap::<Commit, Vec<Id>>::new();
+    let mut applied_at = BTreeMap::<Commit, Vec<StackId>>::new();
     let present = search.obtain();
     for (&stack, key) in eligible.iter().zip(&keys) {
         match search.records.get(key).filter(|record| record.same_ref && present.contains(&record.commit)) {
@@ -112,7 +112,7 @@ impl Search<'_> {
     fn compare_with(
         &mut self,
         commits: BTreeSet<Commit>,
-        applied_at: &BTreeMap<Commit, Vec<Id>>,
+        applied_at: &BTreeMap<Commit, Vec<StackId>>,
     ) -> Result<()> {
         for (done, commit) in commits.iter().enumerate() {
             (self.progress)(&format!("comparing with deployed commit {} of {}", done + 1, commits.len()));
@@ -127,7 +127,7 @@ impl Search<'_> {
     }
 
     /// A revert restores what was last deployed, but the apply between them may have failed half-way.
-    fn add_reverts(&mut self, pushed: &Findings, applied_at: &BTreeMap<Commit, Vec<Id>>) -> Result<()> {
+    fn add_reverts(&mut self, pushed: &Findings, applied_at: &BTreeMap<Commit, Vec<StackId>>) -> Result<()> {
         // On other branches the base lies before earlier pushes too, and their changes are not news.
         let before = self.comparer.environment.get("CI_COMMIT_BEFORE_SHA").and_then(Commit::parse);
         if before.is_none() || pushed.base != before {
@@ -183,7 +183,7 @@ fn without_records(comparer: &Comparer, pushed: Findings, why: &str) -> Findings
 fn compare(
     comparer: &Comparer,
     commit: &Commit,
-    stacks: &[Id],
+    stacks: &[StackId],
     dependents: Dependents,
     seeds: &mut Vec<Seed>,
 ) -> Result<History> {
@@ -194,11 +194,11 @@ fn compare(
         reachable(project.stacks.len(), stacks, |stack| project.graph.upstream(stack).map(|edge| edge.to));
     stacks.iter().for_each(|stack| relevant[*stack] = true);
     // Other stacks matter only if one is gone, or may have stopped providing what these read.
-    let has_unowned_read = |stack: Id| {
+    let has_unowned_read = |stack: StackId| {
         relevant[stack] && project.owners[stack].iter().any(|owner| !matches!(owner, Owner::Stacks(_)))
     };
     let is_structural =
-        |change: &Change| change.kind == ChangeKind::Deleted || change.path.name() == STACK_FILE;
+        |change: &FileChange| change.kind == ChangeKind::Deleted || change.path.name() == STACK_FILE;
     let is_wide = difference.listed.iter().any(is_structural)
         || project.ids().any(has_unowned_read)
         || !project.expansion.units.is_empty();
@@ -209,18 +209,17 @@ fn compare(
         .into_iter()
         .map(|(id, reasons)| Seed::new(id, reasons))
         .chain(std::mem::take(&mut history.orphans));
-    let mut selection = Selection::spread(project, own.collect(), dependents);
+    let mut spread = Spread::spread(project, own.collect(), dependents);
     for &stack in stacks {
         let restate = |reason| match reason {
             Reason::Upstream(edge) => Reason::Behind { upstream: edge.to, applied: commit.clone() },
             own => own,
         };
-        let reasons: Vec<_> =
-            std::mem::take(&mut selection.reasons[stack]).into_iter().map(restate).collect();
+        let reasons: Vec<_> = std::mem::take(&mut spread.reasons[stack]).into_iter().map(restate).collect();
         seeds.extend((!reasons.is_empty()).then(|| Seed {
             stack,
             reasons,
-            settles: !selection.in_first_pass[stack],
+            settles: !spread.in_first_pass[stack],
         }));
     }
     Ok(history)

@@ -7,14 +7,15 @@ use crate::path::RepoPath;
 use crate::project::Project;
 use crate::project::graph::{Edge, EdgeKind};
 use crate::settings::{Globs, Settings};
-use crate::stack::terragrunt::Action;
+use crate::stack::terragrunt::TerragruntAction;
 
-pub struct Scope<'a> {
+pub struct Filter<'a> {
     pub settings: &'a Settings,
     pub directory: &'a RepoPath,
-    pub filter: Globs,
+    /// `--filter`
+    pub only: Globs,
     pub exclude: Globs,
-    pub action: Action,
+    pub action: TerragruntAction,
 }
 
 #[derive(Clone)]
@@ -26,7 +27,7 @@ pub enum LeftOut {
     Terragrunt(Span),
 }
 
-impl Scope<'_> {
+impl Filter<'_> {
     /// A flag's glob may start at the repository's root or at the project.
     pub fn flag_covers(&self, globs: &Globs, path: &RepoPath) -> bool {
         !globs.is_empty() && (globs.cover(&path.to_string()) || self.settings.covers(globs, path))
@@ -41,7 +42,7 @@ impl Scope<'_> {
         } else if self.flag_covers(&self.exclude, path) {
             Some(LeftOut::ExcludeFlag)
         } else {
-            (!self.filter.is_empty() && !self.flag_covers(&self.filter, path)).then_some(LeftOut::Filter)
+            (!self.only.is_empty() && !self.flag_covers(&self.only, path)).then_some(LeftOut::Filter)
         }
     }
 

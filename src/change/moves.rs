@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::past::{Before, Renames, became_template, has_config};
 use crate::diagnostic::{Diagnostic, Result, Severity, Span};
 use crate::path::RepoPath;
-use crate::project::Stack;
-use crate::project::graph::Id;
-use crate::repo::git::{Change, ChangeKind, Commit};
+use crate::project::graph::StackId;
+use crate::repo::git::{ChangeKind, Commit, FileChange};
+use crate::stack::Stack;
 use crate::stack::reads::CONFIG_FILES;
 use crate::stack::terraform::{Address, Likeness};
 use crate::stack::terragrunt::STACK_FILE;
@@ -16,7 +16,7 @@ use crate::stack::terragrunt::STACK_FILE;
 pub struct SuspectMove {
     pub from: RepoPath,
     /// `None` if it became a template or left the project.
-    pub to: Option<Id>,
+    pub to: Option<StackId>,
     /// Where it still had its old address.
     pub commit: Commit,
     pub diagnostic: Diagnostic,
@@ -26,10 +26,10 @@ impl Before<'_> {
     /// The old stacks whose state has no owner any more, and the moves that need an answer. Notes the heirs.
     pub(super) fn moves(
         &mut self,
-        added: &[Id],
-        changes: &[Change],
+        added: &[StackId],
+        changes: &[FileChange],
         renames: Renames,
-    ) -> Result<(Vec<Id>, Vec<SuspectMove>)> {
+    ) -> Result<(Vec<StackId>, Vec<SuspectMove>)> {
         let (now, settings) = (self.now, self.settings);
         let (mut retired, mut suspects, mut removed, mut added) =
             (Vec::new(), Vec::new(), Vec::new(), added.to_vec());
@@ -74,8 +74,8 @@ impl Before<'_> {
     }
 
     /// The new stacks outside the project.
-    fn added_elsewhere(&self, changes: &[Change]) -> Vec<Arc<Stack>> {
-        let configs = changes.iter().filter(|Change { path, kind }| {
+    fn added_elsewhere(&self, changes: &[FileChange]) -> Vec<Arc<Stack>> {
+        let configs = changes.iter().filter(|FileChange { path, kind }| {
             *kind == ChangeKind::Added && CONFIG_FILES.contains(&path.name())
         });
         self.now
@@ -99,7 +99,7 @@ impl Before<'_> {
         is_enough.then_some(signs)
     }
 
-    fn declared_heir(&self, path: &RepoPath) -> Option<Id> {
+    fn declared_heir(&self, path: &RepoPath) -> Option<StackId> {
         self.settings.later_paths(path).iter().find_map(|later| self.now.id(later))
     }
 

@@ -7,9 +7,9 @@ use super::{Comparer, Findings};
 use crate::change::{Removal, SuspectMove};
 use crate::gitlab::names::lock_key;
 use crate::path::RepoPath;
-use crate::project::Stack;
-use crate::project::graph::{Id, sort_unique};
+use crate::project::graph::{StackId, sort_unique};
 use crate::repo::git::Commit;
+use crate::stack::Stack;
 use crate::stack::terraform::{Address, Likeness};
 
 pub struct Outstanding<'a> {
@@ -89,7 +89,7 @@ impl Outstanding<'_> {
     /// A dependent holds on to what it used at its own last deployment.
     fn add_dependents(&self, removal: &mut Removal, seen: &Removal) {
         let is_as_deployed = |path: &&RepoPath| self.deployed(path) == Some(&seen.commit);
-        let holds_on = |stack: &&Id| is_as_deployed(&self.comparer.project.path(**stack));
+        let holds_on = |stack: &&StackId| is_as_deployed(&self.comparer.project.path(**stack));
         removal.former_dependents.extend(seen.former_dependents.iter().filter(holds_on));
         removal.former_direct_dependents.extend(seen.former_direct_dependents.iter().filter(holds_on));
         removal.removed_dependents.extend(seen.removed_dependents.iter().filter(is_as_deployed).cloned());

@@ -7,12 +7,13 @@ use super::{Removal, SuspectMove};
 use crate::change::{Reason, Seed};
 use crate::diagnostic::Result;
 use crate::path::RepoPath;
-use crate::project::graph::{Graph, Id};
-use crate::project::{self, Links, NotAStack, Project, Stack, StackLoader};
-use crate::repo::git::{Change, ChangeKind, Commit};
+use crate::project::graph::{Graph, StackId};
+use crate::project::{self, Links, NotAStack, Project, StackLoader};
+use crate::repo::git::{ChangeKind, Commit, FileChange};
 use crate::repo::tree::{Kind, is_searched};
 use crate::settings::Settings;
-use crate::stack::reads::{CONFIG_FILES, Sources};
+use crate::stack::Stack;
+use crate::stack::reads::{CONFIG_FILES, Revision};
 use crate::stack::terraform::Address;
 use crate::stack::terragrunt::{Expansion, STACK_FILE, defines_stacks, discover};
 
@@ -38,7 +39,7 @@ pub struct Before<'a> {
     pub stacks: Vec<Arc<Stack>>,
     pub graph: Graph,
     /// Today's stack for each old one whose state it took over.
-    pub heirs: BTreeMap<Id, Id>,
+    pub heirs: BTreeMap<StackId, StackId>,
 }
 
 impl History {
@@ -46,9 +47,9 @@ impl History {
     pub fn compare(
         now: &Project,
         settings: &Settings,
-        (commit, mut old): (&Commit, Sources),
-        changes: &[Change],
-        touched: &[Id],
+        (commit, mut old): (&Commit, Revision),
+        changes: &[FileChange],
+        touched: &[StackId],
         renames: Renames,
     ) -> Result<Self> {
         let (mut candidates, stack_files) = vanished(now, &old, changes, settings);
@@ -66,7 +67,7 @@ impl History {
         {
             return Ok(Self::default());
         }
-        let added: Vec<Id> =
+        let added: Vec<StackId> =
             touched.iter().copied().filter(|id| project::find(&stacks, now.path(*id)).is_none()).collect();
         stacks.extend(
             now.ids().filter(|id| touched.binary_search(id).is_err()).map(|id| now.stacks[id].clone()),
@@ -92,22 +93,22 @@ impl History {
 /// The directories that may have lost a configuration, and those that held a stack file.
 fn vanished(
     now: &Project,
-    old: &Sources,
-    changes: &[Change],
+    old: &Revision,
+    changes: &[FileChange],
     settings: &Settings,
 ) -> (Vec<RepoPath>, Vec<RepoPath>) {
     let (mut configs, mut stack_files) = (Vec::new(), now.expansion.stack_files.clone());
     let is_inside = |path: &RepoPath| path.is_within(&settings.directory);
     // A new stack may have come from elsewhere in the repository, as all do when the project is renamed.
-    let may_have_arrived = changes.iter().any(|Change { path, kind }| {
+    let may_have_arrived = changes.iter().any(|FileChange { path, kind }| {
         *kind == ChangeKind::Added && is_inside(path) && defines_stacks(path.name())
     });
-    let matters = |change: &&Change| match change.kind {
+    let matters = |change: &&FileChange| match change.kind {
         ChangeKind::Added => false,
         ChangeKind::Deleted if may_have_arrived => true,
         _ => is_inside(&change.path) || settings.directory.is_within(&change.path),
     };
-    for Change { path, kind } in changes.iter().filter(matters) {
+    for FileChange { path, kind } in changes.iter().filter(matters) {
         if now.not_stacks.get(&path.directory()) == Some(&NotAStack::Template) {
             configs.push(path.directory());
         }
@@ -164,7 +165,7 @@ fn provides_the_same(old: &Stack, new: &Stack) -> bool {
 
 impl Before<'_> {
     /// The same stack in today's project, wherever it moved.
-    pub fn today(&self, old: Id) -> Option<Id> {
+    pub fn today(&self, old: StackId) -> Option<StackId> {
         self.heirs.get(&old).copied().or_else(|| self.now.id(&self.stacks[old].path))
     }
 

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::Span;
 use crate::path::RepoPath;
-use crate::project::graph::{Edge, Id};
+use crate::project::graph::{Edge, StackId};
 use crate::repo::git::Commit;
 use crate::stack::reads::Read;
 
@@ -31,7 +31,7 @@ pub enum Reason {
     NoRecord,
     /// An upstream stack changed after this one was last applied.
     Behind {
-        upstream: Id,
+        upstream: StackId,
         applied: Commit,
     },
 }

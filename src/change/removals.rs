@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::past::Before;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::path::RepoPath;
-use crate::project::Stack;
-use crate::project::graph::{Edge, Id, Role, reachable};
+use crate::project::graph::{Edge, Role, StackId, reachable};
 use crate::repo::git::Commit;
+use crate::stack::Stack;
 use crate::stack::terraform::{Handoff, HiddenRead, Likeness};
 use crate::stack::terragrunt::discover;
 
@@ -20,8 +20,8 @@ pub struct Removal {
     /// The stack files to generate at that commit.
     pub generate: Vec<RepoPath>,
     /// Today's stacks that used it, directly or not.
-    pub former_dependents: Vec<Id>,
-    pub former_direct_dependents: Vec<Id>,
+    pub former_dependents: Vec<StackId>,
+    pub former_direct_dependents: Vec<StackId>,
     /// Removed stacks that used it, with no other removed stack between.
     pub removed_dependents: Vec<RepoPath>,
     /// Why it must not be destroyed.
@@ -46,7 +46,7 @@ impl Removal {
 }
 
 impl Before<'_> {
-    pub(super) fn removals(&self, retired: &[Id]) -> Vec<Removal> {
+    pub(super) fn removals(&self, retired: &[StackId]) -> Vec<Removal> {
         let (index, project) = (&self.now.sources.index, &self.settings.directory);
         let root = index.get(&RepoPath::root()).filter(|_| !retired.is_empty() && !project.is_root());
         let outside = self
@@ -55,11 +55,11 @@ impl Before<'_> {
         retired.iter().map(|old| self.removal(*old, retired, &outside)).collect()
     }
 
-    fn removal(&self, old: Id, retired: &[Id], outside: &[Arc<Stack>]) -> Removal {
+    fn removal(&self, old: StackId, retired: &[StackId], outside: &[Arc<Stack>]) -> Removal {
         let users = |stack| {
             self.graph.downstream(stack).filter(|edge| edge.role == Role::Orders).map(|edge| edge.from)
         };
-        let is_retired = |stack: &Id| retired.binary_search(stack).is_ok();
+        let is_retired = |stack: &StackId| retired.binary_search(stack).is_ok();
         // What lies beyond another removed stack is waited for through that one.
         let beyond = reachable(self.stacks.len(), &[old], |stack| {
             users(stack).filter(move |_| stack == old || !is_retired(&stack))
@@ -84,7 +84,7 @@ impl Before<'_> {
         removal
     }
 
-    fn objections(&self, old: Id, removal: &Removal, outside: &[Arc<Stack>]) -> Vec<Diagnostic> {
+    fn objections(&self, old: StackId, removal: &Removal, outside: &[Arc<Stack>]) -> Vec<Diagnostic> {
         let (stack, settings) = (&self.stacks[old], self.settings);
         let insisted = settings.covers(&settings.destroy, &stack.path);
         let mut objections = Vec::new();
@@ -135,7 +135,7 @@ impl Before<'_> {
     }
 
     /// Today's reads, new ones too, of what only this old stack provided.
-    fn unanswered_reads(&self, old: &Stack) -> impl Iterator<Item = (Id, Span)> {
+    fn unanswered_reads(&self, old: &Stack) -> impl Iterator<Item = (StackId, Span)> {
         self.now.ids().filter_map(move |reader| {
             let mut reads = self.now.stacks[reader].code.hidden_reads.iter().zip(&self.now.owners[reader]);
             let (read, _) =
@@ -145,11 +145,11 @@ impl Before<'_> {
     }
 
     /// Today's reader and its read, if it still asks for what the edge carried and nobody new provides that.
-    fn still_reads(&self, edge: &Edge) -> Option<(Id, Span)> {
+    fn still_reads(&self, edge: &Edge) -> Option<(StackId, Span)> {
         let reader = self.today(edge.from)?;
         let old_read = &self.stacks[edge.from].code.hidden_reads[edge.read?].of;
         let mut reads = self.now.stacks[reader].code.hidden_reads.iter().zip(&self.now.owners[reader]);
-        let was_owner = |owner: &Id| {
+        let was_owner = |owner: &StackId| {
             self.graph
                 .upstream(edge.from)
                 .any(|old| old.read == edge.read && self.today(old.to) == Some(*owner))

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::change::{History, LeftOut, Reason, Removal, Scope, Seed, Selection, SuspectMove};
+use crate::change::{Filter, History, LeftOut, Reason, Removal, Seed, Spread, SuspectMove};
 use crate::diagnostic::{Diagnostic, Severity, fold};
 use crate::path::RepoPath;
-use crate::project::graph::Id;
+use crate::project::graph::StackId;
 use crate::project::{Project, is_allowed};
 use crate::repo::git::Commit;
 use crate::settings::{Dependents, Level};
-use crate::stack::terragrunt::Action;
+use crate::stack::terragrunt::TerragruntAction;
 
 /// What a comparison found, before it spreads to dependents.
 #[derive(Default)]
@@ -36,10 +36,10 @@ impl Findings {
     }
 }
 
-pub struct Impact {
+pub struct Selection {
     pub description: String,
     pub base: Option<Commit>,
-    pub selection: Selection,
+    pub spread: Spread,
     /// Why a stack may get no job.
     pub left_out: Vec<Option<LeftOut>>,
     /// Whether Terragrunt and the settings let it be applied, whatever this mode is.
@@ -51,53 +51,55 @@ pub struct Impact {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-impl Impact {
-    pub fn new(project: &Project, scope: &Scope, dependents: Dependents, findings: Findings) -> Self {
+impl Selection {
+    pub fn new(project: &Project, filter: &Filter, dependents: Dependents, findings: Findings) -> Self {
         let Findings { description, base, mut seeds, mut removals, suspect_moves, diagnostics } = findings;
         if seeds.is_empty() && !removals.is_empty() {
             seeds.extend(Seed::doubtful(project));
         }
         let mut spared = BTreeMap::new();
         removals.retain(|Removal { stack, .. }| {
-            let exclusion = stack.exclusion.as_ref().filter(|exclusion| exclusion.covers(Action::Destroy));
+            let exclusion =
+                stack.exclusion.as_ref().filter(|exclusion| exclusion.covers(TerragruntAction::Destroy));
             let excluded = exclusion.map(|exclusion| LeftOut::Terragrunt(exclusion.span.clone()));
-            spared.extend(scope.leaves_out(&stack.path).or(excluded).map(|why| (stack.path.clone(), why)));
+            spared.extend(filter.leaves_out(&stack.path).or(excluded).map(|why| (stack.path.clone(), why)));
             !spared.contains_key(&stack.path)
         });
         removals.sort_by(|a, b| a.stack.path.cmp(&b.stack.path));
-        let (selection, left_out) = (Selection::spread(project, seeds, dependents), scope.left_out(project));
-        let (filter, exclude) = Default::default();
-        let in_apply_mode = Scope { filter, exclude, action: Action::Apply, ..*scope }.left_out(project);
-        let mut impact = Self {
+        let (spread, left_out) = (Spread::spread(project, seeds, dependents), filter.left_out(project));
+        let (only, exclude) = Default::default();
+        let in_apply_mode =
+            Filter { only, exclude, action: TerragruntAction::Apply, ..*filter }.left_out(project);
+        let mut selection = Self {
             description,
             base,
-            selection,
+            spread,
             left_out,
             may_apply: in_apply_mode.iter().map(Option::is_none).collect(),
             layers: Vec::new(),
             removals,
             diagnostics: Vec::new(),
         };
-        impact.layers = project.graph.layers(|stack| impact.has_job(stack));
-        let objections = impact.objections(project, scope, suspect_moves, &spared);
-        let about_stacks = project.ids().flat_map(|stack| impact.diagnostics_of(project, scope, stack));
-        impact.diagnostics = fold(
+        selection.layers = project.graph.layers(|stack| selection.has_job(stack));
+        let objections = selection.objections(project, filter, suspect_moves, &spared);
+        let about_stacks = project.ids().flat_map(|stack| selection.diagnostics_of(project, filter, stack));
+        selection.diagnostics = fold(
             diagnostics
                 .into_iter()
-                .chain(project.idle_settings(scope.settings))
+                .chain(project.idle_settings(filter.settings))
                 .chain(objections)
                 .chain(about_stacks),
         );
-        impact
+        selection
     }
 
-    pub fn has_job(&self, stack: Id) -> bool {
-        self.selection.is_affected(stack) && self.left_out[stack].is_none()
+    pub fn has_job(&self, stack: StackId) -> bool {
+        self.spread.is_affected(stack) && self.left_out[stack].is_none()
     }
 
     /// The stacks that get jobs, by layer.
-    pub fn by_layer(&self) -> Vec<Vec<Id>> {
-        let mut layers: Vec<Vec<Id>> = Vec::new();
+    pub fn by_layer(&self) -> Vec<Vec<StackId>> {
+        let mut layers: Vec<Vec<StackId>> = Vec::new();
         for stack in (0..self.layers.len()).filter(|stack| self.has_job(*stack)) {
             layers.resize(layers.len().max(self.layers[stack] + 1), Vec::new());
             layers[self.layers[stack]].push(stack);
@@ -113,13 +115,13 @@ impl Impact {
     fn objections(
         &self,
         project: &Project,
-        scope: &Scope,
+        filter: &Filter,
         suspect_moves: Vec<SuspectMove>,
         spared: &BTreeMap<RepoPath, LeftOut>,
     ) -> Vec<Diagnostic> {
         let concerns_us = |suspect: &SuspectMove| {
             suspect.to.is_some_and(|to| self.left_out[to].is_none())
-                || scope.leaves_out(&suspect.from).is_none()
+                || filter.leaves_out(&suspect.from).is_none()
         };
         let mut objections: Vec<_> =
             suspect_moves.into_iter().filter(concerns_us).map(|suspect| suspect.diagnostic).collect();
@@ -131,20 +133,20 @@ impl Impact {
             let removed = removal.removed_dependents.iter().filter_map(|path| spared.get_key_value(path));
             for (dependent, why) in remaining.chain(removed) {
                 let why = format!("{dependent}, which used it, gets no job to let go of it: {why}");
-                objections.push(removal.objection(why, "run both in one pipeline", scope.settings));
+                objections.push(removal.objection(why, "run both in one pipeline", filter.settings));
             }
         }
-        if scope.action == Action::Apply {
+        if filter.action == TerragruntAction::Apply {
             return objections;
         }
         objections.into_iter().map(|objection| objection.with_severity(Severity::Warning)).collect()
     }
 
-    fn diagnostics_of(&self, project: &Project, scope: &Scope, stack: Id) -> Vec<Diagnostic> {
+    fn diagnostics_of(&self, project: &Project, filter: &Filter, stack: StackId) -> Vec<Diagnostic> {
         let severity = if self.has_job(stack) { Severity::Error } else { Severity::Warning };
         let mut found: Vec<_> = project.errors(stack).map(|error| error.with_severity(severity)).collect();
         if self.left_out[stack].is_none() {
-            let settings = scope.settings;
+            let settings = filter.settings;
             found.extend(project.warnings(stack, settings));
             let is_silenced = settings.lint.rules.get("unresolved-state") == Some(&Level::Off);
             let unresolved = project.unresolved_reads(stack, settings).into_iter();

@@ -4,19 +4,19 @@ use std::collections::VecDeque;
 
 use super::Reason;
 use crate::project::Project;
-use crate::project::graph::{Edge, Id, Role, reachable};
+use crate::project::graph::{Edge, Role, StackId, reachable};
 use crate::settings::Dependents;
 
 /// A stack that is selected on its own account.
 pub struct Seed {
-    pub stack: Id,
+    pub stack: StackId,
     pub reasons: Vec<Reason>,
     /// It only has to catch up with a read that closes a cycle.
     pub settles: bool,
 }
 
 impl Seed {
-    pub fn new(stack: Id, reasons: Vec<Reason>) -> Self {
+    pub fn new(stack: StackId, reasons: Vec<Reason>) -> Self {
         Self { stack, reasons, settles: false }
     }
 
@@ -28,7 +28,7 @@ impl Seed {
 }
 
 /// The affected stacks, whether or not they get jobs.
-pub struct Selection {
+pub struct Spread {
     /// Empty for a stack that is not affected. Following each first reason upstream ends at a seed.
     pub reasons: Vec<Vec<Reason>>,
     pub in_first_pass: Vec<bool>,
@@ -36,10 +36,10 @@ pub struct Selection {
     pub second_pass: Vec<Option<usize>>,
 }
 
-impl Selection {
+impl Spread {
     pub fn spread(project: &Project, mut seeds: Vec<Seed>, dependents: Dependents) -> Self {
         let count = project.stacks.len();
-        let mut selection = Self {
+        let mut spread = Self {
             reasons: vec![Vec::new(); count],
             in_first_pass: vec![false; count],
             second_pass: vec![None; count],
@@ -49,10 +49,10 @@ impl Selection {
         }
         let (mut pending, mut settling) = (VecDeque::new(), Vec::new());
         for seed in seeds {
-            selection.reasons[seed.stack].extend(seed.reasons);
+            spread.reasons[seed.stack].extend(seed.reasons);
             if seed.settles {
                 settling.push(seed.stack);
-            } else if !std::mem::replace(&mut selection.in_first_pass[seed.stack], true) {
+            } else if !std::mem::replace(&mut spread.in_first_pass[seed.stack], true) {
                 pending.push_back((seed.stack, true));
             }
         }
@@ -63,8 +63,8 @@ impl Selection {
                 if edge.role == Role::ClosesCycle {
                     closing.push((edge, selects));
                 } else if selects {
-                    selection.explain(edge);
-                    if !std::mem::replace(&mut selection.in_first_pass[edge.from], true) {
+                    spread.explain(edge);
+                    if !std::mem::replace(&mut spread.in_first_pass[edge.from], true) {
                         pending.push_back((edge.from, false));
                     }
                 }
@@ -72,14 +72,14 @@ impl Selection {
         }
         // A reader that runs anyway must see its producer's result, whatever dependents are selected.
         let closing =
-            closing.into_iter().filter(|(edge, selects)| *selects || selection.in_first_pass[edge.from]);
+            closing.into_iter().filter(|(edge, selects)| *selects || spread.in_first_pass[edge.from]);
         let closing =
             closing.map(|(edge, _)| edge).chain(settling.iter().flat_map(|stack| {
                 project.graph.upstream(*stack).filter(|edge| edge.role == Role::ClosesCycle)
             }));
-        selection.settle(project, closing.collect(), dependents);
-        settling.iter().for_each(|stack| _ = selection.second_pass[*stack].get_or_insert(0));
-        selection
+        spread.settle(project, closing.collect(), dependents);
+        settling.iter().for_each(|stack| _ = spread.second_pass[*stack].get_or_insert(0));
+        spread
     }
 
     /// The second pass. There is no third, so a stack joins it once.
@@ -147,7 +147,7 @@ impl Selection {
         }
     }
 
-    pub fn is_affected(&self, stack: Id) -> bool {
+    pub fn is_affected(&self, stack: StackId) -> bool {
         !self.reasons[stack].is_empty()
     }
 }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::Reason;
 use crate::path::RepoPath;
 use crate::project::Project;
-use crate::project::graph::Id;
+use crate::project::graph::StackId;
 use crate::settings::{Globs, Settings};
 use crate::stack::reads::{CONFIG_FILES, Read, ReadKind};
 
@@ -25,14 +25,14 @@ pub struct Changed {
 }
 
 #[derive(Default)]
-pub struct Changes {
+pub struct ChangedFiles {
     pub paths: BTreeMap<RepoPath, Changed>,
     /// Directories that did not exist before.
     pub new_directories: FxHashSet<RepoPath>,
 }
 
 struct Matcher<'a> {
-    changes: &'a Changes,
+    changes: &'a ChangedFiles,
     /// The changed paths that stand for everything below them.
     wholes: FxHashSet<&'a str>,
     ignored: FxHashSet<&'a str>,
@@ -40,9 +40,14 @@ struct Matcher<'a> {
     boundaries: FxHashSet<&'a str>,
 }
 
-impl Changes {
+impl ChangedFiles {
     /// Those of the stacks that read something changed, with their reasons.
-    pub fn touched(&self, project: &Project, settings: &Settings, among: &[Id]) -> Vec<(Id, Vec<Reason>)> {
+    pub fn touched(
+        &self,
+        project: &Project,
+        settings: &Settings,
+        among: &[StackId],
+    ) -> Vec<(StackId, Vec<Reason>)> {
         let with = |test: &dyn Fn(&RepoPath, &Changed) -> bool| -> FxHashSet<&str> {
             self.paths
                 .iter()
@@ -76,7 +81,7 @@ impl Changes {
             .iter()
             .filter_map(|rule| Some((rule, first_under(rule.watch.as_ref()?)?)))
             .collect();
-        let reasons_of = |&id: &Id| {
+        let reasons_of = |&id: &StackId| {
             let stack = &project.stacks[id];
             let mut found = BTreeMap::new();
             for read in stack

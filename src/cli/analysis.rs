@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use super::console::Console;
 use super::workspace::Workspace;
 use crate::change::{
-    Base, Changed, Changes, Choice, Comparer, Findings, Impact, Scope, Seed, choose_base, since_deployments,
+    Base, Changed, ChangedFiles, Choice, Comparer, Filter, Findings, Seed, Selection, choose_base,
+    since_deployments,
 };
 use crate::diagnostic::{Diagnostic, Result};
 use crate::environment::Environment;
@@ -16,7 +17,7 @@ use crate::project::Project;
 use crate::repo::git::Repository;
 use crate::repo::tree::{Disk, Index, Kind, Tree};
 use crate::settings::{Dependents, Settings};
-use crate::stack::reads::Sources;
+use crate::stack::reads::Revision;
 
 #[derive(Default, clap::Args)]
 #[command(next_help_heading = "Selection")]
@@ -56,7 +57,7 @@ pub struct Survey {
 pub struct Analysis {
     pub workspace: Workspace,
     pub project: ManuallyDrop<Project>,
-    pub impact: Impact,
+    pub selection: Selection,
 }
 
 impl Flags {
@@ -102,7 +103,7 @@ impl Flags {
         };
         console.progress("");
         let base: Option<&Base> = if let Choice::Base(base) = &choice { Some(base) } else { None };
-        let sources = Sources::new(Index::new(tree, &workspace.root.to_string_lossy()), environment);
+        let sources = Revision::new(Index::new(tree, &workspace.root.to_string_lossy()), environment);
         let (listed, project) = rayon::join(
             || {
                 base.zip(repository.as_ref())
@@ -149,7 +150,7 @@ impl Flags {
         if self.changed.is_empty() {
             return Ok(());
         }
-        let mut changes = Changes::default();
+        let mut changes = ChangedFiles::default();
         for path in &self.changed {
             let path = workspace.resolve(path)?;
             let is_file = project.sources.index.entry(&path).is_none_or(|node| node.kind == Kind::File);
@@ -175,8 +176,13 @@ impl Flags {
         let Survey { workspace, project, repository, mut findings } = survey;
         let settings = &workspace.settings;
         let (filter, exclude) = (workspace.globs(&self.filter)?, workspace.globs(&self.exclude)?);
-        let scope =
-            Scope { settings, directory: &workspace.directory, filter, exclude, action: mode.action() };
+        let scope = Filter {
+            settings,
+            directory: &workspace.directory,
+            only: filter,
+            exclude,
+            action: mode.action(),
+        };
 
         let dependents = self.dependents.unwrap_or(settings.changes.dependents);
         let is_automatic =
@@ -199,8 +205,8 @@ impl Flags {
         require_matches(&project, &findings, &scope, &workspace)?;
         findings.diagnostics.extend(require_stacks(&project, &findings, &scope).err());
         findings.diagnostics.extend(nothing_may_run(&project, &scope));
-        let impact = Impact::new(&project, &scope, dependents, findings);
-        Ok(Analysis { workspace, project, impact })
+        let selection = Selection::new(&project, &scope, dependents, findings);
+        Ok(Analysis { workspace, project, selection })
     }
 }
 
@@ -222,7 +228,7 @@ fn may_be_forgotten(settings: &Settings) -> Diagnostic {
 }
 
 /// A wrong directory must not look like a change that affects nothing.
-pub fn require_stacks(project: &Project, findings: &Findings, scope: &Scope) -> Result<()> {
+pub fn require_stacks(project: &Project, findings: &Findings, scope: &Filter) -> Result<()> {
     if paths_in_scope(project, findings, scope).next().is_some() {
         return Ok(());
     }
@@ -234,14 +240,14 @@ pub fn require_stacks(project: &Project, findings: &Findings, scope: &Scope) -> 
 fn paths_in_scope<'a>(
     project: &'a Project,
     findings: &'a Findings,
-    scope: &Scope,
+    scope: &Filter,
 ) -> impl Iterator<Item = &'a RepoPath> {
     let all = project.stacks.iter().chain(findings.removals.iter().map(|removal| &removal.stack));
     all.map(|stack| &stack.path).filter(|path| path.is_within(scope.directory))
 }
 
 /// Nor must an exclusion that is too wide.
-fn nothing_may_run(project: &Project, scope: &Scope) -> Option<Diagnostic> {
+fn nothing_may_run(project: &Project, scope: &Filter) -> Option<Diagnostic> {
     let mut in_directory = project.stacks.iter().filter(|stack| stack.path.is_within(scope.directory));
     let first = &in_directory.next()?.path;
     let why = scope
@@ -255,10 +261,10 @@ fn nothing_may_run(project: &Project, scope: &Scope) -> Option<Diagnostic> {
 fn require_matches(
     project: &Project,
     findings: &Findings,
-    scope: &Scope,
+    scope: &Filter,
     workspace: &Workspace,
 ) -> Result<()> {
-    for glob in scope.filter.written() {
+    for glob in scope.only.written() {
         let alone = workspace.globs(std::slice::from_ref(glob))?;
         if !paths_in_scope(project, findings, scope).any(|path| scope.flag_covers(&alone, path)) {
             let help = "a glob starts at the repository's root or at the project; write `DIR/**` for all stacks under DIR";

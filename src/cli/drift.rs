@@ -8,8 +8,8 @@ use super::workspace::Workspace;
 use crate::diagnostic::{Diagnostic, Result, counted};
 use crate::environment::Environment;
 use crate::gitlab::http;
-use crate::job::drift::report::Report;
-use crate::job::drift::results::{Finding, Outcome, Record, Slot};
+use crate::job::drift::report::DriftReport;
+use crate::job::drift::results::{CheckOutcome, CheckRecord, DriftedObject, ResultFile};
 use crate::job::drift::{Assessment, gate, message};
 use crate::job::review::{Plan, printable, summary};
 
@@ -24,32 +24,32 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct DriftArgs {
     #[command(subcommand)]
-    step: Step,
+    step: DriftStep,
 }
 
 #[derive(clap::Subcommand)]
-enum Step {
+enum DriftStep {
     /// Record a stack's result. Exit status: 0 clean, 3 drift, 2 bad plan
     Check {
         /// Without it, record that the plan failed, and exit with 0
         #[arg(value_name = "PLAN.json")]
         plan: Option<PathBuf>,
         #[command(flatten)]
-        target: Target,
+        target: StackResults,
         /// Where to start looking for .tgpipe.yml
         #[arg(long, value_name = "DIR", default_value = ".")]
         project: PathBuf,
     },
     /// Look up a stack's result. Exit status: 0 clean, 3 drift, 2 failed or missing
-    Pending(Target),
+    Pending(StackResults),
     /// Judge a fresh plan as remediation. Exit status: 0 apply, 4 nothing to apply, 1 refused
     Gate {
         #[arg(value_name = "PLAN.json")]
         plan: PathBuf,
         #[command(flatten)]
-        target: Target,
+        target: StackResults,
         /// Where to start looking for .tgpipe.yml
         #[arg(long, value_name = "DIR", default_value = ".")]
         project: PathBuf,
@@ -58,7 +58,7 @@ enum Step {
         auto: bool,
     },
     /// Mark a stack's drift as remediated
-    Remediated(Target),
+    Remediated(StackResults),
     /// Write the report, and post to TGPIPE_DRIFT_WEBHOOK. Exit status: 0 clean, 3 drift, 1 a stack failed
     Report {
         /// The directory of results
@@ -74,7 +74,7 @@ enum Step {
 }
 
 #[derive(clap::Args)]
-struct Target {
+struct StackResults {
     /// The stack's path in the repository
     #[arg(long, value_name = "PATH", allow_hyphen_values = true)]
     stack: String,
@@ -83,27 +83,27 @@ struct Target {
     results: PathBuf,
 }
 
-impl Target {
-    fn slot(&self) -> Slot {
-        Slot::of(&self.results, &self.stack)
+impl StackResults {
+    fn slot(&self) -> ResultFile {
+        ResultFile::of(&self.results, &self.stack)
     }
 
     fn name(&self) -> String {
         printable(&self.stack)
     }
 
-    fn record(&self, outcome: Outcome) -> Result<()> {
-        let record = serde_json::json!(Record { stack: self.stack.clone(), outcome });
+    fn record(&self, outcome: CheckOutcome) -> Result<()> {
+        let record = serde_json::json!(CheckRecord { stack: self.stack.clone(), outcome });
         self.slot().unmark()?;
         console::write_file(self.slot().file(), &format!("{record}\n"))
     }
 
     /// The drift that the stack's check found.
-    fn findings(&self) -> Result<Vec<Finding>> {
+    fn findings(&self) -> Result<Vec<DriftedObject>> {
         match self.slot().read()?.outcome {
-            Outcome::Clean => Ok(Vec::new()),
-            Outcome::Drifted(findings) => Ok(findings),
-            Outcome::Failed(reason) => {
+            CheckOutcome::Clean => Ok(Vec::new()),
+            CheckOutcome::Drifted(findings) => Ok(findings),
+            CheckOutcome::Failed(reason) => {
                 Err(Diagnostic::error(format!("the check of {} failed: {}", self.name(), printable(&reason)))
                     .help("read the log of its drift job, and run that again"))
             }
@@ -111,36 +111,36 @@ impl Target {
     }
 }
 
-pub fn run(args: Args, environment: &Environment, console: &Console) -> Result<Status> {
+pub fn run(args: DriftArgs, environment: &Environment, console: &Console) -> Result<Status> {
     match args.step {
-        Step::Check { plan: None, target, .. } => {
-            target.record(Outcome::Failed("the plan failed".into()))?;
+        DriftStep::Check { plan: None, target, .. } => {
+            target.record(CheckOutcome::Failed("the plan failed".into()))?;
             Ok(Status::Fine)
         }
-        Step::Check { plan: Some(plan), target, project } => check(&plan, &target, &project, console),
-        Step::Pending(target) => show(&target, console),
-        Step::Gate { plan, target, project, auto } => judge(&plan, &target, &project, auto, console),
-        Step::Remediated(target) => {
+        DriftStep::Check { plan: Some(plan), target, project } => check(&plan, &target, &project, console),
+        DriftStep::Pending(target) => show(&target, console),
+        DriftStep::Gate { plan, target, project, auto } => judge(&plan, &target, &project, auto, console),
+        DriftStep::Remediated(target) => {
             target.findings()?;
             console::write_file(&target.slot().marker(), &format!("{}\n", target.name()))?;
             Ok(Status::Fine)
         }
-        Step::Report { results, expected, output } => {
+        DriftStep::Report { results, expected, output } => {
             report(&results, expected, &output, environment, console)
         }
     }
 }
 
-fn check(plan: &Path, target: &Target, project: &Path, console: &Console) -> Result<Status> {
-    let assess = || -> Result<(Outcome, usize)> {
+fn check(plan: &Path, target: &StackResults, project: &Path, console: &Console) -> Result<Status> {
+    let assess = || -> Result<(CheckOutcome, usize)> {
         let settings = Workspace::find(project, console)?.settings;
         let plan = Plan::read(plan)?;
         let assessment = Assessment::of(&plan, &settings.drift.ignore)?;
-        Ok((Outcome::of(&assessment), assessment.ignored.len()))
+        Ok((CheckOutcome::of(&assessment), assessment.ignored.len()))
     };
     let (outcome, ignored) = match assess() {
         Ok(assessed) => assessed,
-        Err(error) => return target.record(Outcome::Failed(error.message.clone())).and(Err(error)),
+        Err(error) => return target.record(CheckOutcome::Failed(error.message.clone())).and(Err(error)),
     };
     target.record(outcome)?;
     let status = show(target, console)?;
@@ -151,18 +151,24 @@ fn check(plan: &Path, target: &Target, project: &Path, console: &Console) -> Res
     Ok(status)
 }
 
-fn show(target: &Target, console: &Console) -> Result<Status> {
+fn show(target: &StackResults, console: &Console) -> Result<Status> {
     let findings = target.findings()?;
     if findings.is_empty() {
         console.styled(&format!("No drift in {}.\n", target.name()))?;
         return Ok(Status::Fine);
     }
-    let lines: String = findings.iter().map(Finding::line).collect();
+    let lines: String = findings.iter().map(DriftedObject::line).collect();
     console.styled(&format!("Drift in {}. An apply would:\n{lines}", target.name()))?;
     Ok(Status::Drift)
 }
 
-fn judge(plan: &Path, target: &Target, project: &Path, auto: bool, console: &Console) -> Result<Status> {
+fn judge(
+    plan: &Path,
+    target: &StackResults,
+    project: &Path,
+    auto: bool,
+    console: &Console,
+) -> Result<Status> {
     let settings = Workspace::find(project, console)?.settings;
     let plan = Plan::read(plan)?;
     let assessment = Assessment::of(&plan, &settings.drift.ignore)?;
@@ -189,7 +195,7 @@ fn report(
     environment: &Environment,
     console: &Console,
 ) -> Result<Status> {
-    let report = Report::gather(results, expected)?;
+    let report = DriftReport::gather(results, expected)?;
     console::write_file(output, &report.markdown())?;
     console.styled(&report.text())?;
     if let Some(url) = environment.non_empty(WEBHOOK_VARIABLE) {

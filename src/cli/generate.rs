@@ -16,7 +16,7 @@ Examples:
   tgpipe generate --output pipeline.yml           In GitLab: plan what this merge request changes
   tgpipe generate --mode apply --base origin/main
   tgpipe generate live/prod --mode drift")]
-pub struct Args {
+pub struct GenerateArgs {
     /// Only stacks under this directory get jobs
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
@@ -32,24 +32,24 @@ pub struct Args {
     flags: Flags,
 }
 
-pub fn run(args: Args, environment: &Environment, console: &Console) -> Result<Status> {
+pub fn run(args: GenerateArgs, environment: &Environment, console: &Console) -> Result<Status> {
     let survey = args.flags.survey(&args.directory, args.mode != Mode::Drift, environment, console)?;
     let analysis = args.flags.analyse(survey, args.mode, environment, console)?;
     if args.dry_run {
-        return layers::show(&analysis, layers::Format::Text, console);
+        return layers::show(&analysis, layers::LayersFormat::Text, console);
     }
-    let Analysis { workspace, project, impact } = &analysis;
-    console.diagnostics(&impact.diagnostics);
-    if impact.has_errors() {
+    let Analysis { workspace, project, selection } = &analysis;
+    console.diagnostics(&selection.diagnostics);
+    if selection.has_errors() {
         console.say("No pipeline was written.");
-        if project.ids().any(|stack| impact.has_job(stack) && project.errors(stack).next().is_some()) {
+        if project.ids().any(|stack| selection.has_job(stack) && project.errors(stack).next().is_some()) {
             console
                 .say("A broken stack can also be left out, with `--exclude GLOB` or the `exclude` setting.");
         }
         return Ok(Status::Refused);
     }
     let pipeline = Generator { project, settings: &workspace.settings, environment, mode: args.mode }
-        .generate(impact)?;
+        .generate(selection)?;
     console.diagnostics(&pipeline.warnings);
     match &args.output {
         Some(path) => write_file(path, &pipeline.yaml)?,
@@ -61,7 +61,7 @@ pub fn run(args: Args, environment: &Environment, console: &Console) -> Result<S
         String::new()
     };
     let place = args.output.map(|path| format!(" to {}", path.display())).unwrap_or_default();
-    console.say(&preview::headline(project, impact));
+    console.say(&preview::headline(project, selection));
     console.say(&format!(
         "Wrote {}{parts}{place}, in {} mode",
         counted(pipeline.jobs, "job"),

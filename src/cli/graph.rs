@@ -17,12 +17,12 @@ Examples:
   tgpipe graph --format json | jq '.stacks[].path'
   tgpipe graph --base origin/main --format dot | dot -Tsvg > graph.svg
   tgpipe graph --format mermaid --group account")]
-pub struct Args {
+pub struct GraphArgs {
     /// A directory of the project
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
     #[arg(long, value_enum, default_value = "text")]
-    format: Format,
+    format: GraphFormat,
     /// How a picture groups the stacks [default: layer]
     #[arg(long, value_enum)]
     group: Option<Grouping>,
@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum GraphFormat {
     Text,
     Json,
     /// A picture for Graphviz
@@ -40,26 +40,26 @@ enum Format {
     Mermaid,
 }
 
-pub fn run(args: Args, environment: &Environment, console: &Console) -> Result<Status> {
-    if args.group.is_some() && matches!(args.format, Format::Text | Format::Json) {
+pub fn run(args: GraphArgs, environment: &Environment, console: &Console) -> Result<Status> {
+    if args.group.is_some() && matches!(args.format, GraphFormat::Text | GraphFormat::Json) {
         return Err(
             Diagnostic::error("`--group` is for pictures").help("add `--format dot` or `--format mermaid`")
         );
     }
     let survey = args.flags.survey(&args.directory, true, environment, console)?;
-    let Analysis { project, impact, workspace } =
+    let Analysis { project, selection, workspace } =
         &args.flags.analyse(survey, Mode::Plan, environment, console)?;
-    let highlights = impact.base.is_some()
+    let highlights = selection.base.is_some()
         || args.flags.select_some()
         || workspace.directory != workspace.settings.directory;
-    let is_selected = |stack| highlights && impact.has_job(stack);
-    console.diagnostics(&impact.diagnostics);
+    let is_selected = |stack| highlights && selection.has_job(stack);
+    console.diagnostics(&selection.diagnostics);
     let picture = || Picture::new(project, args.group.unwrap_or(Grouping::Layer), &is_selected);
     match args.format {
-        Format::Text => console.styled(&graph::text(project, &is_selected))?,
-        Format::Json => console.raw(json::graph(project, impact, highlights)?)?,
-        Format::Dot => console.raw(dot::render(&picture()))?,
-        Format::Mermaid => console.raw(mermaid::render(&picture()))?,
+        GraphFormat::Text => console.styled(&graph::text(project, &is_selected))?,
+        GraphFormat::Json => console.raw(json::graph(project, selection, highlights)?)?,
+        GraphFormat::Dot => console.raw(dot::render(&picture()))?,
+        GraphFormat::Mermaid => console.raw(mermaid::render(&picture()))?,
     }
-    Ok(Status::refused_if(impact.has_errors()))
+    Ok(Status::refused_if(selection.has_errors()))
 }

@@ -21,13 +21,13 @@ const CI_FILE: &str = ".gitlab-ci.yml";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tgpipe init\n  tgpipe init infrastructure/live")]
-pub struct Args {
+pub struct InitArgs {
     /// The directory that holds your stacks
     #[arg(value_name = "DIR", default_value = ".")]
     directory: PathBuf,
 }
 
-pub fn run(args: Args, _: &Environment, console: &Console) -> Result<Status> {
+pub fn run(args: InitArgs, _: &Environment, console: &Console) -> Result<Status> {
     let Workspace { root, directory, settings, .. } = Workspace::find(&args.directory, console)?;
     let on_disk = |file: &RepoPath| root.join(file.as_str());
 

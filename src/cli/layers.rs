@@ -15,36 +15,36 @@ Examples:
   tgpipe layers --base origin/main            What would this branch run?
   tgpipe layers --changed modules/vpc/main.tf What would a change to this file run?
   tgpipe layers live/prod --all --format json")]
-pub struct Args {
+pub struct LayersArgs {
     /// Only stacks under this directory get jobs
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
     #[arg(long, value_enum, default_value = "text")]
-    format: Format,
+    format: LayersFormat,
     #[command(flatten)]
     flags: Flags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum LayersFormat {
     Text,
     Json,
 }
 
-pub fn run(args: Args, environment: &Environment, console: &Console) -> Result<Status> {
+pub fn run(args: LayersArgs, environment: &Environment, console: &Console) -> Result<Status> {
     let survey = args.flags.survey(&args.directory, true, environment, console)?;
     show(&args.flags.analyse(survey, Mode::Plan, environment, console)?, args.format, console)
 }
 
 pub fn show(
-    Analysis { project, impact, .. }: &Analysis,
-    format: Format,
+    Analysis { project, selection, .. }: &Analysis,
+    format: LayersFormat,
     console: &Console,
 ) -> Result<Status> {
-    console.diagnostics(&impact.diagnostics);
+    console.diagnostics(&selection.diagnostics);
     match format {
-        Format::Text => console.styled(&preview::render(project, impact))?,
-        Format::Json => console.raw(json::layers(project, impact)?)?,
+        LayersFormat::Text => console.styled(&preview::render(project, selection))?,
+        LayersFormat::Json => console.raw(json::layers(project, selection)?)?,
     }
-    Ok(Status::refused_if(impact.has_errors()))
+    Ok(Status::refused_if(selection.has_errors()))
 }

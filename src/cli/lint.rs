@@ -7,14 +7,14 @@ use anstream::adapter::strip_str;
 use super::analysis::{Flags, Survey, require_stacks};
 use super::console::write_file;
 use super::{Console, Status};
-use crate::change::Scope;
+use crate::change::Filter;
 use crate::diagnostic::Result;
 use crate::environment::Environment;
-use crate::lint::{Baseline, Linter, Outcome, Rule};
+use crate::lint::{Baseline, LintOutcome, Linter, Rule};
 use crate::project::Project;
 use crate::report::lint;
 use crate::settings::Globs;
-use crate::stack::terragrunt::Action;
+use crate::stack::terragrunt::TerragruntAction;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -24,12 +24,12 @@ Examples:
   tgpipe lint --write-baseline                Accept today's findings, so that only new ones fail
   tgpipe lint --explain reverse-reference
   tgpipe lint --format codequality --output gl-code-quality.json")]
-pub struct Args {
+pub struct LintArgs {
     /// Only stacks under this directory are reported
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
     #[arg(long, value_enum, default_value = "text")]
-    format: Format,
+    format: LintFormat,
     /// Write the report to FILE, and print it as text
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -45,26 +45,26 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum LintFormat {
     Text,
     Json,
     /// GitLab's Code Quality report
     Codequality,
 }
 
-pub fn run(args: Args, environment: &Environment, console: &Console) -> Result<Status> {
+pub fn run(args: LintArgs, environment: &Environment, console: &Console) -> Result<Status> {
     if let Some(rule) = &args.explain {
         return console.raw(Rule::named(rule)?.page).map(|()| Status::Fine);
     }
     let flags = Flags { base: args.base.clone(), ..Flags::default() };
     let Survey { workspace, project, findings, .. } =
         &flags.survey(&args.directory, true, environment, console)?;
-    let scope = Scope {
+    let scope = Filter {
         settings: &workspace.settings,
         directory: &workspace.directory,
-        filter: Globs::default(),
+        only: Globs::default(),
         exclude: Globs::default(),
-        action: Action::Plan,
+        action: TerragruntAction::Plan,
     };
     require_stacks(project, findings, &scope)?;
     let linter = Linter::new(project, &scope, findings.base.as_ref().map(|_| &*findings.suspect_moves))?;
@@ -80,11 +80,11 @@ pub fn run(args: Args, environment: &Environment, console: &Console) -> Result<S
     Ok(Status::refused_if(outcome.has_errors() && !args.write_baseline))
 }
 
-fn report(outcome: &Outcome, project: &Project, args: &Args, console: &Console) -> Result<()> {
+fn report(outcome: &LintOutcome, project: &Project, args: &LintArgs, console: &Console) -> Result<()> {
     let for_programs = match args.format {
-        Format::Text => None,
-        Format::Json => Some(lint::json(outcome)?),
-        Format::Codequality => Some(lint::code_quality(outcome)),
+        LintFormat::Text => None,
+        LintFormat::Json => Some(lint::json(outcome)?),
+        LintFormat::Codequality => Some(lint::code_quality(outcome)),
     };
     if let (Some(report), None) = (&for_programs, &args.output) {
         console.say(&lint::summary(outcome));

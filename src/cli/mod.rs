@@ -44,19 +44,19 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Write a GitLab child pipeline for the stacks that a change affects
-    Generate(generate::Args),
+    Generate(generate::GenerateArgs),
     /// Preview the selected stacks by layer, each with its reason
-    Layers(layers::Args),
+    Layers(layers::LayersArgs),
     /// Explain why a stack is selected, or why it is not
-    Why(why::Args),
+    Why(why::WhyArgs),
     /// Print every stack and edge
-    Graph(graph::Args),
+    Graph(graph::GraphArgs),
     /// Check the order, the state reads and the outputs that stacks use
-    Lint(lint::Args),
+    Lint(lint::LintArgs),
     /// Write starter settings and a parent pipeline, never over existing files
-    Init(init::Args),
+    Init(init::InitArgs),
     /// Summarise a plan, and refuse one that destroys or replaces resources
-    Review(review::Args),
+    Review(review::ReviewArgs),
     /// Print shell completions
     #[command(after_help = "Examples:\n  source <(tgpipe completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -65,7 +65,7 @@ enum Command {
     Schema,
     /// The steps of generated drift jobs
     #[command(hide = true)]
-    Drift(drift::Args),
+    Drift(drift::DriftArgs),
 }
 
 /// How a command ended that could do its work. One that could not returns an error, and exits with 2.

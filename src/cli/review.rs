@@ -22,7 +22,7 @@ Exit status: 0 the plan may be applied, 1 the gate refused, 2 the file is not a 
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct ReviewArgs {
     /// The output of `show -json` for a saved plan
     #[arg(value_name = "PLAN.json")]
     plan: PathBuf,
@@ -37,7 +37,7 @@ pub struct Args {
     allow_destroy: bool,
 }
 
-pub fn run(args: Args, environment: &Environment, console: &Console) -> Result<Status> {
+pub fn run(args: ReviewArgs, environment: &Environment, console: &Console) -> Result<Status> {
     let review = Workspace::find(&args.project, console)?.settings.review.unwrap_or_default();
     let plan = Plan::read(&args.plan)?;
     if let Some(report) = &args.report {

@@ -15,19 +15,19 @@ use crate::report::why;
 Examples:
   tgpipe why live/prod/app --base origin/main
   tgpipe why live/prod/app --changed modules/vpc/main.tf")]
-pub struct Args {
+pub struct WhyArgs {
     /// A stack's directory, or the end of its path
     stack: PathBuf,
     #[command(flatten)]
     flags: Flags,
 }
 
-pub fn run(args: Args, environment: &Environment, console: &Console) -> Result<Status> {
+pub fn run(args: WhyArgs, environment: &Environment, console: &Console) -> Result<Status> {
     // The stack may be in a project below this directory, and need not exist on disk.
     let near = args.stack.ancestors().find(|path| path.is_dir()).unwrap_or(Path::new("."));
     let mut survey = args.flags.survey(near, true, environment, console)?;
     survey.workspace.directory = survey.workspace.settings.directory.clone();
-    let Analysis { project, impact, workspace } =
+    let Analysis { project, selection, workspace } =
         &args.flags.analyse(survey, Mode::Plan, environment, console)?;
     let path = workspace.resolve(&args.stack)?;
     let path = if path.name().starts_with("terragrunt.hcl") { path.directory() } else { path };
@@ -41,14 +41,14 @@ pub fn run(args: Args, environment: &Environment, console: &Console) -> Result<S
         }
         Some(NotAStack::Template) => Some("is not a stack: it needs `values`, which only a stack file gives"),
         None if project.expansion.is_template(&path) => Some("is not a stack: a stack file copies it"),
-        None => impact
+        None => selection
             .removals
             .iter()
             .any(|removal| removal.stack.path == path)
             .then_some("is removed, so it gets jobs that destroy it"),
     };
     let answer = match (project.id(&path), other, by_ending.as_slice()) {
-        (Some(stack), ..) | (None, None, &[stack]) => why::render(project, impact, stack),
+        (Some(stack), ..) | (None, None, &[stack]) => why::render(project, selection, stack),
         (None, Some(what), _) => format!("{path} {what}.\n"),
         (None, None, several) => {
             let listed = several

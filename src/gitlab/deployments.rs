@@ -39,12 +39,12 @@ pub struct Deployments {
 }
 
 #[derive(Deserialize)]
-struct Record {
+struct DeploymentRow {
     sha: String,
     status: String,
     r#ref: Option<String>,
     environment: Named,
-    deployable: Option<Job>,
+    deployable: Option<Deployable>,
 }
 
 #[derive(Deserialize)]
@@ -53,11 +53,11 @@ struct Named {
 }
 
 #[derive(Deserialize)]
-struct Job {
+struct Deployable {
     name: Option<String>,
 }
 
-impl Record {
+impl DeploymentRow {
     fn is_success(&self) -> bool {
         self.status == "success"
     }
@@ -153,10 +153,10 @@ impl Deployments {
     }
 
     /// One page, and whether it is the last.
-    fn request(&self, query: &str) -> Result<(Vec<Record>, bool), String> {
+    fn request(&self, query: &str) -> Result<(Vec<DeploymentRow>, bool), String> {
         let response = self.client.get(&format!("{}&{query}", self.url), ("JOB-TOKEN", &self.token))?;
         // The parser's message would quote the reply, and a reply can echo the token.
-        let records: Vec<Record> =
+        let records: Vec<DeploymentRow> =
             serde_json::from_slice(response.body()).map_err(|_| "the reply is not a list of deployments")?;
         let next_page = response.headers().get("X-Next-Page");
         let is_last =
@@ -164,7 +164,7 @@ impl Deployments {
         Ok((records, is_last))
     }
 
-    fn deployment(&self, record: &Record) -> Result<Deployment, String> {
+    fn deployment(&self, record: &DeploymentRow) -> Result<Deployment, String> {
         let commit = Commit::parse(&record.sha).ok_or("a deployment names no commit")?;
         Ok(Deployment { commit, same_ref: self.own_ref.is_none() || record.r#ref == self.own_ref })
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
-use super::{Linter, Outcome, Rule, Subject};
+use super::{LintOutcome, Linter, Rule, Subject};
 use crate::diagnostic::{Diagnostic, Result, counted};
 use crate::path::RepoPath;
 use crate::repo::tree::decode;
@@ -21,21 +21,21 @@ pub struct Baseline {
 
 /// Read on its own first, since a newer version may have any keys.
 #[derive(Default, Deserialize)]
-struct Header {
+struct VersionHeader {
     version: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Document {
+struct BaselineFile {
     version: Option<u64>,
-    accepted: Option<BTreeMap<String, Option<Vec<Entry>>>>,
+    accepted: Option<BTreeMap<String, Option<Vec<AcceptedFinding>>>>,
 }
 
 /// Its paths are relative to the file.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct AcceptedFinding {
     stack: String,
     other: Option<String>,
     name: Option<String>,
@@ -51,12 +51,14 @@ impl Baseline {
 
     fn parse(file: RepoPath, text: &str) -> Result<Self> {
         let at = |word: &str| yaml::span_of(&file, text, word);
-        if let Some(newer) = yaml::parse::<Header>(&file, text)?.version.filter(|found| *found > VERSION) {
+        if let Some(newer) =
+            yaml::parse::<VersionHeader>(&file, text)?.version.filter(|found| *found > VERSION)
+        {
             let message =
                 format!("the baseline has version {newer}, and this tgpipe reads version {VERSION}");
             return Err(Diagnostic::error(message).at(at("version")).help("upgrade tgpipe"));
         }
-        let Document { version, accepted } = yaml::parse(&file, text)?;
+        let BaselineFile { version, accepted } = yaml::parse(&file, text)?;
         if accepted.is_some() && version != Some(VERSION) {
             let error = Diagnostic::error(format!("the baseline lacks `version: {VERSION}`"));
             return Err(error.at(at("version")).help(format!("add that line, or {REWRITE}")));
@@ -72,7 +74,7 @@ impl Baseline {
         let mut entries = BTreeSet::new();
         for (rule, listed) in accepted.unwrap_or_default() {
             let rule = Rule::named(&rule).map_err(|error| error.at(at(&rule)))?;
-            for Entry { stack, other, name } in listed.unwrap_or_default() {
+            for AcceptedFinding { stack, other, name } in listed.unwrap_or_default() {
                 let other = other.as_deref().map(path).transpose()?;
                 entries.insert((rule.name, Subject { stack: path(&stack)?, other, name }));
             }
@@ -81,14 +83,14 @@ impl Baseline {
     }
 
     /// Accepts today's findings, and keeps the entries that this run knows nothing about.
-    pub fn renew(&mut self, linter: &Linter, outcome: &Outcome) {
+    pub fn renew(&mut self, linter: &Linter, outcome: &LintOutcome) {
         self.entries.retain(|entry| !is_judged(linter, entry));
         let found = outcome.findings.iter().map(|(rule, finding)| (rule.name, finding.subject.clone()));
         self.entries.extend(found);
     }
 
     /// Takes the accepted findings out, and warns of entries that match none.
-    pub fn apply(&self, linter: &Linter, outcome: &mut Outcome) {
+    pub fn apply(&self, linter: &Linter, outcome: &mut LintOutcome) {
         let mut unused = self.entries.clone();
         outcome.findings.retain(|(rule, finding)| !unused.remove(&(rule.name, finding.subject.clone())));
         outcome.accepted = self.entries.len() - unused.len();

@@ -10,10 +10,10 @@ use rayon::prelude::*;
 pub use rules::Rule;
 use rustc_hash::FxHashSet;
 
-use crate::change::{Scope, SuspectMove};
+use crate::change::{Filter, SuspectMove};
 use crate::diagnostic::{Diagnostic, Result, Severity, fold};
 use crate::path::RepoPath;
-use crate::project::graph::{Edge, Id};
+use crate::project::graph::{Edge, StackId};
 use crate::project::{ProblemKind, Project, is_allowed};
 use crate::settings::Settings;
 
@@ -21,14 +21,14 @@ use crate::settings::Settings;
 pub struct Linter<'a> {
     project: &'a Project,
     settings: &'a Settings,
-    scope: &'a Scope<'a>,
+    filter: &'a Filter<'a>,
     /// The stacks to report on.
-    stacks: Vec<Id>,
+    stacks: Vec<StackId>,
     /// `None` if there is no base to compare with.
     moves: Option<&'a [SuspectMove]>,
 }
 
-pub struct Outcome {
+pub struct LintOutcome {
     /// Sorted by rule, then by stack.
     pub findings: Vec<(&'static Rule, Finding)>,
     /// What is wrong that no rule names.
@@ -38,7 +38,7 @@ pub struct Outcome {
     pub stacks: usize,
 }
 
-impl Outcome {
+impl LintOutcome {
     pub fn has_errors(&self) -> bool {
         let found = self.findings.iter().map(|(_, finding)| &finding.diagnostic);
         found.chain(&self.diagnostics).any(Diagnostic::is_error)
@@ -46,19 +46,19 @@ impl Outcome {
 }
 
 impl<'a> Linter<'a> {
-    pub fn new(project: &'a Project, scope: &'a Scope, moves: Option<&'a [SuspectMove]>) -> Result<Self> {
-        let settings = scope.settings;
+    pub fn new(project: &'a Project, filter: &'a Filter, moves: Option<&'a [SuspectMove]>) -> Result<Self> {
+        let settings = filter.settings;
         for name in settings.lint.rules.keys() {
             Rule::named(name).map_err(|error| error.at(settings.span_of(name)))?;
         }
-        let stacks = project.ids().filter(|id| scope.leaves_out(project.path(*id)).is_none()).collect();
-        Ok(Self { project, settings, scope, stacks, moves })
+        let stacks = project.ids().filter(|id| filter.leaves_out(project.path(*id)).is_none()).collect();
+        Ok(Self { project, settings, filter, stacks, moves })
     }
 
-    pub fn run(&self) -> Outcome {
+    pub fn run(&self) -> LintOutcome {
         let of_rule = |rule| self.check(rule).into_iter().map(move |finding| (rule, finding));
         let diagnostics = self.stacks.iter().flat_map(|stack| self.diagnostics(*stack));
-        Outcome {
+        LintOutcome {
             findings: rules::ALL.par_iter().flat_map_iter(of_rule).collect(),
             diagnostics: fold(diagnostics.chain(self.likely_templates())),
             accepted: 0,
@@ -76,7 +76,7 @@ impl<'a> Linter<'a> {
         found.into_iter().map(|finding| finding.with_severity(severity)).collect()
     }
 
-    fn diagnostics(&self, id: Id) -> Vec<Diagnostic> {
+    fn diagnostics(&self, id: StackId) -> Vec<Diagnostic> {
         let Self { project, settings, .. } = self;
         let own = project.stacks[id].diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
         let unknown = project.problems[id].iter().filter(|problem| problem.kind == ProblemKind::UnknownEdge);
@@ -104,7 +104,7 @@ impl<'a> Linter<'a> {
     fn has_judged(&self, rule: &Rule, stack: &RepoPath) -> bool {
         rule.severity(self.settings).is_some()
             && (self.moves.is_some() || rule.name != rules::STATE_MOVED)
-            && self.scope.leaves_out(stack).is_none()
+            && self.filter.leaves_out(stack).is_none()
             && self.project.id(stack).is_none_or(|id| !self.project.stacks[id].is_opaque)
     }
 

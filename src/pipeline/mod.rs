@@ -12,12 +12,12 @@ mod yaml;
 
 use serde_json::Value;
 
-use crate::change::Impact;
+use crate::change::Selection;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::environment::Environment;
 use crate::project::Project;
 use crate::settings::Settings;
-use crate::stack::terragrunt::Action;
+use crate::stack::terragrunt::TerragruntAction;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Mode {
@@ -38,8 +38,8 @@ impl Mode {
         }
     }
 
-    pub fn action(self) -> Action {
-        if self == Self::Apply { Action::Apply } else { Action::Plan }
+    pub fn action(self) -> TerragruntAction {
+        if self == Self::Apply { TerragruntAction::Apply } else { TerragruntAction::Plan }
     }
 }
 
@@ -59,7 +59,7 @@ pub struct Pipeline {
 }
 
 impl Generator<'_> {
-    pub fn generate(&self, impact: &Impact) -> Result<Pipeline> {
+    pub fn generate(&self, selection: &Selection) -> Result<Pipeline> {
         let overriding = jobs::STACK_VARIABLES.iter().find(|name| self.environment.get(name).is_some());
         if let Some(name) = overriding {
             let message = format!(
@@ -68,7 +68,7 @@ impl Generator<'_> {
             let help = "remove or rename that variable in the parent pipeline and in the project's and group's CI/CD settings";
             return Err(Diagnostic::error(message).help(help));
         }
-        let steps = self.steps(impact)?;
+        let steps = self.steps(selection)?;
         let templates = templates::Templates::new(self.project, self.settings)?;
         let whole =
             (steps.len() <= self.settings.pipeline.limits.jobs).then(|| self.jobs(&steps, jobs::Gate::Here));

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::{Generator, Mode};
-use crate::change::Impact;
+use crate::change::Selection;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::gitlab::names::stack_name;
 use crate::path::RepoPath;
-use crate::project::graph::{Id, Role, kahn, sort_unique};
+use crate::project::graph::{Role, StackId, kahn, sort_unique};
 use crate::project::stack_files_for;
 use crate::repo::git::Commit;
 
@@ -40,7 +40,7 @@ pub struct Step {
 
 struct Schedule<'a> {
     generator: &'a Generator<'a>,
-    impact: &'a Impact,
+    selection: &'a Selection,
     shared_parent: RepoPath,
     steps: Vec<Step>,
     /// Each stack's step in the two passes.
@@ -49,14 +49,14 @@ struct Schedule<'a> {
 }
 
 impl Generator<'_> {
-    pub(super) fn steps(&self, impact: &Impact) -> Result<Vec<Step>> {
-        let removed = impact.removals.iter().map(|removal| removal.stack.path.directory());
+    pub(super) fn steps(&self, selection: &Selection) -> Result<Vec<Step>> {
+        let removed = selection.removals.iter().map(|removal| removal.stack.path.directory());
         let current = (!self.project.stacks.is_empty()).then(|| self.project.shared_parent());
         let shared_parent = removed.chain(current).reduce(|a, b| a.shared_with(&b)).unwrap_or_default();
         let none = vec![None; self.project.stacks.len()];
         let mut schedule = Schedule {
             generator: self,
-            impact,
+            selection,
             shared_parent,
             steps: Vec::new(),
             first: none.clone(),
@@ -92,7 +92,7 @@ impl Schedule<'_> {
         &mut self.steps[number]
     }
 
-    fn push_current(&mut self, pass: Pass, stack: Id, after: Vec<usize>) -> &mut Step {
+    fn push_current(&mut self, pass: Pass, stack: StackId, after: Vec<usize>) -> &mut Step {
         let project = self.generator.project;
         let step = self.push(pass, project.path(stack), after);
         if !project.expansion.units.is_empty() {
@@ -102,20 +102,21 @@ impl Schedule<'_> {
     }
 
     fn passes(&mut self) {
-        let (graph, impact) = (&self.generator.project.graph, self.impact);
+        let (graph, selection) = (&self.generator.project.graph, self.selection);
         // A plan changes nothing, so outside apply mode there is nothing to settle.
         let applies = self.generator.mode == Mode::Apply;
         let in_first =
-            |stack: Id| impact.has_job(stack) && (!applies || impact.selection.in_first_pass[stack]);
-        let wave =
-            |stack: Id| impact.selection.second_pass[stack].filter(|_| applies && impact.has_job(stack));
+            |stack: StackId| selection.has_job(stack) && (!applies || selection.spread.in_first_pass[stack]);
+        let wave = |stack: StackId| {
+            selection.spread.second_pass[stack].filter(|_| applies && selection.has_job(stack))
+        };
         let before_first = graph.nearest(in_first);
-        let ordered = impact.by_layer().concat();
+        let ordered = selection.by_layer().concat();
         for &stack in ordered.iter().filter(|stack| in_first(**stack)) {
             let after = before_first[stack].iter().filter_map(|upstream| self.first[*upstream]).collect();
             let step = self.push_current(Pass::First, stack, after);
-            (step.layer, step.is_final) = (impact.layers[stack], wave(stack).is_none());
-            step.may_apply = impact.may_apply[stack];
+            (step.layer, step.is_final) = (selection.layers[stack], wave(stack).is_none());
+            step.may_apply = selection.may_apply[stack];
             self.first[stack] = Some(step.number);
         }
         for current in 0..ordered.iter().filter_map(|stack| wave(*stack)).max().map_or(0, |last| last + 1) {
@@ -142,7 +143,7 @@ impl Schedule<'_> {
 
     fn removals(&mut self) -> Result<()> {
         let removals: Vec<_> =
-            self.impact.removals.iter().filter(|removal| removal.can_be_planned()).collect();
+            self.selection.removals.iter().filter(|removal| removal.can_be_planned()).collect();
         let index: BTreeMap<_, _> =
             removals.iter().enumerate().map(|(index, removal)| (&removal.stack.path, index)).collect();
         let waits_for: Vec<Vec<_>> = (removals.iter())

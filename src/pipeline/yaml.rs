@@ -21,7 +21,7 @@ pub fn render(document: &Value) -> Result<String> {
 
 struct Entries<'a>(Vec<(&'a String, &'a Value)>);
 struct Styled<'a>(&'a Value);
-struct Text<'a>(&'a str);
+struct Scalar<'a>(&'a str);
 
 impl Serialize for Entries<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -32,7 +32,7 @@ impl Serialize for Entries<'_> {
 impl Serialize for Styled<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
-            Value::String(text) => Text(text).serialize(serializer),
+            Value::String(text) => Scalar(text).serialize(serializer),
             Value::Array(items) => serializer.collect_seq(items.iter().map(Styled)),
             Value::Object(keys) => Entries(keys.iter().collect()).serialize(serializer),
             scalar => scalar.serialize(serializer),
@@ -40,7 +40,7 @@ impl Serialize for Styled<'_> {
     }
 }
 
-impl Serialize for Text<'_> {
+impl Serialize for Scalar<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let text = self.0;
         let is_script = text.ends_with('\n') && text.bytes().all(|byte| matches!(byte, b'\n' | b' '..=b'~'));

@@ -13,7 +13,7 @@ use crate::path::RepoPath;
 use crate::repo::tree::{Index, Kind, Tree};
 use crate::report::diagnostics;
 use crate::settings::Settings;
-use crate::stack::reads::Sources;
+use crate::stack::reads::Revision;
 
 const FILES: [(&str, &str); 7] = [
     (
@@ -117,7 +117,7 @@ impl Tree for Memory {
 fn load(files: BTreeMap<String, Vec<u8>>) -> Project {
     let settings = Settings::parse(&RepoPath::root(), &String::from_utf8_lossy(&files[".tgpipe.yml"]))
         .unwrap_or_default();
-    let sources = Sources::new(Index::new(Box::new(Memory(files)), "/repo"), &Environment::default());
+    let sources = Revision::new(Index::new(Box::new(Memory(files)), "/repo"), &Environment::default());
     Project::load(sources, &settings).unwrap()
 }
 

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::NotAStack;
 use super::producers::{Owner, Producers};
-use super::{NotAStack, Stack};
 use crate::diagnostic::{Diagnostic, Span, nearest};
 use crate::path::RepoPath;
-use crate::project::graph::{Edge, EdgeKind, Graph, Id, Role, numbering};
+use crate::project::graph::{Edge, EdgeKind, Graph, Role, StackId, numbering};
 use crate::settings::{Globs, Settings};
+use crate::stack::Stack;
 use crate::stack::terraform::Handoff;
 use crate::stack::terragrunt::Expansion;
 
@@ -39,7 +40,7 @@ pub enum ProblemKind {
 
 struct Linker<'a> {
     stacks: &'a [Arc<Stack>],
-    ids: FxHashMap<&'a RepoPath, Id>,
+    ids: FxHashMap<&'a RepoPath, StackId>,
     not_stacks: &'a BTreeMap<RepoPath, NotAStack>,
     expansion: &'a Expansion,
     settings: &'a Settings,
@@ -81,11 +82,11 @@ impl Links {
 }
 
 impl Linker<'_> {
-    fn add(&mut self, from: Id, to: Id, kind: EdgeKind, span: &Span, read: Option<usize>) {
+    fn add(&mut self, from: StackId, to: StackId, kind: EdgeKind, span: &Span, read: Option<usize>) {
         self.edges.push(Edge { from, to, kind, role: Role::Orders, span: span.clone(), read });
     }
 
-    fn declared(&mut self, from: Id) {
+    fn declared(&mut self, from: StackId) {
         for dependency in &self.stacks[from].dependencies {
             let kind = if dependency.borrowed { EdgeKind::Borrowed } else { EdgeKind::Dependency };
             if let Some(&to) = self.ids.get(&dependency.target) {
@@ -102,7 +103,7 @@ impl Linker<'_> {
         }
     }
 
-    fn missing(&mut self, from: Id, target: &RepoPath, shown: &RepoPath, at: &Span) {
+    fn missing(&mut self, from: StackId, target: &RepoPath, shown: &RepoPath, at: &Span) {
         self.suggestions += 1;
         let paths =
             self.stacks.iter().map(|stack| &stack.path).filter(|path| **path != self.stacks[from].path);
@@ -132,7 +133,7 @@ impl Linker<'_> {
         for (rule, upstream) in
             settings.stacks.iter().filter_map(|rule| Some((rule, rule.depends_on.as_ref()?)))
         {
-            let covered = |globs: &Globs| -> Vec<Id> {
+            let covered = |globs: &Globs| -> Vec<StackId> {
                 (0..stacks.len()).filter(|id| settings.covers(globs, &stacks[*id].path)).collect()
             };
             let readers = covered(&rule.stacks);
@@ -239,7 +240,7 @@ fn likely_meant<'a>(target: &RepoPath, paths: impl Iterator<Item = &'a RepoPath>
     sibling.or_else(namesake).map(|path| path.to_string())
 }
 
-fn cycle_problem(graph: &Graph, stacks: &[Arc<Stack>], members: &[Id]) -> Problem {
+fn cycle_problem(graph: &Graph, stacks: &[Arc<Stack>], members: &[StackId]) -> Problem {
     const SHOWN: usize = 20;
     let first = members[0];
     let route = graph.route(first, first, |edge| edge.role == Role::InCycle).unwrap_or_default();

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Stack;
 use crate::diagnostic::Diagnostic;
 use crate::hcl::eval::Budget;
 use crate::path::RepoPath;
 use crate::project::graph::sort_unique;
 use crate::settings::Settings;
-use crate::stack::reads::{CONFIG_FILES, Sources};
+use crate::stack::Stack;
+use crate::stack::reads::{CONFIG_FILES, Revision};
 use crate::stack::terraform::CodeCache;
 use crate::stack::terragrunt::Expansion;
 
@@ -35,13 +35,13 @@ pub struct Loaded {
 }
 
 pub struct StackLoader<'a> {
-    sources: &'a Sources,
+    sources: &'a Revision,
     expansion: &'a Expansion,
     cache: CodeCache,
 }
 
 impl<'a> StackLoader<'a> {
-    pub fn new(sources: &'a Sources, expansion: &'a Expansion) -> Self {
+    pub fn new(sources: &'a Revision, expansion: &'a Expansion) -> Self {
         Self { sources, expansion, cache: CodeCache::default() }
     }
 

@@ -18,14 +18,14 @@ pub use warnings::is_allowed;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::path::RepoPath;
-use crate::project::graph::{EdgeKind, Graph, Id, reachable, sort_unique};
+use crate::project::graph::{EdgeKind, Graph, StackId, reachable, sort_unique};
 use crate::settings::Settings;
-pub use crate::stack::Stack;
-use crate::stack::reads::{Read, ReadKind, Sources};
+use crate::stack::Stack;
+use crate::stack::reads::{Read, ReadKind, Revision};
 use crate::stack::terragrunt::{Expansion, discover};
 
 pub struct Project {
-    pub sources: Sources,
+    pub sources: Revision,
     pub expansion: Expansion,
     /// Sorted by path.
     pub stacks: Vec<Arc<Stack>>,
@@ -39,7 +39,7 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn load(mut sources: Sources, settings: &Settings) -> Result<Self> {
+    pub fn load(mut sources: Revision, settings: &Settings) -> Result<Self> {
         let top = sources.index.get(&settings.directory);
         let top = top.ok_or_else(|| Diagnostic::error(format!("cannot read {}", settings.directory)))?;
         let found = discover(&sources.index, top);
@@ -58,21 +58,21 @@ impl Project {
         StackLoader::new(&self.sources, &self.expansion).only(directories).stacks
     }
 
-    pub fn ids(&self) -> std::ops::Range<Id> {
+    pub fn ids(&self) -> std::ops::Range<StackId> {
         0..self.stacks.len()
     }
 
-    pub fn id(&self, path: &RepoPath) -> Option<Id> {
+    pub fn id(&self, path: &RepoPath) -> Option<StackId> {
         find(&self.stacks, path)
     }
 
-    pub fn path(&self, stack: Id) -> &RepoPath {
+    pub fn path(&self, stack: StackId) -> &RepoPath {
         &self.stacks[stack].path
     }
 
     /// The existing files that a stack reads. To evaluate a configuration that is read, Terragrunt also
     /// parses those of that configuration's dependencies.
-    pub fn files(&self, stack: Id) -> Vec<&RepoPath> {
+    pub fn files(&self, stack: StackId) -> Vec<&RepoPath> {
         let borrowed = self.graph.upstream(stack).filter(|edge| edge.kind == EdgeKind::Borrowed);
         let parsed = borrowed
             .flat_map(|edge| self.stacks[edge.to].reads())
@@ -95,12 +95,12 @@ impl Project {
     }
 }
 
-pub fn find(stacks: &[Arc<Stack>], path: &RepoPath) -> Option<Id> {
+pub fn find(stacks: &[Arc<Stack>], path: &RepoPath) -> Option<StackId> {
     stacks.binary_search_by(|stack| stack.path.cmp(path)).ok()
 }
 
 /// Where `terragrunt stack generate` must run for a stack and for those whose outputs it may fetch.
-pub fn stack_files_for(stacks: &[Arc<Stack>], graph: &Graph, stack: Id) -> Vec<RepoPath> {
+pub fn stack_files_for(stacks: &[Arc<Stack>], graph: &Graph, stack: StackId) -> Vec<RepoPath> {
     let declared = |stack| graph.upstream(stack).filter(|edge| !edge.is_hidden()).map(|edge| edge.to);
     let upstream = reachable(stacks.len(), &[stack], declared);
     let needed = (0..stacks.len()).filter(|other| *other == stack || upstream[*other]);

@@ -5,23 +5,23 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::Stack;
 use crate::hcl::syntax::HOLE;
-use crate::project::graph::Id;
+use crate::project::graph::StackId;
+use crate::stack::Stack;
 use crate::stack::terraform::{Address, Handoff, Likeness, compare};
 
 #[derive(PartialEq)]
 pub enum Owner {
     /// The stacks that own it, which may include the reader.
-    Stacks(Vec<Id>),
+    Stacks(Vec<StackId>),
     /// The key fits several stacks, and the bucket that would tell them apart is unknown.
-    Ambiguous(Vec<Id>),
+    Ambiguous(Vec<StackId>),
     External,
     Unknown,
 }
 
 impl Owner {
-    pub fn stacks(&self) -> &[Id] {
+    pub fn stacks(&self) -> &[StackId] {
         match self {
             Self::Stacks(stacks) | Self::Ambiguous(stacks) => stacks,
             Self::External | Self::Unknown => &[],
@@ -31,10 +31,10 @@ impl Owner {
 
 pub struct Producers<'a> {
     stacks: &'a [Arc<Stack>],
-    by_key: FxHashMap<&'a str, Vec<(Id, &'a Address)>>,
+    by_key: FxHashMap<&'a str, Vec<(StackId, &'a Address)>>,
     with_unknown_key: Vec<&'a Address>,
-    by_parameter: BTreeMap<&'a str, Vec<Id>>,
-    with_unknown_name: BTreeMap<&'a str, Vec<Id>>,
+    by_parameter: BTreeMap<&'a str, Vec<StackId>>,
+    with_unknown_name: BTreeMap<&'a str, Vec<StackId>>,
 }
 
 impl<'a> Producers<'a> {
@@ -66,7 +66,7 @@ impl<'a> Producers<'a> {
         producers
     }
 
-    pub fn owner(&self, reader: Id, read: &Handoff) -> Owner {
+    pub fn owner(&self, reader: StackId, read: &Handoff) -> Owner {
         match self.known_owner(reader, read) {
             Owner::External if self.may_be_written(reader, read) => Owner::Unknown,
             owner => owner,
@@ -74,7 +74,7 @@ impl<'a> Producers<'a> {
     }
 
     /// Whether another stack writes a parameter whose name is known in part, and could be the one that is read.
-    fn may_be_written(&self, reader: Id, read: &Handoff) -> bool {
+    fn may_be_written(&self, reader: StackId, read: &Handoff) -> bool {
         let wanted = match read {
             Handoff::State(_) => return false,
             Handoff::Parameter(name) => name.clone(),
@@ -85,7 +85,7 @@ impl<'a> Producers<'a> {
         fitting.flat_map(|(_, writers)| writers).any(|writer| *writer != reader)
     }
 
-    fn known_owner(&self, reader: Id, read: &Handoff) -> Owner {
+    fn known_owner(&self, reader: StackId, read: &Handoff) -> Owner {
         match read {
             Handoff::State(Some(address)) if address.has_known_key() => self.state_owner(address),
             Handoff::State(_) => Owner::Unknown,
@@ -105,7 +105,7 @@ impl<'a> Producers<'a> {
 
     fn state_owner(&self, address: &Address) -> Owner {
         let with_key = self.by_key.get(address.key.as_str()).map_or(&[][..], Vec::as_slice);
-        let alike = |wanted| -> Vec<Id> {
+        let alike = |wanted| -> Vec<StackId> {
             with_key
                 .iter()
                 .filter(|(_, state)| state.likeness(address) == wanted)
@@ -123,15 +123,20 @@ impl<'a> Producers<'a> {
         }
     }
 
-    fn written_under(&self, start: &str) -> impl Iterator<Item = (&&'a str, &Vec<Id>)> {
+    fn written_under(&self, start: &str) -> impl Iterator<Item = (&&'a str, &Vec<StackId>)> {
         let from = (std::ops::Bound::Included(start), std::ops::Bound::Unbounded);
         self.by_parameter.range::<str, _>(from).take_while(move |(name, _)| name.starts_with(start))
     }
 
     /// One name in several accounts is several parameters; a shared state bucket stands for the account.
-    fn writers<'w>(&self, reader: Id, of_each_name: impl IntoIterator<Item = &'w Vec<Id>>) -> Owner {
-        let bucket =
-            |stack: Id| self.stacks[stack].code.state.as_ref().map(|state| (state.backend, &state.bucket));
+    fn writers<'w>(
+        &self,
+        reader: StackId,
+        of_each_name: impl IntoIterator<Item = &'w Vec<StackId>>,
+    ) -> Owner {
+        let bucket = |stack: StackId| {
+            self.stacks[stack].code.state.as_ref().map(|state| (state.backend, &state.bucket))
+        };
         let mut found = Vec::new();
         for writers in of_each_name {
             let near: Vec<_> = writers.iter().filter(|writer| bucket(**writer) == bucket(reader)).collect();

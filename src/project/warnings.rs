@@ -2,26 +2,26 @@
 
 use super::{Owner, ProblemKind, Project};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::project::graph::Id;
+use crate::project::graph::StackId;
 use crate::repo::tree::Index;
 use crate::settings::{Globs, Settings};
 use crate::stack::terraform::{Handoff, HiddenRead};
 
 impl Project {
     /// What breaks a stack.
-    pub fn errors(&self, id: Id) -> impl Iterator<Item = Diagnostic> {
+    pub fn errors(&self, id: StackId) -> impl Iterator<Item = Diagnostic> {
         let own = self.stacks[id].diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
         let all = own.chain(self.problems[id].iter().map(|problem| &problem.diagnostic));
         all.map(move |error| error.clone().about(self.path(id)))
     }
 
-    pub fn has_unknown_edges(&self, id: Id) -> bool {
+    pub fn has_unknown_edges(&self, id: StackId) -> bool {
         self.stacks[id].is_opaque
             || self.problems[id].iter().any(|problem| problem.kind == ProblemKind::UnknownEdge)
     }
 
     /// The doubts about a stack, hidden reads aside.
-    pub fn warnings(&self, id: Id, settings: &Settings) -> Vec<Diagnostic> {
+    pub fn warnings(&self, id: StackId, settings: &Settings) -> Vec<Diagnostic> {
         let stack = &self.stacks[id];
         let mut warnings: Vec<_> =
             stack.diagnostics.iter().filter(|diagnostic| !diagnostic.is_error()).cloned().collect();
@@ -65,7 +65,7 @@ impl Project {
     }
 
     /// The hidden reads that may lack an edge or have too many, unless `depends_on` answers for them.
-    pub fn unresolved_reads(&self, id: Id, settings: &Settings) -> Vec<(&HiddenRead, Diagnostic)> {
+    pub fn unresolved_reads(&self, id: StackId, settings: &Settings) -> Vec<(&HiddenRead, Diagnostic)> {
         let stack = &self.stacks[id];
         let reads = stack.code.hidden_reads.iter().zip(&self.owners[id]);
         let unresolved = reads.filter_map(|(read, owner)| {

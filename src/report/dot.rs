@@ -1,6 +1,6 @@
 //! A picture in Graphviz's language.
 
-use super::picture::{Arrow, FAINT_TEXT, GROUP, Grouping, Line, Node, Picture, SELECTED, STACK, TEXT};
+use super::picture::{Arrow, FAINT_TEXT, GROUP, Grouping, Line, Picture, SELECTED, STACK, StackBox, TEXT};
 use crate::path::RepoPath;
 
 pub fn render(picture: &Picture) -> String {
@@ -47,7 +47,7 @@ pub fn render(picture: &Picture) -> String {
     lines.join("\n") + "\n}\n"
 }
 
-fn node(node: &Node) -> String {
+fn node(node: &StackBox) -> String {
     let above = match node.above.as_str() {
         "" => String::new(),
         above => format!("<font point-size=\"9\" color=\"{FAINT_TEXT}\">{}</font><br/>", html(above)),

@@ -4,17 +4,17 @@ use super::reasons::{edge_verb, shorten};
 use super::style::{CHANGED, FAINT, HEADING, STACK, paint};
 use crate::diagnostic::counted;
 use crate::project::Project;
-use crate::project::graph::{Edge, Id};
+use crate::project::graph::{Edge, StackId};
 
 /// One edge for each pair of stacks and each way in which they are joined.
-pub fn distinct_edges(project: &Project, stack: Id) -> Vec<&Edge> {
+pub fn distinct_edges(project: &Project, stack: StackId) -> Vec<&Edge> {
     let mut edges: Vec<_> = project.graph.upstream(stack).collect();
     edges.sort_by_key(|edge| (edge_verb(edge), edge.to));
     edges.dedup_by_key(|edge| (edge_verb(edge), edge.to));
     edges
 }
 
-pub fn text(project: &Project, is_selected: &dyn Fn(Id) -> bool) -> String {
+pub fn text(project: &Project, is_selected: &dyn Fn(StackId) -> bool) -> String {
     let (shared, layers) = (project.shared_parent(), project.graph.layers(|_| true));
     let mut ordered: Vec<_> = project.ids().collect();
     ordered.sort_by_key(|stack| layers[*stack]);

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 
 use super::reasons::describe;
 use super::why::place_of;
-use crate::change::{Impact, Reason};
+use crate::change::{Reason, Selection};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::path::RepoPath;
 use crate::project::Project;
-use crate::project::graph::{EdgeKind, Id, Role, sort_unique};
+use crate::project::graph::{EdgeKind, Role, StackId, sort_unique};
 
 #[derive(Serialize)]
-struct Document<T> {
+struct JsonDocument<T> {
     version: u32,
     diagnostics: Vec<Value>,
     #[serde(flatten)]
@@ -33,7 +33,7 @@ pub fn document(diagnostics: &[Diagnostic], content: impl Serialize) -> Result<V
             "stacks": diagnostic.stacks,
         })
     });
-    let document = Document { version: 1, diagnostics: diagnostics.collect(), content };
+    let document = JsonDocument { version: 1, diagnostics: diagnostics.collect(), content };
     let mut bytes = serde_json::to_vec_pretty(&document)
         .map_err(|error| Diagnostic::error(format!("cannot write JSON: {error}")))?;
     bytes.push(b'\n');
@@ -61,11 +61,11 @@ struct GraphStack<'a> {
 }
 
 /// With `highlight`, each stack also says whether it is selected.
-pub fn graph(project: &Project, impact: &Impact, highlight: bool) -> Result<Vec<u8>> {
+pub fn graph(project: &Project, selection: &Selection, highlight: bool) -> Result<Vec<u8>> {
     let layers = project.graph.layers(|_| true);
     let stacks = project.ids().map(|id| {
         let upstream = |wanted: &dyn Fn(EdgeKind, Role) -> bool| {
-            let mut ids: Vec<Id> = project
+            let mut ids: Vec<StackId> = project
                 .graph
                 .upstream(id)
                 .filter(|edge| wanted(edge.kind, edge.role))
@@ -82,26 +82,26 @@ pub fn graph(project: &Project, impact: &Impact, highlight: bool) -> Result<Vec<
             reads_parameters: upstream(&|kind, _| kind == EdgeKind::Parameter),
             closes_cycle: upstream(&|_, role| role == Role::ClosesCycle),
             files: project.files(id),
-            selected: highlight.then(|| impact.has_job(id)),
+            selected: highlight.then(|| selection.has_job(id)),
         }
     });
-    document(&impact.diagnostics, Stacks { stacks: stacks.collect() })
+    document(&selection.diagnostics, Stacks { stacks: stacks.collect() })
 }
 
-pub fn layers(project: &Project, impact: &Impact) -> Result<Vec<u8>> {
-    let paths = |layer: &Vec<Id>| layer.iter().map(|stack| project.path(*stack)).collect::<Vec<_>>();
-    let stacks = project.ids().filter(|stack| impact.has_job(*stack)).map(|stack| {
+pub fn layers(project: &Project, selection: &Selection) -> Result<Vec<u8>> {
+    let paths = |layer: &Vec<StackId>| layer.iter().map(|stack| project.path(*stack)).collect::<Vec<_>>();
+    let stacks = project.ids().filter(|stack| selection.has_job(*stack)).map(|stack| {
         let reasons: Vec<_> =
-            impact.selection.reasons[stack].iter().map(|reason| reason_of(project, reason)).collect();
-        json!({"path": project.path(stack), "layer": impact.layers[stack], "reasons": reasons})
+            selection.spread.reasons[stack].iter().map(|reason| reason_of(project, reason)).collect();
+        json!({"path": project.path(stack), "layer": selection.layers[stack], "reasons": reasons})
     });
     let content = json!({
-        "base": impact.base.as_ref().map(ToString::to_string),
-        "layers": impact.by_layer().iter().map(paths).collect::<Vec<_>>(),
+        "base": selection.base.as_ref().map(ToString::to_string),
+        "layers": selection.by_layer().iter().map(paths).collect::<Vec<_>>(),
         "stacks": stacks.collect::<Vec<_>>(),
-        "removed": impact.removals.iter().map(|removal| &removal.stack.path).collect::<Vec<_>>(),
+        "removed": selection.removals.iter().map(|removal| &removal.stack.path).collect::<Vec<_>>(),
     });
-    document(&impact.diagnostics, content)
+    document(&selection.diagnostics, content)
 }
 
 fn reason_of(project: &Project, reason: &Reason) -> Value {

@@ -9,11 +9,11 @@ use super::diagnostics::{ReadFile, render};
 use super::json::document;
 use super::style::{FAINT, HEADING, paint};
 use crate::diagnostic::{Diagnostic, Result, Severity, counted, fold};
-use crate::lint::{Outcome, Subject};
+use crate::lint::{LintOutcome, Subject};
 use crate::path::RepoPath;
 
 /// Errors come last, beside the summary, where a reader of a log starts.
-pub fn text(outcome: &Outcome, read: ReadFile) -> String {
+pub fn text(outcome: &LintOutcome, read: ReadFile) -> String {
     let mut listed = Vec::new();
     let mut tally = String::new();
     for alike in outcome.findings.chunk_by(|(a, _), (b, _)| a.name == b.name) {
@@ -32,7 +32,7 @@ pub fn text(outcome: &Outcome, read: ReadFile) -> String {
     text + &paint(HEADING, summary(outcome)) + "\n"
 }
 
-pub fn summary(outcome: &Outcome) -> String {
+pub fn summary(outcome: &LintOutcome) -> String {
     let all = outcome.findings.iter().map(|(_, finding)| &finding.diagnostic).chain(&outcome.diagnostics);
     let levels = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")];
     let counts = levels.map(|(level, noun)| (all.clone().filter(|one| one.severity == level).count(), noun));
@@ -45,7 +45,7 @@ pub fn summary(outcome: &Outcome) -> String {
     format!("{found} in {}{accepted}", counted(outcome.stacks, "stack"))
 }
 
-pub fn json(outcome: &Outcome) -> Result<String> {
+pub fn json(outcome: &LintOutcome) -> Result<String> {
     let findings = outcome.findings.iter().map(|(rule, finding)| {
         let (diagnostic, span) = (&finding.diagnostic, finding.diagnostic.span.as_ref());
         json!({
@@ -63,7 +63,7 @@ pub fn json(outcome: &Outcome) -> Result<String> {
 }
 
 /// Diagnostics are in it too, so that a failed gate never comes with an empty report.
-pub fn code_quality(outcome: &Outcome) -> String {
+pub fn code_quality(outcome: &LintOutcome) -> String {
     let findings = outcome.findings.iter().filter_map(|(rule, finding)| {
         let Subject { stack, other, name } = &finding.subject;
         issue(rule.name, &finding.diagnostic, Some(stack), &json!([rule.name, stack, other, name]))

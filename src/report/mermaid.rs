@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::picture::{FAINT_TEXT, GROUP, Line, Node, Picture, SELECTED, STACK, TEXT};
+use super::picture::{FAINT_TEXT, GROUP, Line, Picture, SELECTED, STACK, StackBox, TEXT};
 
 pub fn render(picture: &Picture) -> String {
     let mut lines =
@@ -44,7 +44,7 @@ pub fn render(picture: &Picture) -> String {
     lines.join("\n") + "\n"
 }
 
-fn node(node: &Node) -> String {
+fn node(node: &StackBox) -> String {
     let above = match node.above.as_str() {
         "" => String::new(),
         above => format!("{}/<br>", escaped(above)),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::reasons::shorten;
 use crate::path::RepoPath;
 use crate::project::Project;
-use crate::project::graph::{Edge, Id, Role};
+use crate::project::graph::{Edge, Role, StackId};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Grouping {
@@ -23,11 +23,11 @@ pub struct Picture<'a> {
 pub struct Group<'a> {
     /// `None` for the stacks that are in no account.
     pub title: Option<String>,
-    pub nodes: Vec<Node<'a>>,
+    pub nodes: Vec<StackBox<'a>>,
 }
 
-pub struct Node<'a> {
-    pub id: Id,
+pub struct StackBox<'a> {
+    pub id: StackId,
     pub path: &'a RepoPath,
     /// The directories above it that its group does not name.
     pub above: String,
@@ -36,8 +36,8 @@ pub struct Node<'a> {
 }
 
 pub struct Arrow<'a> {
-    pub upstream: (Id, &'a RepoPath),
-    pub dependent: (Id, &'a RepoPath),
+    pub upstream: (StackId, &'a RepoPath),
+    pub dependent: (StackId, &'a RepoPath),
     pub line: Line,
     /// Both of its ends are selected.
     pub is_selected: bool,
@@ -63,7 +63,7 @@ pub const TEXT: &str = "#0f172a";
 pub const FAINT_TEXT: &str = "#64748b";
 
 impl<'a> Picture<'a> {
-    pub fn new(project: &'a Project, grouping: Grouping, is_selected: &dyn Fn(Id) -> bool) -> Self {
+    pub fn new(project: &'a Project, grouping: Grouping, is_selected: &dyn Fn(StackId) -> bool) -> Self {
         let (shared, layers) = (project.shared_parent(), project.graph.layers(|_| true));
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for id in project.ids() {
@@ -75,7 +75,7 @@ impl<'a> Picture<'a> {
             };
             let (above, name) = rest.rsplit_once('/').unwrap_or(("", rest));
             let (above, name) = (above.to_owned(), name.to_owned());
-            let node = Node { id, path: project.path(id), above, name, is_selected: is_selected(id) };
+            let node = StackBox { id, path: project.path(id), above, name, is_selected: is_selected(id) };
             groups.entry(place).or_default().push(node);
         }
         let distinct: BTreeSet<_> =
@@ -95,7 +95,7 @@ impl<'a> Picture<'a> {
         self.arrows.iter().map(|arrow| arrow.line).collect()
     }
 
-    pub fn selected(&self) -> impl Iterator<Item = &Node<'a>> {
+    pub fn selected(&self) -> impl Iterator<Item = &StackBox<'a>> {
         self.groups.iter().flat_map(|group| &group.nodes).filter(|node| node.is_selected)
     }
 }

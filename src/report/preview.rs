@@ -2,32 +2,32 @@
 
 use super::reasons::{describe, shorten};
 use super::style::{CHANGED, FAINT, HEADING, REMOVED, STACK, paint};
-use crate::change::{Impact, Reason};
+use crate::change::{Reason, Selection};
 use crate::diagnostic::counted;
 use crate::path::RepoPath;
 use crate::project::Project;
-use crate::project::graph::Id;
+use crate::project::graph::StackId;
 use crate::stack::reads::ReadKind;
 
 /// Longer names push their own reason to the right, not everyone's.
 const WIDEST_COLUMN: usize = 56;
 
 /// "3 of 19 stacks in 2 layers, compared with ...".
-pub fn headline(project: &Project, impact: &Impact) -> String {
-    let layers = impact.by_layer();
+pub fn headline(project: &Project, selection: &Selection) -> String {
+    let layers = selection.by_layer();
     let selected = layers.iter().map(Vec::len).sum::<usize>();
     let mut line = format!("{selected} of {}", counted(project.stacks.len(), "stack"));
     if selected > 0 {
         line += &format!(" in {}", counted(layers.len(), "layer"));
     }
-    if !impact.removals.is_empty() {
-        line += &format!(", and {} removed", impact.removals.len());
+    if !selection.removals.is_empty() {
+        line += &format!(", and {} removed", selection.removals.len());
     }
-    format!("{}, {}", paint(HEADING, line), impact.description)
+    format!("{}, {}", paint(HEADING, line), selection.description)
 }
 
-pub fn render(project: &Project, impact: &Impact) -> String {
-    let (shared, layers) = (project.shared_parent(), impact.by_layer());
+pub fn render(project: &Project, selection: &Selection) -> String {
+    let (shared, layers) = (project.shared_parent(), selection.by_layer());
     let name = |path: &RepoPath| shorten(path, &shared);
     let lengths = layers.iter().flatten().map(|stack| name(project.path(*stack)).chars().count());
     let width = lengths.filter(|length| *length <= WIDEST_COLUMN).max().unwrap_or(0);
@@ -39,25 +39,27 @@ pub fn render(project: &Project, impact: &Impact) -> String {
         text += &format!("{}\n", paint(HEADING, format!("Layer {number}")));
         for &stack in stacks {
             let own = name(project.path(stack));
-            let why = explanation(project, impact, stack, &name);
+            let why = explanation(project, selection, stack, &name);
             let gap = if why.is_empty() { 0 } else { width.saturating_sub(own.chars().count()) + 2 };
             text += &format!("  {}{}{why}\n", paint(STACK, own), " ".repeat(gap));
         }
         text += "\n";
     }
-    if !impact.removals.is_empty() {
+    if !selection.removals.is_empty() {
         text += &format!("{}\n", paint(HEADING, "Removed, to be destroyed after an approval"));
         text.extend(
-            impact
+            selection
                 .removals
                 .iter()
                 .map(|removal| format!("  {}\n", paint(REMOVED, name(&removal.stack.path)))),
         );
         text += "\n";
     }
-    let left_out =
-        project.ids().filter(|stack| impact.selection.is_affected(*stack) && !impact.has_job(*stack)).count();
-    text += &format!("{}\n", headline(project, impact));
+    let left_out = project
+        .ids()
+        .filter(|stack| selection.spread.is_affected(*stack) && !selection.has_job(*stack))
+        .count();
+    text += &format!("{}\n", headline(project, selection));
     if left_out > 0 {
         text += &format!(
             "{}\n",
@@ -70,10 +72,15 @@ pub fn render(project: &Project, impact: &Impact) -> String {
     text
 }
 
-fn explanation(project: &Project, impact: &Impact, stack: Id, name: &dyn Fn(&RepoPath) -> String) -> String {
-    let (selection, own) = (&impact.selection, project.path(stack));
+fn explanation(
+    project: &Project,
+    selection: &Selection,
+    stack: StackId,
+    name: &dyn Fn(&RepoPath) -> String,
+) -> String {
+    let (spread, own) = (&selection.spread, project.path(stack));
     let mut parts = Vec::new();
-    match selection.reasons[stack].as_slice() {
+    match spread.reasons[stack].as_slice() {
         [] | [Reason::Everything, ..] => {}
         [first, rest @ ..] => {
             parts.push(match first {
@@ -91,8 +98,8 @@ fn explanation(project: &Project, impact: &Impact, stack: Id, name: &dyn Fn(&Rep
             parts.extend((!rest.is_empty()).then(|| paint(FAINT, format!("+{} more", rest.len()))));
         }
     }
-    if selection.second_pass[stack].is_some() {
-        let when = if selection.in_first_pass[stack] {
+    if spread.second_pass[stack].is_some() {
+        let when = if spread.in_first_pass[stack] {
             "(applied again in a second pass)"
         } else {
             "(applied in a second pass)"

@@ -2,29 +2,31 @@
 
 use super::reasons::{describe, shorten};
 use super::style::{CHANGED, FAINT, HEADING, STACK, paint};
-use crate::change::{Impact, Reason};
+use crate::change::{Reason, Selection};
 use crate::diagnostic::{Span, counted};
 use crate::path::RepoPath;
 use crate::project::Project;
-use crate::project::graph::{Id, reachable};
+use crate::project::graph::{StackId, reachable};
 
 const OTHER_REASONS_SHOWN: usize = 10;
 
-pub fn render(project: &Project, impact: &Impact, stack: Id) -> String {
-    let (name, selection) = (paint(HEADING, project.path(stack)), &impact.selection);
+pub fn render(project: &Project, selection: &Selection, stack: StackId) -> String {
+    let (name, spread) = (paint(HEADING, project.path(stack)), &selection.spread);
     let shared = &project.shared_parent();
-    let Some((first, others)) = selection.reasons[stack].split_first() else {
-        return not_selected(project, impact, stack, &name);
+    let Some((first, others)) = spread.reasons[stack].split_first() else {
+        return not_selected(project, selection, stack, &name);
     };
-    let mut text = match &impact.left_out[stack] {
+    let mut text = match &selection.left_out[stack] {
         Some(why) => format!("{name} is affected, but gets no job: {why}.\n"),
-        None => format!("{name} is selected, in layer {}, {}.\n", impact.layers[stack], impact.description),
+        None => {
+            format!("{name} is selected, in layer {}, {}.\n", selection.layers[stack], selection.description)
+        }
     };
     if matches!(first, Reason::Everything) {
         return text;
     }
-    let upstream = |(_, reason): &(Id, &Reason)| match reason {
-        Reason::Upstream(edge) => Some((edge.to, selection.reasons[edge.to].first()?)),
+    let upstream = |(_, reason): &(StackId, &Reason)| match reason {
+        Reason::Upstream(edge) => Some((edge.to, spread.reasons[edge.to].first()?)),
         _ => None,
     };
     let mut chain: Vec<_> =
@@ -49,13 +51,13 @@ pub fn render(project: &Project, impact: &Impact, stack: Id) -> String {
                 .then(|| format!("     and {} more\n", others.len() - OTHER_REASONS_SHOWN)),
         );
     }
-    if selection.second_pass[stack].is_some() {
+    if spread.second_pass[stack].is_some() {
         text += "\nA read closes a cycle, so apply mode runs this stack in a second pass, after that read's producer.\n";
     }
     text
 }
 
-fn step(project: &Project, shared: &RepoPath, stack: Id, reason: &Reason, bullet: &str) -> String {
+fn step(project: &Project, shared: &RepoPath, stack: StackId, reason: &Reason, bullet: &str) -> String {
     let show = |path: &RepoPath| paint(anstyle::Style::new(), shorten(path, shared));
     let place = place_of(reason).map(|at| format!("     {}\n", paint(FAINT, format!("at {at}"))));
     let name = paint(STACK, shorten(project.path(stack), shared));
@@ -71,16 +73,16 @@ pub(super) fn place_of(reason: &Reason) -> Option<&Span> {
     }
 }
 
-fn not_selected(project: &Project, impact: &Impact, stack: Id, name: &str) -> String {
+fn not_selected(project: &Project, selection: &Selection, stack: StackId, name: &str) -> String {
     let upstream =
         reachable(project.stacks.len(), &[stack], |next| project.graph.upstream(next).map(|edge| edge.to));
     let upstream: Vec<_> = project.ids().filter(|other| upstream[*other] && *other != stack).collect();
-    let about_upstream = match upstream.iter().find(|other| impact.selection.is_affected(**other)) {
+    let about_upstream = match upstream.iter().find(|other| selection.spread.is_affected(**other)) {
         _ if upstream.is_empty() => "It has no upstream stack.".to_owned(),
         None => format!("Nor is any stack upstream of it affected ({}).", counted(upstream.len(), "stack")),
         Some(other)
-            if impact.selection.in_first_pass[*other]
-                && impact.selection.second_pass.iter().all(Option::is_none) =>
+            if selection.spread.in_first_pass[*other]
+                && selection.spread.second_pass.iter().all(Option::is_none) =>
         {
             format!("{} is affected, but `dependents` does not carry that this far.", project.path(*other))
         }
@@ -89,10 +91,11 @@ fn not_selected(project: &Project, impact: &Impact, stack: Id, name: &str) -> St
             project.path(*other)
         ),
     };
-    let left_out = impact.left_out[stack].as_ref().map(|why| format!("It would get no job anyway: {why}.\n"));
+    let left_out =
+        selection.left_out[stack].as_ref().map(|why| format!("It would get no job anyway: {why}.\n"));
     format!(
         "{name} is not selected, {}.\nNothing that it reads changed, ignored files aside. {about_upstream}\n{}",
-        impact.description,
+        selection.description,
         left_out.unwrap_or_default()
     )
 }

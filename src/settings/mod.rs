@@ -31,9 +31,9 @@ pub struct Settings {
     /// Stacks that get no job. Changes and order still pass through them.
     pub exclude: Globs,
     #[serde(deserialize_with = "or_default")]
-    pub changes: Changes,
+    pub changes: ChangeSettings,
     #[serde(deserialize_with = "or_default")]
-    pub pipeline: Pipeline,
+    pub pipeline: PipelineSettings,
     /// Settings for some stacks. Later entries win.
     #[serde(deserialize_with = "or_default")]
     pub stacks: Vec<StackRule>,
@@ -55,7 +55,7 @@ pub struct Settings {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Changes {
+pub struct ChangeSettings {
     /// Files in a stack's or a module's directory that select nothing. Default: `**/*.md`.
     pub ignore: Globs,
     /// Files that select every stack.
@@ -63,7 +63,7 @@ pub struct Changes {
     pub dependents: Dependents,
 }
 
-impl Default for Changes {
+impl Default for ChangeSettings {
     fn default() -> Self {
         let ignore = Globs::new(["**/*.md"]).unwrap_or_default();
         Self { ignore, select_all: Globs::default(), dependents: Dependents::default() }
@@ -82,7 +82,7 @@ pub enum Dependents {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Pipeline {
+pub struct PipelineSettings {
     /// GitLab `include` entries that define your own `.terragrunt-*` jobs, instead of the embedded ones.
     #[serde(deserialize_with = "or_default")]
     pub include: Vec<serde_json::Value>,
@@ -98,7 +98,7 @@ pub struct Pipeline {
     pub limits: Limits,
 }
 
-impl Default for Pipeline {
+impl Default for PipelineSettings {
     fn default() -> Self {
         Self {
             include: Vec::new(),

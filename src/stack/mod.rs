@@ -10,8 +10,8 @@ use std::sync::Arc;
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hcl::eval::Cause;
 use crate::path::RepoPath;
-use crate::stack::reads::{Read, ReadKind, Recorder, Sources};
-use crate::stack::terraform::{Analysis, CodeCache, is_code_file};
+use crate::stack::reads::{Read, ReadKind, Recorder, Revision};
+use crate::stack::terraform::{CodeCache, StackCode, is_code_file};
 use crate::stack::terragrunt::{Dependency, Exclusion, Generated, Loader, Source, UnknownEdge};
 
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub struct Stack {
     pub unknown_edges: Vec<UnknownEdge>,
     /// Each candidate for its `terraform.source`.
     pub sources: Vec<Source>,
-    pub code: Analysis,
+    pub code: StackCode,
     pub exclusion: Option<Box<Exclusion>>,
     /// Where `prevent_destroy` is set, unless it is known to be false.
     pub protected_at: Option<Span>,
@@ -45,7 +45,7 @@ pub struct Stack {
 
 impl Stack {
     pub fn load(
-        sources: &Sources,
+        sources: &Revision,
         cache: &CodeCache,
         path: &RepoPath,
         generated: Option<&Generated>,
@@ -119,7 +119,7 @@ impl Stack {
         self.own_reads.iter().chain(&*self.stack_file_reads)
     }
 
-    pub fn has_code_beside(&self, sources: &Sources) -> bool {
+    pub fn has_code_beside(&self, sources: &Revision) -> bool {
         let entries =
             sources.index.get(&self.path).and_then(|directory| sources.index.children(directory).ok());
         entries.unwrap_or_default().iter().any(|entry| is_code_file(entry.path.name()))

@@ -1,7 +1,7 @@
 //! The outputs of other stacks that a file is sure to ask for, whatever its values are.
 
 use crate::diagnostic::{Position, Span};
-use crate::hcl::syntax::{Block, Body, Expression, File, Form, Operator, Part, Step};
+use crate::hcl::syntax::{Accessor, Block, Body, Expression, File, Form, Operator, Part};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Through {
@@ -94,7 +94,7 @@ impl Walk<'_> {
             (Through::State, "data", [kind, label, rest @ ..])
                 if kind.name()? == "terraform_remote_state" =>
             {
-                let picks_instance = matches!(rest.first()?, Step::Index(_) | Step::LegacyIndex(_))
+                let picks_instance = matches!(rest.first()?, Accessor::Index(_) | Accessor::LegacyIndex(_))
                     && rest[0].name() != Some("outputs");
                 (label, &rest[usize::from(picks_instance)..])
             }

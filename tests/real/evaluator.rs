@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::repo::{MAIN_TF, Repo, Run};
 
 const TABLE: &str = include_str!("evaluator.txt");
-const FUNCTIONS: &str = include_str!("../../src/eval/functions/table.rs");
+const FUNCTIONS: &str = include_str!("../../src/hcl/eval/functions/table.rs");
 const UNIT: &str = "live/unit";
 const FAILS: &str = "fails";
 const SHARED_LOCALS: &str = r#"

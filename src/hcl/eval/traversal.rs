@@ -4,10 +4,10 @@ use rust_decimal::prelude::ToPrimitive;
 
 use super::{Evaluator, Value, across};
 use crate::diagnostic::{Position, Result};
-use crate::hcl::syntax::{Expression, Form, Step};
+use crate::hcl::syntax::{Accessor, Expression, Form};
 
 impl Evaluator<'_> {
-    pub(super) fn traversal(&self, root: &Expression, steps: &[Step], at: Position) -> Result<Value> {
+    pub(super) fn traversal(&self, root: &Expression, steps: &[Accessor], at: Position) -> Result<Value> {
         if let (Form::Variable(root), [first, rest @ ..]) = (&root.form, steps)
             && self.bound(root).is_none()
             && let Some(member) = first.name().and_then(|name| self.scope.member(root, name))
@@ -17,16 +17,17 @@ impl Evaluator<'_> {
         self.follow(self.evaluate(root)?, steps, at)
     }
 
-    fn follow(&self, mut value: Value, mut steps: &[Step], at: Position) -> Result<Value> {
+    fn follow(&self, mut value: Value, mut steps: &[Accessor], at: Position) -> Result<Value> {
         while let [step, rest @ ..] = steps {
             steps = rest;
             let key = match step {
-                Step::Attribute(name) => Value::String(name.clone()),
-                Step::Index(index) => self.evaluate(index)?,
-                Step::LegacyIndex(index) => Value::Number(*index),
-                Step::FullSplat | Step::AttributeSplat => {
-                    let inside = |next: &&Step| {
-                        *step == Step::FullSplat || matches!(next, Step::Attribute(_) | Step::LegacyIndex(_))
+                Accessor::Attribute(name) => Value::String(name.clone()),
+                Accessor::Index(index) => self.evaluate(index)?,
+                Accessor::LegacyIndex(index) => Value::Number(*index),
+                Accessor::FullSplat | Accessor::AttributeSplat => {
+                    let inside = |next: &&Accessor| {
+                        *step == Accessor::FullSplat
+                            || matches!(next, Accessor::Attribute(_) | Accessor::LegacyIndex(_))
                     };
                     let each;
                     (each, steps) = rest.split_at(rest.iter().take_while(inside).count());
@@ -69,7 +70,7 @@ impl Evaluator<'_> {
         })
     }
 
-    fn splat(&self, value: &Value, each: &[Step], at: Position) -> Result<Value> {
+    fn splat(&self, value: &Value, each: &[Accessor], at: Position) -> Result<Value> {
         let items = match value {
             Value::Unknown(unknown) => return self.follow(unknown.cause.any(), each, at),
             Value::Null => &[],

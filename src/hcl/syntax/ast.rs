@@ -56,7 +56,7 @@ pub enum Form {
     List(Vec<Expression>),
     Object(Vec<(Expression, Expression)>),
     Call(Box<Call>),
-    Traversal(Box<Expression>, Vec<Step>),
+    Traversal(Box<Expression>, Vec<Accessor>),
     Not(Box<Expression>),
     Negate(Box<Expression>),
     /// Operators applied from left to right; tighter ones are inside the operands.
@@ -75,7 +75,7 @@ pub struct Call {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub enum Accessor {
     Attribute(Name),
     Index(Expression),
     /// `.0`
@@ -152,7 +152,7 @@ impl Block {
     }
 }
 
-impl Step {
+impl Accessor {
     /// The name that `.name` or `["name"]` asks for.
     pub fn name(&self) -> Option<&str> {
         match self {

@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 
 use super::scanner::{Mark, Scanner};
-use super::{Call, Expression, For, Form, Loop, Operator, Step};
+use super::{Accessor, Call, Expression, For, Form, Loop, Operator};
 use crate::diagnostic::Result;
 
 impl Scanner<'_> {
@@ -78,24 +78,27 @@ impl Scanner<'_> {
         Ok(self.finish(start, form))
     }
 
-    fn steps(&mut self) -> Result<Vec<Step>> {
+    fn steps(&mut self) -> Result<Vec<Accessor>> {
         let mut steps = Vec::new();
         loop {
             if self.accept("[") {
                 steps.push(self.nested(true, |inner| {
-                    let step =
-                        if inner.accept("*") { Step::FullSplat } else { Step::Index(inner.expression()?) };
+                    let step = if inner.accept("*") {
+                        Accessor::FullSplat
+                    } else {
+                        Accessor::Index(inner.expression()?)
+                    };
                     inner.expect("]").map(|()| step)
                 })?);
             } else if self.rest().starts_with("...") || !self.eat(".") {
                 return Ok(steps);
             } else if self.accept("*") {
-                steps.push(Step::AttributeSplat);
+                steps.push(Accessor::AttributeSplat);
             } else if self.digits_at(0) > 0 {
                 let index = self.take(self.digits_at(0)).parse();
-                steps.push(Step::LegacyIndex(index.unwrap_or(Decimal::MAX)));
+                steps.push(Accessor::LegacyIndex(index.unwrap_or(Decimal::MAX)));
             } else {
-                steps.push(Step::Attribute(self.word("an attribute's name")?.into()));
+                steps.push(Accessor::Attribute(self.word("an attribute's name")?.into()));
             }
         }
     }

@@ -1,18 +1,18 @@
 //! Questions about a tree that need no evaluation.
 
-use super::{Body, Expression, Form, Loop, Part, Step};
+use super::{Accessor, Body, Expression, Form, Loop, Part};
 
 /// A variable and the steps taken from it.
 pub struct Reference<'a> {
     pub root: &'a str,
-    pub steps: &'a [Step],
+    pub steps: &'a [Accessor],
     /// It stands inside `try` or `can`.
     pub guarded: bool,
 }
 
 impl<'a> Reference<'a> {
     pub fn name_at(&self, index: usize) -> Option<&'a str> {
-        self.steps.get(index).and_then(Step::name)
+        self.steps.get(index).and_then(Accessor::name)
     }
 }
 
@@ -124,8 +124,8 @@ fn references_in_parts<'a>(parts: &'a [Part], guarded: bool, found: &mut Vec<Ref
     }
 }
 
-fn indexes(steps: &[Step]) -> impl Iterator<Item = &Expression> {
-    steps.iter().filter_map(|step| if let Step::Index(index) = step { Some(index) } else { None })
+fn indexes(steps: &[Accessor]) -> impl Iterator<Item = &Expression> {
+    steps.iter().filter_map(|step| if let Accessor::Index(index) = step { Some(index) } else { None })
 }
 
 fn each_in_parts<'a>(parts: &'a [Part], visit: &mut dyn FnMut(&'a Expression)) {

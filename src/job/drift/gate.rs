@@ -1,9 +1,9 @@
 //! Decides whether a fresh plan may be applied to undo drift.
 
 use super::Assessment;
-use super::results::Finding;
+use super::results::DriftedObject;
 use crate::diagnostic::Diagnostic;
-use crate::job::review::{Change, Plan, gate};
+use crate::job::review::{Plan, PlannedChange, gate};
 use crate::settings::Review;
 
 /// What stops an apply that nobody looks at.
@@ -21,7 +21,7 @@ pub fn unattended(plan: &Plan, assessment: &Assessment) -> Vec<Diagnostic> {
 pub fn approved(
     plan: &Plan,
     assessment: &Assessment,
-    shown: &[Finding],
+    shown: &[DriftedObject],
     review: Option<&Review>,
 ) -> Vec<Diagnostic> {
     let shown: std::collections::BTreeSet<_> =
@@ -39,7 +39,7 @@ pub fn approved(
     diagnostics.into_iter().flatten().collect()
 }
 
-fn refusal(changes: &[&Change], qualifier: &str) -> Option<Diagnostic> {
+fn refusal(changes: &[&PlannedChange], qualifier: &str) -> Option<Diagnostic> {
     (!changes.is_empty()).then(|| Diagnostic::error(gate::describe(changes, qualifier)))
 }
 

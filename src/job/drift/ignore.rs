@@ -4,15 +4,15 @@ use regex::RegexSet;
 use rustc_hash::FxHashSet;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::job::review::{Action, Change, Difference, Plan};
+use crate::job::review::{Action, Difference, Plan, PlannedChange};
 use crate::settings::Pattern;
 
 pub struct Assessment<'a> {
     /// Resource changes that are drift, without their ignored differences.
-    pub resources: Vec<Change>,
-    pub outputs: Vec<&'a Change>,
+    pub resources: Vec<PlannedChange>,
+    pub outputs: Vec<&'a PlannedChange>,
     /// Resource changes that a pattern covers, wholly or in part. An apply would make them all the same.
-    pub ignored: Vec<&'a Change>,
+    pub ignored: Vec<&'a PlannedChange>,
 }
 
 impl<'a> Assessment<'a> {
@@ -31,7 +31,8 @@ impl<'a> Assessment<'a> {
             resources.extend(rules.remainder(change));
         }
         resources.retain(|change| !effects.explain_resource(change, plan));
-        let is_drift = |output: &&Change| !rules.cover(output, &[]) && !effects.explain_output(output, plan);
+        let is_drift =
+            |output: &&PlannedChange| !rules.cover(output, &[]) && !effects.explain_output(output, plan);
         let outputs = plan.outputs.iter().filter(is_drift).collect();
         let assessment = Self { resources, outputs, ignored };
         if assessment.is_clean() && !plan.complete {
@@ -58,7 +59,7 @@ impl Rules {
     }
 
     /// Whether a pattern matches the attribute, one of its parents or the bare address.
-    fn cover(&self, change: &Change, path: &[String]) -> bool {
+    fn cover(&self, change: &PlannedChange, path: &[String]) -> bool {
         let mut name = change.address.clone();
         self.0.is_match(&name)
             || path.iter().any(|step| {
@@ -67,13 +68,13 @@ impl Rules {
             })
     }
 
-    fn cover_whole(&self, change: &Change) -> bool {
+    fn cover_whole(&self, change: &PlannedChange) -> bool {
         let is_forced = change.action == Action::Replace && !change.forced_by.is_empty();
         self.cover(change, &[]) || is_forced && change.forced_by.iter().all(|path| self.cover(change, path))
     }
 
     /// The ignored differences of a change; `None` if the patterns leave it as it is.
-    fn covered<'a>(&self, change: &'a Change) -> Option<Vec<&'a Difference>> {
+    fn covered<'a>(&self, change: &'a PlannedChange) -> Option<Vec<&'a Difference>> {
         let differences = change.differences.iter();
         if self.cover_whole(change) {
             return Some(differences.collect());
@@ -83,7 +84,7 @@ impl Rules {
     }
 
     /// What is still drift in a change that has ignored parts.
-    fn remainder(&self, change: &Change) -> Option<Change> {
+    fn remainder(&self, change: &PlannedChange) -> Option<PlannedChange> {
         if self.cover_whole(change) {
             return None;
         }
@@ -112,7 +113,7 @@ struct Effects {
 }
 
 impl Effects {
-    fn add(&mut self, change: &Change, ignored: &[&Difference]) {
+    fn add(&mut self, change: &PlannedChange, ignored: &[&Difference]) {
         let resource = without_keys(&change.address);
         if let Some((module, _)) = resource.strip_prefix("module.").and_then(|rest| rest.split_once('.')) {
             self.origins.insert(format!("module.{module}"));
@@ -121,13 +122,13 @@ impl Effects {
         self.fingerprints.extend(ignored.iter().filter_map(|difference| difference.fingerprint));
     }
 
-    fn reach(&self, change: &Change, plan: &Plan) -> bool {
+    fn reach(&self, change: &PlannedChange, plan: &Plan) -> bool {
         let mut sources = plan.sources.get(&change.address).into_iter().flatten();
         sources.any(|source| self.origins.contains(&without_keys(source)))
     }
 
     /// An update that only waits for new values from an ignored resource.
-    fn explain_resource(&self, change: &Change, plan: &Plan) -> bool {
+    fn explain_resource(&self, change: &PlannedChange, plan: &Plan) -> bool {
         let only_updates = change.action == Action::Update && !change.imported && change.moved_from.is_none();
         let only_waits =
             !change.differences.is_empty() && !change.differences.iter().any(Difference::is_known);
@@ -135,7 +136,7 @@ impl Effects {
     }
 
     /// A plan does not say what a local reads, so an output is also recognised by how its value changes.
-    fn explain_output(&self, output: &Change, plan: &Plan) -> bool {
+    fn explain_output(&self, output: &PlannedChange, plan: &Plan) -> bool {
         let echoes = |it: &Difference| it.fingerprint.is_none_or(|print| self.fingerprints.contains(&print));
         let only_echoes = !output.differences.is_empty() && output.differences.iter().all(echoes);
         output.action == Action::Update

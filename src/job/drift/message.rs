@@ -1,13 +1,13 @@
 //! The report as a message for a Slack-compatible webhook.
 
-use super::report::Report;
+use super::report::DriftReport;
 use crate::environment::Environment;
 
 /// The list of stacks ends once it passes this many bytes, which keeps the message under 4,000.
 const LIST_BUDGET: usize = 2500;
 const LONGEST_NAME: usize = 150;
 
-pub fn slack(report: &Report, environment: &Environment) -> serde_json::Value {
+pub fn slack(report: &DriftReport, environment: &Environment) -> serde_json::Value {
     let project = environment.non_empty("CI_PROJECT_PATH").map(|path| format!(" for {}", code(path)));
     let mut text = format!("*Drift report*{}\n{}.", project.unwrap_or_default(), report.headline());
     let mut entries = report.entries();

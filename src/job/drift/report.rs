@@ -3,35 +3,35 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::results::{Finding, Outcome, Record, Slot};
+use super::results::{CheckOutcome, CheckRecord, DriftedObject, ResultFile};
 use crate::diagnostic::{Result, counted};
 use crate::job::review::printable;
 
 /// Stacks by how their check ended. Names and reasons hold no control characters.
 #[derive(Default)]
-pub struct Report {
-    pub drifted: BTreeMap<String, Vec<Finding>>,
-    pub remediated: BTreeMap<String, Vec<Finding>>,
+pub struct DriftReport {
+    pub drifted: BTreeMap<String, Vec<DriftedObject>>,
+    pub remediated: BTreeMap<String, Vec<DriftedObject>>,
     pub failed: BTreeMap<String, String>,
     pub clean: usize,
     /// Stacks whose job left nothing, not even a failure.
     pub missing: usize,
 }
 
-impl Report {
+impl DriftReport {
     pub fn gather(directory: &Path, expected: usize) -> Result<Self> {
-        let slots = Slot::all(directory)?;
+        let slots = ResultFile::all(directory)?;
         let mut report = Self { missing: expected.saturating_sub(slots.len()), ..Self::default() };
         for slot in slots {
-            let record = slot.read().unwrap_or_else(|error| Record {
+            let record = slot.read().unwrap_or_else(|error| CheckRecord {
                 stack: slot.file().display().to_string(),
-                outcome: Outcome::Failed(error.message.clone()),
+                outcome: CheckOutcome::Failed(error.message.clone()),
             });
             let stack = printable(&record.stack);
             match record.outcome {
-                Outcome::Clean => report.clean += 1,
-                Outcome::Failed(reason) => drop(report.failed.insert(stack, printable(&reason))),
-                Outcome::Drifted(findings) => {
+                CheckOutcome::Clean => report.clean += 1,
+                CheckOutcome::Failed(reason) => drop(report.failed.insert(stack, printable(&reason))),
+                CheckOutcome::Drifted(findings) => {
                     let list =
                         if slot.marker().is_file() { &mut report.remediated } else { &mut report.drifted };
                     list.insert(stack, findings);
@@ -95,16 +95,16 @@ impl Report {
 
 fn entries_with_changes<'a>(
     state: &'static str,
-    stacks: &'a BTreeMap<String, Vec<Finding>>,
+    stacks: &'a BTreeMap<String, Vec<DriftedObject>>,
 ) -> impl Iterator<Item = (&'static str, &'a str, String)> {
     stacks.iter().map(move |(stack, findings)| (state, stack.as_str(), counted(findings.len(), "change")))
 }
 
-fn section(title: &str, stacks: &BTreeMap<String, Vec<Finding>>) -> String {
+fn section(title: &str, stacks: &BTreeMap<String, Vec<DriftedObject>>) -> String {
     let mut text = if stacks.is_empty() { String::new() } else { format!("\n## {title}\n") };
     for (stack, findings) in stacks {
         // Every line starts with a verb, so none can close the fence.
-        let lines: String = findings.iter().map(Finding::line).collect();
+        let lines: String = findings.iter().map(DriftedObject::line).collect();
         text += &format!("\n### {}\n\n```text\n{}```\n", code(stack), anstream::adapter::strip_str(&lines));
     }
     text

@@ -9,36 +9,36 @@ use sha2::{Digest, Sha256};
 
 use super::Assessment;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::job::review::{Action, Change, printable, summary};
+use crate::job::review::{Action, PlannedChange, printable, summary};
 
 const RESULT: &str = "json";
 /// A file of its own, because the artifacts of several jobs are unpacked over each other in any order.
 const MARKER: &str = "remediated";
 
 #[derive(Serialize, Deserialize)]
-pub struct Record {
+pub struct CheckRecord {
     pub stack: String,
-    pub outcome: Outcome,
+    pub outcome: CheckOutcome,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub enum CheckOutcome {
     Clean,
-    Drifted(Vec<Finding>),
+    Drifted(Vec<DriftedObject>),
     Failed(String),
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Finding {
+pub struct DriftedObject {
     pub action: Action,
     pub object: String,
     pub attributes: Vec<String>,
 }
 
-impl Outcome {
+impl CheckOutcome {
     pub fn of(assessment: &Assessment) -> Self {
-        let finding = |change: &Change, attributes| Finding {
+        let finding = |change: &PlannedChange, attributes| DriftedObject {
             action: change.action,
             object: change.label(),
             attributes,
@@ -51,7 +51,7 @@ impl Outcome {
     }
 }
 
-impl Finding {
+impl DriftedObject {
     /// One line, in colour.
     pub fn line(&self) -> String {
         let attributes = summary::attribute_list(&self.attributes).map(|list| printable(&list));
@@ -60,9 +60,9 @@ impl Finding {
 }
 
 /// Where one stack's result is kept.
-pub struct Slot(PathBuf);
+pub struct ResultFile(PathBuf);
 
-impl Slot {
+impl ResultFile {
     pub fn of(directory: &Path, stack: &str) -> Self {
         let hash: String = Sha256::digest(stack).iter().take(16).map(|byte| format!("{byte:02x}")).collect();
         Self(directory.join(hash).with_extension(RESULT))
@@ -88,7 +88,7 @@ impl Slot {
         self.0.with_extension(MARKER)
     }
 
-    pub fn read(&self) -> Result<Record> {
+    pub fn read(&self) -> Result<CheckRecord> {
         let unusable = |reason: String| {
             Diagnostic::error(format!("no usable drift result in {}: {reason}", self.0.display()))
                 .help("run the stack's drift job again")

@@ -67,8 +67,8 @@ impl Transition {
         self.replace_paths.iter().flatten().map(path_of).collect()
     }
 
-    fn root(&self) -> Node<'_> {
-        Node {
+    fn root(&self) -> ValuePlace<'_> {
+        ValuePlace {
             before: &self.before,
             after: &self.after,
             unknown: &self.after_unknown,
@@ -79,14 +79,14 @@ impl Transition {
 
 /// One place, in each of the parallel values.
 #[derive(Clone, Copy)]
-struct Node<'a> {
+struct ValuePlace<'a> {
     before: &'a Value,
     after: &'a Value,
     unknown: &'a Value,
     sensitive: [&'a Value; 2],
 }
 
-impl<'a> Node<'a> {
+impl<'a> ValuePlace<'a> {
     /// The JSON parser's limit on nesting bounds this recursion.
     fn compare(self, path: &mut AttributePath, found: &mut Vec<Difference>) {
         if self.before == self.after && !holds_mark(self.unknown) {

@@ -1,17 +1,17 @@
 //! The "nothing is destroyed by accident" gate.
 
-use super::{Change, Plan};
+use super::{Plan, PlannedChange};
 use crate::diagnostic::{Diagnostic, counted};
 use crate::settings::Review;
 
 /// The destroys and replacements that the settings do not allow.
-pub fn forbidden<'a>(plan: &'a Plan, review: &Review) -> Vec<&'a Change> {
+pub fn forbidden<'a>(plan: &'a Plan, review: &Review) -> Vec<&'a PlannedChange> {
     let allowed = |address: &str| review.allow_destroy.iter().any(|pattern| matches(pattern, address));
     plan.destructive().filter(|change| !allowed(&change.address)).collect()
 }
 
 /// Finishes a sentence about destructive changes, and lists them.
-pub fn describe(changes: &[&Change], qualifier: &str) -> String {
+pub fn describe(changes: &[&PlannedChange], qualifier: &str) -> String {
     let lines: String = changes.iter().map(|it| format!("\n  {} {}", it.action.verb(), it.label())).collect();
     format!("the plan destroys or replaces {}{qualifier}:{lines}", counted(changes.len(), "resource"))
 }

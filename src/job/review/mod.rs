@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 
 pub struct Plan {
     /// Managed resources that the plan touches, in its order.
-    pub resources: Vec<Change>,
+    pub resources: Vec<PlannedChange>,
     /// Root outputs that change, addressed as `output.NAME`.
-    pub outputs: Vec<Change>,
+    pub outputs: Vec<PlannedChange>,
     /// How many managed resources the stack has once the plan is applied.
     pub resource_count: usize,
     /// How many data sources are read only during the apply.
@@ -26,7 +26,7 @@ pub struct Plan {
 }
 
 #[derive(Clone)]
-pub struct Change {
+pub struct PlannedChange {
     pub address: String,
     /// The key of an old object that an interrupted replacement left behind.
     pub deposed: Option<String>,
@@ -69,7 +69,7 @@ impl Action {
     }
 }
 
-impl Change {
+impl PlannedChange {
     /// Names the object, safely for a terminal.
     pub fn label(&self) -> String {
         printable(&match &self.deposed {
@@ -90,12 +90,12 @@ impl Change {
 }
 
 impl Plan {
-    pub fn destructive(&self) -> impl Iterator<Item = &Change> {
+    pub fn destructive(&self) -> impl Iterator<Item = &PlannedChange> {
         self.resources.iter().filter(|change| change.action.is_destructive())
     }
 
     pub fn count(&self, action: Action) -> usize {
-        let counts = |change: &&Change| match action {
+        let counts = |change: &&PlannedChange| match action {
             Action::Move => change.moved_from.is_some(),
             Action::Import => change.imported,
             _ => change.action == action,

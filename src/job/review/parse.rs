@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::difference::Transition;
-use super::{Action, Change, Plan, printable};
+use super::{Action, Plan, PlannedChange, printable};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::repo::tree;
 
@@ -17,7 +17,7 @@ const HOW_TO_MAKE: &str =
 
 /// What tells a plan from other JSON. It is read first, since another format may give the rest other shapes.
 #[derive(Deserialize)]
-struct Header {
+struct PlanHeader {
     format_version: Option<String>,
     planned_values: Option<IgnoredAny>,
     resource_changes: Option<IgnoredAny>,
@@ -31,7 +31,7 @@ struct Header {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Body {
+struct PlanBody {
     resource_changes: Vec<Resource>,
     output_changes: BTreeMap<String, Transition>,
     complete: Option<bool>,
@@ -94,12 +94,12 @@ struct Configuration {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Output {
-    expression: Expression,
+    expression: OutputExpression,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Expression {
+struct OutputExpression {
     references: Vec<String>,
 }
 
@@ -110,7 +110,7 @@ impl Plan {
             .map_err(|error| Diagnostic::error(format!("cannot read {name}: {error}")).help(HOW_TO_MAKE))?;
         let text = tree::decode(bytes);
         check_header(&name, &text)?;
-        let body: Body = serde_json::from_str(&text).map_err(|error| malformed(&name, &error))?;
+        let body: PlanBody = serde_json::from_str(&text).map_err(|error| malformed(&name, &error))?;
         body.into_plan()
     }
 }
@@ -124,7 +124,7 @@ fn check_header(name: &str, text: &str) -> Result<()> {
         _ => {}
     }
     // Only the first document, so that a log of many is recognised. Reading the body rejects what follows.
-    let header = Header::deserialize(&mut serde_json::Deserializer::from_str(text))
+    let header = PlanHeader::deserialize(&mut serde_json::Deserializer::from_str(text))
         .map_err(|error| malformed(name, &error))?;
     if header.log_level.is_some() {
         return foreign("the log of `plan -json`, not a plan");
@@ -167,7 +167,7 @@ impl From<Transition> for Compared {
     }
 }
 
-impl Body {
+impl PlanBody {
     fn into_plan(self) -> Result<Plan> {
         let mut plan = Plan {
             resources: Vec::new(),
@@ -199,7 +199,7 @@ impl Body {
 }
 
 impl Resource {
-    fn into_change(self) -> Result<Option<Change>> {
+    fn into_change(self) -> Result<Option<PlannedChange>> {
         let Compared { actions, imported, differences, forced_by } = self.change;
         let moved_from = self.previous_address.filter(|previous| *previous != self.address);
         let actions: Vec<_> = actions.iter().map(String::as_str).collect();
@@ -219,7 +219,7 @@ impl Resource {
             }
         };
         let Self { address, deposed, .. } = self;
-        Ok(Some(Change { address, deposed, action, moved_from, imported, differences, forced_by }))
+        Ok(Some(PlannedChange { address, deposed, action, moved_from, imported, differences, forced_by }))
     }
 }
 

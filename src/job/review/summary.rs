@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 
-use super::{Action, Change, Plan, printable};
+use super::{Action, Plan, PlannedChange, printable};
 use crate::diagnostic::counted;
 
 /// How many harmless changes of one kind are listed. Destructive ones are never cut.
@@ -18,8 +18,9 @@ pub fn render(plan: &Plan) -> String {
     let mut changes: Vec<_> = plan.resources.iter().collect();
     changes.sort_by_key(|change| change.action);
     for group in changes.chunk_by(|a, b| a.action == b.action) {
-        let is_listed =
-            |(index, change): &(usize, &&Change)| *index < LISTED_CHANGES || change.action.is_destructive();
+        let is_listed = |(index, change): &(usize, &&PlannedChange)| {
+            *index < LISTED_CHANGES || change.action.is_destructive()
+        };
         let listed: Vec<_> = group.iter().enumerate().take_while(is_listed).collect();
         text.extend(listed.iter().map(|(_, change)| line(change.action, &change.label(), &notes(change))));
         if group.len() > listed.len() {
@@ -64,7 +65,7 @@ fn totals(plan: &Plan) -> String {
     totals.join(", ")
 }
 
-fn notes(change: &Change) -> Vec<String> {
+fn notes(change: &PlannedChange) -> Vec<String> {
     let cause = if change.action == Action::Replace { "forced by " } else { "" };
     let notes = [
         attribute_list(&change.attributes()).map(|attributes| format!("{cause}{attributes}")),

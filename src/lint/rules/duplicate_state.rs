@@ -4,12 +4,12 @@ use rustc_hash::FxHashMap;
 
 use super::{Finding, Linter};
 use crate::diagnostic::Diagnostic;
-use crate::project::graph::Id;
+use crate::project::graph::StackId;
 use crate::stack::terraform::Likeness;
 
 pub fn check(linter: &Linter) -> Vec<Finding> {
     let project = linter.project;
-    let state_of = |id: Id| {
+    let state_of = |id: StackId| {
         let state = project.stacks[id].code.state.as_ref()?;
         (state.is_known() && !state.is_private).then_some(((state.backend, &state.bucket, &state.key), state))
     };

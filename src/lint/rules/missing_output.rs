@@ -10,8 +10,9 @@ use crate::diagnostic::{Diagnostic, Span, nearest};
 use crate::hcl::syntax::{self, Block, Form, HOLE};
 use crate::memo::Memo;
 use crate::path::RepoPath;
-use crate::project::graph::Id;
-use crate::project::{Owner, Project, Stack};
+use crate::project::graph::StackId;
+use crate::project::{Owner, Project};
+use crate::stack::Stack;
 use crate::stack::terraform::{Code, Handoff};
 use crate::stack::uses::{Through, Use, certain_uses, repetition};
 
@@ -22,7 +23,8 @@ pub fn check(linter: &Linter) -> Vec<Finding> {
     let project = linter.project;
     let outputs = project.ids().map(|_| OnceLock::new()).collect();
     let checker = Checker { project, outputs, configs: Memo::default() };
-    let of_stack = |id: &Id| checker.through_dependencies(*id).into_iter().chain(checker.through_states(*id));
+    let of_stack =
+        |id: &StackId| checker.through_dependencies(*id).into_iter().chain(checker.through_states(*id));
     linter.stacks.par_iter().flat_map_iter(of_stack).collect()
 }
 
@@ -42,12 +44,12 @@ struct ConfigUses {
 
 /// One stack that a label may stand for, and the block that says so.
 struct Candidate<'a> {
-    producer: Option<Id>,
+    producer: Option<StackId>,
     block: &'a Span,
 }
 
 impl<'a> Checker<'a> {
-    fn through_dependencies(&self, id: Id) -> Vec<Finding> {
+    fn through_dependencies(&self, id: StackId) -> Vec<Finding> {
         let stack = &self.project.stacks[id];
         let mut by_label = FxHashMap::<&str, Vec<_>>::default();
         for dependency in stack.dependencies.iter().filter(|one| !one.borrowed && !one.label.is_empty()) {
@@ -89,7 +91,7 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn through_states(&self, id: Id) -> Vec<Finding> {
+    fn through_states(&self, id: StackId) -> Vec<Finding> {
         let stack = &self.project.stacks[id];
         let mut by_block = FxHashMap::<(&Span, &str), Vec<_>>::default();
         for (read, owner) in stack.code.hidden_reads.iter().zip(&self.project.owners[id]) {
@@ -148,7 +150,7 @@ impl<'a> Checker<'a> {
         Some(finding.other(path).named(&used.output).allowed_at(blocks.chain([used.within.clone()])))
     }
 
-    fn declared(&self, producer: Id) -> Option<&FxHashSet<&'a str>> {
+    fn declared(&self, producer: StackId) -> Option<&FxHashSet<&'a str>> {
         let work_out = || {
             let outputs = self.project.stacks[producer].code.declared_outputs()?;
             outputs.iter().all(|name| !name.contains(HOLE)).then(|| outputs.into_iter().collect())

@@ -18,7 +18,7 @@ mod zone_with_certificate;
 use super::{Finding, Linter};
 use crate::diagnostic::{Diagnostic, Result, Severity, nearest};
 use crate::project::Project;
-use crate::project::graph::{Edge, EdgeKind, Id};
+use crate::project::graph::{Edge, EdgeKind, StackId};
 use crate::settings::{Level, Settings};
 use crate::stack::terraform::{Handoff, HiddenRead, Likeness};
 
@@ -96,7 +96,7 @@ fn describe(edge: &Edge) -> &'static str {
 }
 
 /// False if a state was matched to its producer by the key alone, since a bucket is unknown.
-fn is_certain(project: &Project, read: &HiddenRead, producer: Id) -> bool {
+fn is_certain(project: &Project, read: &HiddenRead, producer: StackId) -> bool {
     match (&read.of, &project.stacks[producer].code.state) {
         (Handoff::State(Some(address)), Some(state)) => address.likeness(state) == Likeness::Same,
         _ => true,

@@ -6,7 +6,7 @@ use crate::change::SuspectMove;
 pub fn check(linter: &Linter) -> Vec<Finding> {
     let is_reported = |suspect: &&SuspectMove| match suspect.to {
         Some(to) => linter.stacks.binary_search(&to).is_ok(),
-        None => linter.scope.leaves_out(&suspect.from).is_none(),
+        None => linter.filter.leaves_out(&suspect.from).is_none(),
     };
     let moves = linter
         .moves

@@ -26,7 +26,7 @@ pub fn check(linter: &Linter) -> Vec<Finding> {
     let (mut used, open) = used_by_stacks(project);
     used.extend(bare.iter().flat_map(|(_, files)| files).flat_map(|file| modules_called_in(index, file)));
     let unused = bare.iter().filter(|(directory, _)| {
-        linter.scope.leaves_out(directory).is_none()
+        linter.filter.leaves_out(directory).is_none()
             && !used.contains(*directory)
             && !directory.ancestors().any(|above| open.contains(above))
     });

@@ -3,7 +3,7 @@
 use super::{Finding, Linter};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::hcl::syntax::{Block, Form};
-use crate::project::Stack;
+use crate::stack::Stack;
 
 pub fn check(linter: &Linter) -> Vec<Finding> {
     let together = linter.stacks.iter().map(|id| &linter.project.stacks[*id]).filter_map(|stack| {

@@ -4,10 +4,10 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashSet;
 
-use super::{Edge, EdgeKind, Id, Role};
+use super::{Edge, EdgeKind, Role, StackId};
 
 /// Sets each edge's role, and gives the members of each declared cycle.
-pub fn assign_roles(count: usize, edges: &mut [Edge]) -> Vec<Vec<Id>> {
+pub fn assign_roles(count: usize, edges: &mut [Edge]) -> Vec<Vec<StackId>> {
     // An edge between two components is in no cycle, which spares nearly all edges any search.
     let tangle = components(count, edges.iter());
     let mut tangled: Vec<_> = edges.iter_mut().filter(|edge| tangle[edge.from] == tangle[edge.to]).collect();
@@ -49,7 +49,7 @@ fn components<'a>(count: usize, edges: impl Iterator<Item = &'a Edge>) -> Vec<us
     numbers
 }
 
-fn leads_to(edges: &[Vec<Id>], from: Id, to: Id) -> bool {
+fn leads_to(edges: &[Vec<StackId>], from: StackId, to: StackId) -> bool {
     let (mut seen, mut pending) = (FxHashSet::default(), vec![from]);
     while let Some(stack) = pending.pop() {
         if stack == to {

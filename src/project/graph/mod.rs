@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::diagnostic::Span;
 
 /// A stack's place in the project's sorted list.
-pub type Id = usize;
+pub type StackId = usize;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -36,9 +36,9 @@ pub enum Role {
 
 #[derive(Clone)]
 pub struct Edge {
-    pub from: Id,
+    pub from: StackId,
     /// The upstream stack.
-    pub to: Id,
+    pub to: StackId,
     pub kind: EdgeKind,
     pub role: Role,
     pub span: Span,
@@ -57,11 +57,11 @@ pub struct Graph {
     outgoing: Vec<Vec<usize>>,
     incoming: Vec<Vec<usize>>,
     /// Each declared cycle's members.
-    pub cycles: Vec<Vec<Id>>,
+    pub cycles: Vec<Vec<StackId>>,
     /// What each stack must run after. It has no cycle, and order still passes through a declared one.
-    waits_for: Vec<Vec<Id>>,
+    waits_for: Vec<Vec<StackId>>,
     /// Upstream stacks first.
-    order: Vec<Id>,
+    order: Vec<StackId>,
 }
 
 impl Graph {
@@ -69,7 +69,7 @@ impl Graph {
     pub fn new(count: usize, mut edges: Vec<Edge>) -> Self {
         let cycles = cycles::assign_roles(count, &mut edges);
         let (mut outgoing, mut incoming) = (vec![Vec::new(); count], vec![Vec::new(); count]);
-        let mut leader: Vec<Id> = (0..count).collect();
+        let mut leader: Vec<StackId> = (0..count).collect();
         let mut waits_for = vec![Vec::new(); count];
         for cycle in &cycles {
             for member in cycle.iter().skip(1) {
@@ -94,17 +94,17 @@ impl Graph {
     }
 
     /// The edges from a stack to those it uses.
-    pub fn upstream(&self, stack: Id) -> impl Iterator<Item = &Edge> {
+    pub fn upstream(&self, stack: StackId) -> impl Iterator<Item = &Edge> {
         self.outgoing[stack].iter().map(|index| &self.edges[*index])
     }
 
     /// The edges to a stack from those that use it.
-    pub fn downstream(&self, stack: Id) -> impl Iterator<Item = &Edge> {
+    pub fn downstream(&self, stack: StackId) -> impl Iterator<Item = &Edge> {
         self.incoming[stack].iter().map(|index| &self.edges[*index])
     }
 
     /// Each stack's layer: one more than that of its deepest chosen upstream stack.
-    pub fn layers(&self, chosen: impl Fn(Id) -> bool) -> Vec<usize> {
+    pub fn layers(&self, chosen: impl Fn(StackId) -> bool) -> Vec<usize> {
         let mut layers = vec![0; self.order.len()];
         for &stack in &self.order {
             let after = self.waits_for[stack]
@@ -116,8 +116,8 @@ impl Graph {
     }
 
     /// For each stack, the chosen stacks upstream of it with no other chosen one between.
-    pub fn nearest(&self, chosen: impl Fn(Id) -> bool) -> Vec<Rc<[Id]>> {
-        let mut nearest: Vec<Rc<[Id]>> = vec![Rc::default(); self.order.len()];
+    pub fn nearest(&self, chosen: impl Fn(StackId) -> bool) -> Vec<Rc<[StackId]>> {
+        let mut nearest: Vec<Rc<[StackId]>> = vec![Rc::default(); self.order.len()];
         for &stack in &self.order {
             nearest[stack] = match self.waits_for[stack].as_slice() {
                 [only] if !chosen(*only) => nearest[*only].clone(),
@@ -134,7 +134,7 @@ impl Graph {
     }
 
     /// The shortest route from one stack to another over edges that pass the test, with both ends.
-    pub fn route(&self, from: Id, to: Id, usable: impl Fn(&Edge) -> bool) -> Option<Vec<Id>> {
+    pub fn route(&self, from: StackId, to: StackId, usable: impl Fn(&Edge) -> bool) -> Option<Vec<StackId>> {
         let (mut came_from, mut pending) = (rustc_hash::FxHashMap::default(), VecDeque::from([from]));
         while let Some(stack) = pending.pop_front() {
             for edge in self.upstream(stack).filter(|edge| usable(edge)) {
@@ -156,10 +156,10 @@ impl Graph {
 }
 
 /// Marks everything that can be reached from `starts` in one step or more.
-pub fn reachable<I: IntoIterator<Item = Id>>(
+pub fn reachable<I: IntoIterator<Item = StackId>>(
     count: usize,
-    starts: &[Id],
-    next: impl Fn(Id) -> I,
+    starts: &[StackId],
+    next: impl Fn(StackId) -> I,
 ) -> Vec<bool> {
     let (mut reached, mut pending) = (vec![false; count], starts.to_vec());
     while let Some(node) = pending.pop() {
@@ -169,13 +169,13 @@ pub fn reachable<I: IntoIterator<Item = Id>>(
 }
 
 /// Kahn's algorithm. Nodes in a cycle, and those after one, are left out.
-pub fn kahn(waits_for: &[Vec<Id>]) -> Vec<Id> {
+pub fn kahn(waits_for: &[Vec<StackId>]) -> Vec<StackId> {
     let mut waiting: Vec<_> = waits_for.iter().map(Vec::len).collect();
     let mut followers = vec![Vec::new(); waits_for.len()];
     for (node, upstream) in waits_for.iter().enumerate() {
         upstream.iter().for_each(|&before| followers[before].push(node));
     }
-    let mut order: Vec<Id> = (0..waiting.len()).filter(|node| waiting[*node] == 0).collect();
+    let mut order: Vec<StackId> = (0..waiting.len()).filter(|node| waiting[*node] == 0).collect();
     let mut done = 0;
     while let Some(&node) = order.get(done) {
         done += 1;

@@ -2,13 +2,13 @@
 
 use std::io;
 
-use super::objects::{Commit, Entry, Id};
+use super::objects::{Commit, ObjectId, TreeEntry};
 use crate::path::RepoPath;
 
 /// Objects and history.
-pub trait Backend: Send + Sync {
+pub trait GitBackend: Send + Sync {
     /// An object's content if it is in the clone, or [`crate::repo::tree::too_large`].
-    fn object(&self, id: &Id) -> io::Result<Option<Vec<u8>>>;
+    fn object(&self, id: &ObjectId) -> io::Result<Option<Vec<u8>>>;
 
     fn resolve(&self, revision: &str) -> io::Result<Option<Commit>>;
 
@@ -29,7 +29,7 @@ pub trait Checkout {
 
 pub struct Placeholder {
     pub path: RepoPath,
-    pub entry: Entry,
+    pub entry: TreeEntry,
     pub is_omitted: bool,
 }
 

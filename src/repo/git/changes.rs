@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
 use super::backend::Placeholder;
-use super::objects::{Commit, Entry, Id, Mode};
+use super::objects::{Commit, FileMode, ObjectId, TreeEntry};
 use super::repository::{Repository, failure, is_real};
 use super::snapshot::Snapshot;
 use crate::diagnostic::Result;
@@ -21,7 +21,7 @@ pub enum Against {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Change {
+pub struct FileChange {
     pub path: RepoPath,
     pub kind: ChangeKind,
 }
@@ -33,31 +33,32 @@ pub enum ChangeKind {
     Deleted,
 }
 
-type Changes = BTreeMap<RepoPath, ChangeKind>;
+type KindsByPath = BTreeMap<RepoPath, ChangeKind>;
 
 /// What the work tree holds at a path.
 enum Current {
-    Stored(Entry),
-    OnDisk(Mode),
+    Stored(TreeEntry),
+    OnDisk(FileMode),
     /// A submodule that matches no commit.
     Dirty,
 }
 
 impl Repository {
     /// Sorted, and with no renames. A changed submodule is one change, of its directory.
-    pub fn changes(&self, base: &Commit, against: Against) -> Result<Vec<Change>> {
+    pub fn changes(&self, base: &Commit, against: Against) -> Result<Vec<FileChange>> {
         let mut changes = self.committed_changes(base, &self.head()?).map_err(failure)?;
         if against == Against::WorkTree {
             self.add_uncommitted(base, &mut changes).map_err(failure)?;
         }
-        Ok(changes.into_iter().map(|(path, kind)| Change { path, kind }).collect())
+        Ok(changes.into_iter().map(|(path, kind)| FileChange { path, kind }).collect())
     }
 
-    fn committed_changes(&self, base: &Commit, head: &Commit) -> io::Result<Changes> {
-        let open = |id: Option<Id>| id.map_or_else(|| Ok(Arc::default()), |id| self.directory(&id));
-        let subtree =
-            |entry: Option<&Entry>| entry.filter(|it| it.mode == Mode::Directory).map(|it| it.id.clone());
-        let mut changes = Changes::new();
+    fn committed_changes(&self, base: &Commit, head: &Commit) -> io::Result<KindsByPath> {
+        let open = |id: Option<ObjectId>| id.map_or_else(|| Ok(Arc::default()), |id| self.directory(&id));
+        let subtree = |entry: Option<&TreeEntry>| {
+            entry.filter(|it| it.mode == FileMode::Directory).map(|it| it.id.clone())
+        };
+        let mut changes = KindsByPath::new();
         let mut pending = vec![(RepoPath::root(), Some(self.root_id(base)?), Some(self.root_id(head)?))];
         while let Some((directory, old, new)) = pending.pop() {
             let (old, new) = (open(old)?, open(new)?);
@@ -78,7 +79,7 @@ impl Repository {
     }
 
     /// Compares each path that may differ from HEAD with the base: an edit can also undo a commit.
-    fn add_uncommitted(&self, base: &Commit, changes: &mut Changes) -> io::Result<()> {
+    fn add_uncommitted(&self, base: &Commit, changes: &mut KindsByPath) -> io::Result<()> {
         let base = Snapshot::new(self, base)?;
         for (path, placeholder) in self.suspects()? {
             let old = base.descend(&path)?.filter(|(entry, rest)| rest.is_empty() && is_leaf(entry));
@@ -99,7 +100,7 @@ impl Repository {
             let mut suspects: BTreeMap<_, _> =
                 checkout.touched()?.into_iter().map(|path| (path, None)).collect();
             for placeholder in checkout.placeholders()? {
-                if placeholder.entry.mode == Mode::Submodule || suspects.contains_key(&placeholder.path) {
+                if placeholder.entry.mode == FileMode::Submodule || suspects.contains_key(&placeholder.path) {
                     suspects.insert(placeholder.path.clone(), Some(placeholder));
                 }
             }
@@ -115,27 +116,27 @@ impl Repository {
         };
         if !metadata.is_dir() {
             let is_special = !metadata.is_file() && !metadata.is_symlink();
-            return Ok((!is_special).then(|| Current::OnDisk(Mode::from_bits(metadata.mode()))));
+            return Ok((!is_special).then(|| Current::OnDisk(FileMode::from_bits(metadata.mode()))));
         }
         let Some(submodule) = self.submodule(path)? else {
             return Ok(placeholder
-                .filter(|it| it.entry.mode == Mode::Submodule)
+                .filter(|it| it.entry.mode == FileMode::Submodule)
                 .map(|it| Current::Stored(it.entry)));
         };
         let Some(head) = submodule.backend.resolve("HEAD")? else { return Ok(Some(Current::Dirty)) };
-        let mut edits = Changes::new();
+        let mut edits = KindsByPath::new();
         submodule.add_uncommitted(&head, &mut edits)?;
-        let entry = Entry { mode: Mode::Submodule, id: head.0 };
+        let entry = TreeEntry { mode: FileMode::Submodule, id: head.0 };
         Ok(Some(if edits.is_empty() { Current::Stored(entry) } else { Current::Dirty }))
     }
 
     /// What cannot be read counts as different.
-    fn is_same(&self, path: &RepoPath, old: &Entry, new: &Current) -> bool {
+    fn is_same(&self, path: &RepoPath, old: &TreeEntry, new: &Current) -> bool {
         let disk = Disk::new(&self.root);
         let content = match new {
             Current::Stored(new) => return old == new,
             Current::OnDisk(mode) if *mode != old.mode => return false,
-            Current::OnDisk(Mode::Link) => disk.link_target(path).map(String::into_bytes),
+            Current::OnDisk(FileMode::Link) => disk.link_target(path).map(String::into_bytes),
             Current::OnDisk(_) => disk.read(path),
             Current::Dirty => return false,
         };
@@ -143,8 +144,8 @@ impl Repository {
     }
 }
 
-fn is_leaf(entry: &Entry) -> bool {
-    entry.mode != Mode::Directory
+fn is_leaf(entry: &TreeEntry) -> bool {
+    entry.mode != FileMode::Directory
 }
 
 fn kind(existed: bool, exists: bool) -> Option<ChangeKind> {

@@ -4,9 +4,9 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 use std::sync::{Mutex, PoisonError};
 
-use super::backend::{Backend, Checkout, Placeholder, repo_path};
+use super::backend::{Checkout, GitBackend, Placeholder, repo_path};
 use super::command::{Git, query};
-use super::objects::{Commit, Entry, Id, Mode};
+use super::objects::{Commit, FileMode, ObjectId, TreeEntry};
 use crate::path::RepoPath;
 use crate::repo::tree::{MAX_FILE_BYTES, too_large};
 
@@ -26,8 +26,8 @@ impl Executable {
     }
 }
 
-impl Backend for Executable {
-    fn object(&self, id: &Id) -> io::Result<Option<Vec<u8>>> {
+impl GitBackend for Executable {
+    fn object(&self, id: &ObjectId) -> io::Result<Option<Vec<u8>>> {
         let mut idle = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
         let mut reader = idle.take().map_or_else(|| ObjectReader::start(&self.git), Ok)?;
         match reader.read(id) {
@@ -72,7 +72,7 @@ impl ObjectReader {
     }
 
     /// The answer is `ID missing`, or `ID TYPE SIZE` and then the content, each with a newline.
-    fn read(&mut self, id: &Id) -> io::Result<Option<Vec<u8>>> {
+    fn read(&mut self, id: &ObjectId) -> io::Result<Option<Vec<u8>>> {
         self.questions.write_all(format!("{}\n", id.as_str()).as_bytes())?;
         let mut header = String::new();
         if self.answers.read_line(&mut header)? == 0 {
@@ -116,8 +116,8 @@ impl Checkout for Git {
             let (tag, rest) = record.split_once(' ')?;
             let (mode, rest) = rest.split_once(' ')?;
             let is_omitted = tag == "S";
-            let mode = Mode::parse(mode).filter(|&mode| is_omitted || mode == Mode::Submodule)?;
-            let entry = Entry { mode, id: Id::parse(rest.split(' ').next()?)? };
+            let mode = FileMode::parse(mode).filter(|&mode| is_omitted || mode == FileMode::Submodule)?;
+            let entry = TreeEntry { mode, id: ObjectId::parse(rest.split(' ').next()?)? };
             Some(Placeholder { path: RepoPath::new(rest.split_once('\t')?.1)?, entry, is_omitted })
         };
         let records = self.run(&["ls-files", "--stage", "-t", "-z"])?;

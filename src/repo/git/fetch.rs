@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::command::{TIME_LIMIT, finish, query};
-use super::objects::{Commit, Id};
+use super::objects::{Commit, ObjectId};
 use super::repository::Repository;
 use crate::diagnostic::counted;
 
@@ -66,7 +66,7 @@ impl Repository {
     }
 
     /// Saves a partial clone one round trip for each file. If it fails, the read that follows says so.
-    pub(super) fn prefetch(&self, tree: &Id) -> Option<()> {
+    pub(super) fn prefetch(&self, tree: &ObjectId) -> Option<()> {
         let git = self.promisor.as_ref().and(self.git.as_ref())?;
         let objects =
             query(git.offline(&["rev-list", "--objects", "--missing=print", tree.as_str()])).ok()?;

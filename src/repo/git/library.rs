@@ -6,8 +6,8 @@ use std::sync::{Mutex, PoisonError};
 
 use git2::{DiffOptions, ErrorCode, IndexEntryExtendedFlag, Oid};
 
-use super::backend::{Backend, Checkout, Placeholder, repo_path};
-use super::objects::{Commit, Entry, Id, Mode};
+use super::backend::{Checkout, GitBackend, Placeholder, repo_path};
+use super::objects::{Commit, FileMode, ObjectId, TreeEntry};
 use crate::path::RepoPath;
 use crate::repo::tree::{MAX_FILE_BYTES, too_large};
 
@@ -41,11 +41,11 @@ fn oid(commit: &Commit) -> Result<Oid, git2::Error> {
 }
 
 fn commit(oid: Oid) -> Commit {
-    Commit(Id::from_bytes(oid.as_bytes()))
+    Commit(ObjectId::from_bytes(oid.as_bytes()))
 }
 
-impl Backend for Library {
-    fn object(&self, id: &Id) -> io::Result<Option<Vec<u8>>> {
+impl GitBackend for Library {
+    fn object(&self, id: &ObjectId) -> io::Result<Option<Vec<u8>>> {
         let Ok(id) = id.as_str().parse() else { return Ok(None) };
         let content = self.with(|repository| {
             let objects = repository.odb()?;
@@ -98,9 +98,9 @@ impl Checkout for Library {
     fn placeholders(&self) -> io::Result<Vec<Placeholder>> {
         let placeholder = |indexed: git2::IndexEntry| {
             let is_omitted = indexed.flags_extended & IndexEntryExtendedFlag::SKIP_WORKTREE.bits() != 0;
-            let mode =
-                Some(Mode::from_bits(indexed.mode)).filter(|&mode| is_omitted || mode == Mode::Submodule)?;
-            let entry = Entry { mode, id: Id::from_bytes(indexed.id.as_bytes()) };
+            let mode = Some(FileMode::from_bits(indexed.mode))
+                .filter(|&mode| is_omitted || mode == FileMode::Submodule)?;
+            let entry = TreeEntry { mode, id: ObjectId::from_bytes(indexed.id.as_bytes()) };
             Some(Placeholder { path: repo_path(&indexed.path)?, entry, is_omitted })
         };
         self.with(|repository| Ok(repository.index()?.iter().filter_map(placeholder).collect()))

@@ -19,6 +19,6 @@ mod sparse;
 mod tests;
 mod versions;
 
-pub use changes::{Against, Change, ChangeKind};
+pub use changes::{Against, ChangeKind, FileChange};
 pub use objects::Commit;
 pub use repository::Repository;

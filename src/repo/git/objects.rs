@@ -10,9 +10,9 @@ use crate::repo::tree::Kind;
 
 /// A full SHA-1 or SHA-256 id, in lower-case hexadecimal.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Id(Arc<str>);
+pub struct ObjectId(Arc<str>);
 
-impl Id {
+impl ObjectId {
     pub fn parse(text: &str) -> Option<Self> {
         let is_id = matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         (is_id && text.bytes().any(|byte| byte != b'0')).then(|| Self(text.to_ascii_lowercase().into()))
@@ -37,12 +37,12 @@ impl Id {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Commit(pub(super) Id);
+pub struct Commit(pub(super) ObjectId);
 
 impl Commit {
     /// A full id. GitLab writes zeros where there is no commit.
     pub fn parse(text: &str) -> Option<Self> {
-        Id::parse(text).map(Self)
+        ObjectId::parse(text).map(Self)
     }
 
     pub fn short(&self) -> &str {
@@ -61,7 +61,7 @@ impl fmt::Display for Commit {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
+pub enum FileMode {
     File,
     Executable,
     Link,
@@ -69,7 +69,7 @@ pub enum Mode {
     Submodule,
 }
 
-impl Mode {
+impl FileMode {
     pub fn from_bits(bits: u32) -> Self {
         match bits & 0o170_000 {
             0o040_000 => Self::Directory,
@@ -94,18 +94,18 @@ impl Mode {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    pub mode: Mode,
-    pub id: Id,
+pub struct TreeEntry {
+    pub mode: FileMode,
+    pub id: ObjectId,
 }
 
 /// The entries of one tree object, sorted by name.
 #[derive(Default)]
-pub struct Directory(Vec<(String, Entry)>);
+pub struct Directory(Vec<(String, TreeEntry)>);
 
 impl Directory {
     /// Each entry is `MODE NAME\0ID`, with an id as long as the tree's own.
-    pub fn parse(own: &Id, mut bytes: &[u8]) -> Option<Self> {
+    pub fn parse(own: &ObjectId, mut bytes: &[u8]) -> Option<Self> {
         let mut entries = Vec::new();
         while !bytes.is_empty() {
             let (label, rest) = bytes.split_at(memchr::memchr(0, bytes)?);
@@ -115,27 +115,30 @@ impl Directory {
             if matches!(name, "" | "." | "..") || name.contains('/') {
                 return None;
             }
-            entries.push((name.to_owned(), Entry { mode: Mode::parse(mode)?, id: Id::from_bytes(id) }));
+            entries.push((
+                name.to_owned(),
+                TreeEntry { mode: FileMode::parse(mode)?, id: ObjectId::from_bytes(id) },
+            ));
             bytes = rest;
         }
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         Some(Self(entries))
     }
 
-    pub fn get(&self, name: &str) -> Option<&Entry> {
+    pub fn get(&self, name: &str) -> Option<&TreeEntry> {
         let index = self.0.binary_search_by(|(other, _)| other.as_str().cmp(name)).ok()?;
         Some(&self.0[index].1)
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &TreeEntry)> {
         self.0.iter().map(|(name, entry)| (name.as_str(), entry))
     }
 }
 
 /// The tree that a commit object names on its first line.
-pub fn tree_of(commit: &[u8]) -> Option<Id> {
+pub fn tree_of(commit: &[u8]) -> Option<ObjectId> {
     let line = commit.strip_prefix(b"tree ")?.split(|&byte| byte == b'\n').next()?;
-    Id::parse(str::from_utf8(line).ok()?)
+    ObjectId::parse(str::from_utf8(line).ok()?)
 }
 
 /// Parents stand on the lines after the tree.

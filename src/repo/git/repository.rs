@@ -6,11 +6,11 @@ use std::{fs, io};
 
 use rustc_hash::FxHashMap;
 
-use super::backend::{Backend, Checkout};
+use super::backend::{Checkout, GitBackend};
 use super::command::Git;
 use super::executable::Executable;
 use super::library::Library;
-use super::objects::{self, Commit, Directory, Id};
+use super::objects::{self, Commit, Directory, ObjectId};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::environment::Environment;
 use crate::path::RepoPath;
@@ -19,13 +19,13 @@ use crate::path::RepoPath;
 #[derive(Clone)]
 pub struct Repository {
     pub(super) root: PathBuf,
-    pub(super) backend: Arc<dyn Backend>,
+    pub(super) backend: Arc<dyn GitBackend>,
     pub(super) git: Option<Git>,
     /// The remote that holds what a partial clone left out.
     pub(super) promisor: Option<String>,
     environment: Arc<Environment>,
     /// Shared by all commits, which have most directories in common.
-    directories: Arc<RwLock<FxHashMap<Id, Arc<Directory>>>>,
+    directories: Arc<RwLock<FxHashMap<ObjectId, Arc<Directory>>>>,
 }
 
 impl Repository {
@@ -38,7 +38,7 @@ impl Repository {
         let is_linked = git_directory(&root).join("commondir").exists();
         let prefers_git =
             promisor.is_some() || (is_linked && common_directory(&root).join("shallow").exists());
-        let backend: Arc<dyn Backend> = match (Library::open(&root, any_owner), &git) {
+        let backend: Arc<dyn GitBackend> = match (Library::open(&root, any_owner), &git) {
             (Ok(library), _) if !prefers_git || git.is_none() => Arc::new(library),
             (_, Some(git)) => Arc::new(Executable::open(git).map_err(|error| match error.kind() {
                 io::ErrorKind::PermissionDenied => foreign_owner(&root),
@@ -85,7 +85,7 @@ impl Repository {
             .is_ok_and(|object| object.as_deref().and_then(objects::tree_of).is_some())
     }
 
-    pub(super) fn object(&self, id: &Id) -> io::Result<Vec<u8>> {
+    pub(super) fn object(&self, id: &ObjectId) -> io::Result<Vec<u8>> {
         let mut object = self.backend.object(id)?;
         if object.is_none() && self.fetch_promised([id.as_str()]) {
             object = self.backend.object(id)?;
@@ -96,11 +96,11 @@ impl Repository {
         })
     }
 
-    pub(super) fn root_id(&self, commit: &Commit) -> io::Result<Id> {
+    pub(super) fn root_id(&self, commit: &Commit) -> io::Result<ObjectId> {
         objects::tree_of(&self.object(&commit.0)?).ok_or_else(|| damaged(&commit.0))
     }
 
-    pub(super) fn directory(&self, id: &Id) -> io::Result<Arc<Directory>> {
+    pub(super) fn directory(&self, id: &ObjectId) -> io::Result<Arc<Directory>> {
         if let Some(known) = self.directories.read().unwrap_or_else(PoisonError::into_inner).get(id) {
             return Ok(Arc::clone(known));
         }
@@ -140,7 +140,7 @@ fn needs_git(reason: impl ToString) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, reason.to_string())
 }
 
-fn damaged(id: &Id) -> io::Error {
+fn damaged(id: &ObjectId) -> io::Error {
     io::Error::other(format!("git object {} is damaged", id.as_str()))
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::objects::{Commit, Entry, Id, Mode};
+use super::objects::{Commit, FileMode, ObjectId, TreeEntry};
 use super::repository::{Repository, failure};
 use crate::diagnostic::Result;
 use crate::path::RepoPath;
@@ -20,7 +20,7 @@ impl Repository {
 
 pub struct Snapshot {
     repository: Repository,
-    root: Id,
+    root: ObjectId,
     prefetched: OnceLock<Option<()>>,
     submodules: Mutex<FxHashMap<RepoPath, Option<Arc<Snapshot>>>>,
 }
@@ -38,10 +38,10 @@ impl Snapshot {
     }
 
     /// Follows a path as far as this repository's directories go: the entry there, and the rest of the path.
-    pub fn descend<'a>(&self, path: &'a RepoPath) -> io::Result<Option<(Entry, &'a str)>> {
-        let mut entry = Entry { mode: Mode::Directory, id: self.root.clone() };
+    pub fn descend<'a>(&self, path: &'a RepoPath) -> io::Result<Option<(TreeEntry, &'a str)>> {
+        let mut entry = TreeEntry { mode: FileMode::Directory, id: self.root.clone() };
         let mut rest = path.as_str();
-        while !rest.is_empty() && entry.mode == Mode::Directory {
+        while !rest.is_empty() && entry.mode == FileMode::Directory {
             let (name, below) = rest.split_once('/').unwrap_or((rest, ""));
             let Some(next) = self.repository.directory(&entry.id)?.get(name).cloned() else {
                 return Ok(None);
@@ -51,13 +51,13 @@ impl Snapshot {
         Ok(Some((entry, rest)))
     }
 
-    pub fn content(&self, id: &Id) -> io::Result<Vec<u8>> {
+    pub fn content(&self, id: &ObjectId) -> io::Result<Vec<u8>> {
         self.prefetched.get_or_init(|| self.repository.prefetch(&self.root));
         self.repository.object(id)
     }
 
     /// The submodule that `path` leads into, with `rest` still to go.
-    fn submodule(&self, path: &RepoPath, rest: &str, id: Id) -> io::Result<Option<Arc<Self>>> {
+    fn submodule(&self, path: &RepoPath, rest: &str, id: ObjectId) -> io::Result<Option<Arc<Self>>> {
         let directory =
             RepoPath::new(path.as_str().strip_suffix(rest).unwrap_or_default()).unwrap_or_default();
         let mut known = self.submodules.lock().unwrap_or_else(PoisonError::into_inner);
@@ -76,15 +76,17 @@ impl Snapshot {
 impl Tree for Snapshot {
     fn list(&self, directory: &RepoPath) -> io::Result<Vec<(String, Kind)>> {
         match self.descend(directory)? {
-            Some((Entry { mode: Mode::Directory, id }, _)) => {
+            Some((TreeEntry { mode: FileMode::Directory, id }, _)) => {
                 let directory = self.repository.directory(&id)?;
                 Ok(directory.entries().map(|(name, entry)| (name.to_owned(), entry.mode.kind())).collect())
             }
-            Some((Entry { mode: Mode::Submodule, id }, rest)) => match self.submodule(directory, rest, id)? {
-                Some(submodule) => submodule.list(&RepoPath::root().child(rest)),
-                None if rest.is_empty() => Ok(Vec::new()),
-                None => Err(io::ErrorKind::NotFound.into()),
-            },
+            Some((TreeEntry { mode: FileMode::Submodule, id }, rest)) => {
+                match self.submodule(directory, rest, id)? {
+                    Some(submodule) => submodule.list(&RepoPath::root().child(rest)),
+                    None if rest.is_empty() => Ok(Vec::new()),
+                    None => Err(io::ErrorKind::NotFound.into()),
+                }
+            }
             Some(_) => Err(io::ErrorKind::NotADirectory.into()),
             None => Err(io::ErrorKind::NotFound.into()),
         }
@@ -92,10 +94,10 @@ impl Tree for Snapshot {
 
     fn read(&self, file: &RepoPath) -> io::Result<Vec<u8>> {
         match self.descend(file)? {
-            Some((Entry { mode: Mode::Directory | Mode::Submodule, .. }, "")) => {
+            Some((TreeEntry { mode: FileMode::Directory | FileMode::Submodule, .. }, "")) => {
                 Err(io::ErrorKind::IsADirectory.into())
             }
-            Some((Entry { mode: Mode::Submodule, id }, rest)) => {
+            Some((TreeEntry { mode: FileMode::Submodule, id }, rest)) => {
                 let submodule = self.submodule(file, rest, id)?.ok_or(io::ErrorKind::NotFound)?;
                 submodule.read(&RepoPath::root().child(rest))
             }

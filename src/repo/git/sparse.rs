@@ -5,7 +5,7 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 
-use super::objects::Id;
+use super::objects::ObjectId;
 use super::repository::{Repository, failure};
 use super::snapshot::Snapshot;
 use crate::diagnostic::Result;
@@ -33,12 +33,12 @@ impl Repository {
 struct Sparse {
     disk: Disk,
     head: Snapshot,
-    files: FxHashMap<RepoPath, Id>,
+    files: FxHashMap<RepoPath, ObjectId>,
     directories: FxHashMap<RepoPath, BTreeMap<String, Kind>>,
 }
 
 impl Sparse {
-    fn add(&mut self, mut path: RepoPath, mut kind: Kind, id: Id) {
+    fn add(&mut self, mut path: RepoPath, mut kind: Kind, id: ObjectId) {
         if kind == Kind::Directory {
             self.directories.entry(path.clone()).or_default();
         } else {

@@ -103,7 +103,7 @@ fn contents(tree: &dyn Tree) -> BTreeMap<RepoPath, (Kind, Vec<u8>)> {
     files
 }
 
-fn changes_by_git(root: &Path, base: &Commit) -> Vec<Change> {
+fn changes_by_git(root: &Path, base: &Commit) -> Vec<FileChange> {
     let listing = git(root, &format!("diff --name-status --no-renames -z {base} HEAD"));
     let fields: Vec<_> = listing.split_terminator('\0').collect();
     let change = |pair: &[&str]| {
@@ -112,7 +112,7 @@ fn changes_by_git(root: &Path, base: &Commit) -> Vec<Change> {
             "D" => ChangeKind::Deleted,
             _ => ChangeKind::Modified,
         };
-        Change { path: RepoPath::new(pair[1]).unwrap(), kind }
+        FileChange { path: RepoPath::new(pair[1]).unwrap(), kind }
     };
     let mut changes: Vec<_> = fields.chunks(2).map(change).collect();
     changes.sort_by(|a, b| a.path.cmp(&b.path));

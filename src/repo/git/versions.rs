@@ -1,6 +1,6 @@
 //! The earlier versions of a file on this branch.
 
-use super::objects::{self, Commit, Id};
+use super::objects::{self, Commit, ObjectId};
 use super::repository::Repository;
 use super::snapshot::Snapshot;
 use crate::path::RepoPath;
@@ -29,7 +29,7 @@ impl Repository {
         })
     }
 
-    fn blob(&self, commit: &Commit, file: &RepoPath) -> Option<Id> {
+    fn blob(&self, commit: &Commit, file: &RepoPath) -> Option<ObjectId> {
         let (entry, rest) = Snapshot::new(self, commit).ok()?.descend(file).ok()??;
         rest.is_empty().then_some(entry.id)
     }

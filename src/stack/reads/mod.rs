@@ -24,7 +24,7 @@ use crate::repo::tree::Index;
 pub const CONFIG_FILES: [&str; 2] = ["terragrunt.hcl.json", "terragrunt.hcl"];
 
 /// One version of the repository, shared by all stacks.
-pub struct Sources {
+pub struct Revision {
     pub index: Index,
     environment: Environment,
     /// Directories that stack files would generate, and what each is a copy of.
@@ -37,7 +37,7 @@ pub struct Sources {
     links: Memo<RepoPath, Result<Arc<[RepoPath]>>>,
 }
 
-impl Sources {
+impl Revision {
     pub fn new(index: Index, environment: &Environment) -> Self {
         Self {
             index,

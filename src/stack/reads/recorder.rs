@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use super::{Read, ReadKind, Sources};
+use super::{Read, ReadKind, Revision};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hcl::eval::{Budget, Cause, Value};
 use crate::hcl::syntax::{self, File, HOLE};
@@ -15,7 +15,7 @@ use crate::repo::tree::{Index, Kind, Lookup, Node, decode};
 const LOOKUP_WORK: usize = 8 * Budget::STEP;
 
 pub struct Recorder<'s> {
-    pub(super) sources: &'s Sources,
+    pub(super) sources: &'s Revision,
     stack: &'s RepoPath,
     pub budget: Budget,
     pub(super) recorded: RefCell<Recorded>,
@@ -38,7 +38,7 @@ pub enum Language {
 }
 
 impl<'s> Recorder<'s> {
-    pub fn new(sources: &'s Sources, stack: &'s RepoPath, work: usize) -> Self {
+    pub fn new(sources: &'s Revision, stack: &'s RepoPath, work: usize) -> Self {
         let recorded = RefCell::new(Recorded { reads: Vec::with_capacity(32), ..Recorded::default() });
         Self { sources, stack, budget: Budget::new(work), recorded, variables: RefCell::default() }
     }

@@ -33,7 +33,7 @@ pub enum Likeness {
 }
 
 /// A backend's settings, and what fills their gaps.
-pub struct Backend<'a> {
+pub struct BackendSettings<'a> {
     pub setting: &'a dyn Fn(&str) -> Option<Value>,
     pub environment: &'a dyn Fn(&str) -> Option<Value>,
     pub workspace: &'a Value,
@@ -41,7 +41,7 @@ pub struct Backend<'a> {
     pub recorder: &'a Recorder<'a>,
 }
 
-impl Backend<'_> {
+impl BackendSettings<'_> {
     /// A setting, or a part of one as in `workspaces.name`.
     fn get(&self, path: &str) -> Option<String> {
         let (name, inner) = path.split_once('.').map_or((path, None), |(name, inner)| (name, Some(inner)));

@@ -1,6 +1,6 @@
 //! A stack's own state address, from `remote_state`, a backend block and `-backend-config`.
 
-use super::address::{Address, Backend};
+use super::address::{Address, BackendSettings};
 use super::module::Module;
 use super::variables::pick;
 use crate::hcl::eval::{Evaluator, Value};
@@ -37,7 +37,7 @@ pub fn address(module: &Module, config: &Config, arguments: &Arguments) -> Optio
     };
     let environment = |name: &str| run.variables.environment(name);
     let (workspace, stack) = (&module.workspace(), run.bases.first()?);
-    Backend { setting: &setting, environment: &environment, workspace, stack, recorder: run.recorder }
+    BackendSettings { setting: &setting, environment: &environment, workspace, stack, recorder: run.recorder }
         .address(&kind)
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Analysis;
+use super::StackCode;
 use crate::diagnostic::{Diagnostic, Result, Severity, Span};
 use crate::hcl::eval::Value;
 use crate::hcl::syntax::{self, Block, Expression, File, Form, HOLE, Part};
@@ -140,7 +140,7 @@ pub fn working_copy<'s>(
     bases: &[RepoPath],
     config: &Config,
     places: [&Span; 2],
-    analysis: &mut Analysis,
+    analysis: &mut StackCode,
 ) -> (Vec<Arc<Code>>, Vec<&'s Node>) {
     let (mut root, mut directories) = (Vec::<Arc<Code>>::new(), Vec::new());
     for (index, (base, at)) in bases.iter().zip(places).enumerate() {

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use super::address::{Address, Backend};
+use super::address::{Address, BackendSettings};
 use super::backend::settings_of;
 use super::module::Module;
 use crate::diagnostic::Span;
@@ -101,7 +101,7 @@ impl Module<'_> {
                     |name: &str| self.run.variables.environment(name).filter(|_| name != "TF_HTTP_ADDRESS");
                 let (kind, workspace, stack) =
                     (&chosen[NAMING.len()], &chosen[NAMING.len() + 1], &self.run.bases[0]);
-                let backend = Backend {
+                let backend = BackendSettings {
                     setting: &setting,
                     environment: &environment,
                     workspace,

@@ -26,7 +26,7 @@ use crate::stack::reads::Recorder;
 use crate::stack::terragrunt::{Arguments, Config, Source};
 
 #[derive(Default)]
-pub struct Analysis {
+pub struct StackCode {
     /// `None` if the backend is unknown.
     pub state: Option<Address>,
     pub hidden_reads: Vec<HiddenRead>,
@@ -47,7 +47,7 @@ struct Run<'a> {
     /// The directories that make up the working copy: the stack's, laid over its source's.
     bases: &'a [RepoPath],
     variables: Variables<'a>,
-    analysis: &'a RefCell<Analysis>,
+    analysis: &'a RefCell<StackCode>,
 }
 
 impl Run<'_> {
@@ -64,8 +64,8 @@ pub fn analyse(
     (stack, stack_span): (&RepoPath, &Span),
     config: &Config,
     (sources, at): (&[Source], &Span),
-) -> Analysis {
-    let analysis = RefCell::new(Analysis::default());
+) -> StackCode {
+    let analysis = RefCell::new(StackCode::default());
     let mut addresses = Vec::new();
     for source in sources.iter().map(Some).chain(sources.is_empty().then_some(None)) {
         let mut bases = vec![stack.clone()];
@@ -90,5 +90,5 @@ pub fn analyse(
     }
     addresses.dedup();
     let state = if addresses.len() == 1 { addresses.pop().flatten() } else { None };
-    Analysis { state, ..analysis.into_inner() }
+    StackCode { state, ..analysis.into_inner() }
 }

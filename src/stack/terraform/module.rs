@@ -18,12 +18,12 @@ pub struct Module<'a> {
     pub(super) relative: String,
     /// The module's own directory, after those of the modules that lead to it.
     pub(super) route: Vec<RepoPath>,
-    pub(super) call: Option<Call<'a>>,
+    pub(super) call: Option<ModuleCall<'a>>,
     /// Built only if something is evaluated, which in most modules nothing is.
     names: OnceCell<Names>,
 }
 
-pub(super) struct Call<'a> {
+pub(super) struct ModuleCall<'a> {
     /// The call, then the blocks that override it.
     pub blocks: Vec<&'a Block>,
     pub evaluator: &'a Evaluator<'a>,
@@ -47,7 +47,12 @@ impl<'a> Module<'a> {
     }
 
     /// The module that one of this one's blocks calls.
-    pub(super) fn called(&'a self, directory: &RepoPath, codes: &'a [Arc<Code>], call: Call<'a>) -> Self {
+    pub(super) fn called(
+        &'a self,
+        directory: &RepoPath,
+        codes: &'a [Arc<Code>],
+        call: ModuleCall<'a>,
+    ) -> Self {
         let route = [&self.route[..], std::slice::from_ref(directory)].concat();
         // Terraform resolves a linked module before it follows that module's own relative paths.
         let relative = self.run.working_directory().route_to(directory);

@@ -2,10 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Analysis, HiddenRead};
+use super::{HiddenRead, StackCode};
 use crate::hcl::syntax::{Block, Reference};
 
-impl Analysis {
+impl StackCode {
     fn root_blocks(&self) -> impl Iterator<Item = &Block> {
         self.root.iter().flat_map(|code| &code.file.body.blocks)
     }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::instances::{each_instance, each_values};
-use super::module::{Call, Module};
+use super::module::{Module, ModuleCall};
 use super::{Run, code};
 use crate::diagnostic::Span;
 use crate::hcl::eval::{Budget, Evaluator, Value};
@@ -117,7 +117,7 @@ impl Module<'_> {
             let inner = self.called(
                 &directory.path,
                 &codes,
-                Call { blocks, evaluator, outermost, active, used_arguments },
+                ModuleCall { blocks, evaluator, outermost, active, used_arguments },
             );
             let work = codes.len() * 16 * Budget::STEP;
             let scanned = recorder.budget.spend(work, || at.clone()).and_then(|()| {

@@ -5,14 +5,14 @@ use crate::diagnostic::Span;
 use crate::hcl::eval::Value;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Action {
+pub enum TerragruntAction {
     Plan,
     Apply,
     Destroy,
 }
 
 pub struct Exclusion {
-    actions: Vec<Action>,
+    actions: Vec<TerragruntAction>,
     /// The stack's direct dependencies are left out with it.
     pub takes_dependencies: bool,
     pub span: Span,
@@ -21,7 +21,11 @@ pub struct Exclusion {
 impl Exclusion {
     /// A condition that is unknown leaves nothing out.
     pub fn of(config: &Config) -> Option<Self> {
-        let all = [(Action::Plan, "plan"), (Action::Apply, "apply"), (Action::Destroy, "destroy")];
+        let all = [
+            (TerragruntAction::Plan, "plan"),
+            (TerragruntAction::Apply, "apply"),
+            (TerragruntAction::Destroy, "destroy"),
+        ];
         if let Some(skip) = config.attribute("skip").filter(|skip| skip.value.to_bool() == Some(true)) {
             let actions = all.map(|(action, _)| action).into();
             return Some(Self { actions, takes_dependencies: false, span: skip.span.clone() });
@@ -36,7 +40,7 @@ impl Exclusion {
         })
     }
 
-    pub fn covers(&self, action: Action) -> bool {
+    pub fn covers(&self, action: TerragruntAction) -> bool {
         self.actions.contains(&action)
     }
 }

@@ -16,7 +16,7 @@ pub use arguments::{Arguments, Layer};
 pub use config::{Config, Section};
 pub use dependencies::{Dependency, UnknownEdge};
 pub use discovery::{Discovered, defines_stacks, discover};
-pub use exclusion::{Action, Exclusion};
+pub use exclusion::{Exclusion, TerragruntAction};
 pub use loader::Loader;
 pub use source::Source;
 pub use stack_file::{Expansion, Generated, STACK_FILE};

@@ -5,7 +5,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::arguments::{big_integer, flag, number, text};
 use super::json::jsonencode;
-use super::limits::{Budget, Buffer, bounded_list, fit};
+use super::limits::{Buffer, SizeLimit, bounded_list, fit};
 use super::{Failure, Outcome, Value, invalid};
 use crate::hcl::syntax::HOLE;
 
@@ -13,7 +13,7 @@ use crate::hcl::syntax::HOLE;
 const MOST_DIGITS: usize = 100;
 
 pub fn format(template: &Value, arguments: &[Value]) -> Outcome {
-    render(&text(template)?, arguments, &mut Budget::default())
+    render(&text(template)?, arguments, &mut SizeLimit::default())
 }
 
 pub fn formatlist(template: &Value, arguments: &[Value]) -> Outcome {
@@ -23,7 +23,7 @@ pub fn formatlist(template: &Value, arguments: &[Value]) -> Outcome {
     if lengths.any(|length| length != rows) {
         return Err(invalid("the lists differ in length"));
     }
-    let mut budget = Budget::default();
+    let mut budget = SizeLimit::default();
     bounded_list((0..rows).map(|row| {
         budget.spend(template.len() + arguments.len())?;
         let cell = |argument: &Value| argument.as_items().map_or(argument, |items| &items[row]).clone();
@@ -32,7 +32,7 @@ pub fn formatlist(template: &Value, arguments: &[Value]) -> Outcome {
 }
 
 /// The budget counts what is read, as a verb may read much and write little.
-fn render(template: &str, arguments: &[Value], budget: &mut Budget) -> Outcome {
+fn render(template: &str, arguments: &[Value], budget: &mut SizeLimit) -> Outcome {
     let mut output = Buffer::default();
     let (mut rest, mut position, mut highest) = (template, 0usize, 0);
     while let Some((literal, after)) = rest.split_once('%') {

@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::arguments::text;
-use super::limits::{Budget, Buffer};
+use super::limits::{Buffer, SizeLimit};
 use super::numbers::inexact;
 use super::{Failure, Outcome, invalid};
 use crate::hcl::eval::{Attributes, Value};
@@ -14,7 +14,7 @@ use crate::hcl::eval::{Attributes, Value};
 pub fn jsondecode(document: &Value) -> Outcome {
     let document = text(document)?;
     let mut parser = serde_json::Deserializer::from_str(document.trim_start_matches('\u{feff}'));
-    let decoded = Decoder(&mut Budget::default()).deserialize(&mut parser);
+    let decoded = Decoder(&mut SizeLimit::default()).deserialize(&mut parser);
     decoded.and_then(|value| parser.end().map(|()| value)).map_err(|error| {
         let message = error.to_string();
         if error.is_data() || message.starts_with("recursion limit") {
@@ -28,7 +28,7 @@ pub fn jsondecode(document: &Value) -> Outcome {
     })
 }
 
-struct Decoder<'a>(&'a mut Budget);
+struct Decoder<'a>(&'a mut SizeLimit);
 
 impl Decoder<'_> {
     fn spend<E: de::Error>(&mut self, weight: usize) -> Result<(), E> {

@@ -9,9 +9,9 @@ pub fn fit(weight: usize) -> Outcome<()> {
 
 /// The weight of what has been built so far.
 #[derive(Default)]
-pub struct Budget(usize);
+pub struct SizeLimit(usize);
 
-impl Budget {
+impl SizeLimit {
     pub fn spend(&mut self, weight: usize) -> Outcome<()> {
         self.0 = self.0.saturating_add(weight);
         fit(self.0)
@@ -23,7 +23,7 @@ impl Budget {
 }
 
 pub fn bounded_list(items: impl IntoIterator<Item = Outcome>) -> Outcome {
-    let mut budget = Budget::default();
+    let mut budget = SizeLimit::default();
     items.into_iter().map(|item| budget.admit(item?)).collect::<Outcome<Vec<_>>>().map(Value::list)
 }
 

@@ -25,7 +25,7 @@ mod yaml_encode;
 
 pub use conversion::unify;
 pub use hashes::digest;
-use table::{Body, Unknowns};
+use table::{Implementation, Unknowns};
 pub use terragrunt::deep_merge;
 
 use super::{MAX_VALUE_DEPTH, MAX_VALUE_WEIGHT, Value};
@@ -60,17 +60,17 @@ pub fn call(name: &str, arguments: &[Value]) -> Option<Result<Value, Failure>> {
     })
 }
 
-fn run(body: Body, arguments: &[Value]) -> Outcome {
+fn run(body: Implementation, arguments: &[Value]) -> Outcome {
     // Arguments share their parts, so this is what bounds every function that only walks them.
     limits::fit(arguments.iter().map(Value::weight).fold(0, usize::saturating_add) / 2)?;
     let value = match (body, arguments) {
-        (Body::One(function), [a]) => function(a),
-        (Body::Two(function), [a, b]) => function(a, b),
-        (Body::Three(function), [a, b, c]) => function(a, b, c),
-        (Body::OneOrMore(function), [first, rest @ ..]) => function(first, rest),
-        (Body::Many(function), all) => function(all),
-        (Body::Words(words), []) => Ok(Value::list(words.split(' ').map(Value::from))),
-        (Body::Opaque, _) => Err(Failure::Unsupported),
+        (Implementation::One(function), [a]) => function(a),
+        (Implementation::Two(function), [a, b]) => function(a, b),
+        (Implementation::Three(function), [a, b, c]) => function(a, b, c),
+        (Implementation::OneOrMore(function), [first, rest @ ..]) => function(first, rest),
+        (Implementation::Many(function), all) => function(all),
+        (Implementation::Words(words), []) => Ok(Value::list(words.split(' ').map(Value::from))),
+        (Implementation::Opaque, _) => Err(Failure::Unsupported),
         _ => Err(arguments::wrong_count()),
     }?;
     if value.weight() > MAX_VALUE_WEIGHT || value.depth() > MAX_VALUE_DEPTH {

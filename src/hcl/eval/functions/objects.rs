@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::arguments::{items, list, object, text, wrong_count};
-use super::limits::Budget;
+use super::limits::SizeLimit;
 use super::{Failure, Outcome, invalid};
 use crate::hcl::eval::{Attributes, Shape, Text, Value};
 
@@ -61,7 +61,7 @@ pub fn merge(maps: &[Value]) -> Outcome {
 }
 
 pub fn transpose(map: &Value) -> Outcome {
-    let mut budget = Budget::default();
+    let mut budget = SizeLimit::default();
     let mut transposed = BTreeMap::<Text, Vec<Value>>::new();
     for (key, names) in object(map)? {
         for name in items(names)? {

@@ -7,7 +7,7 @@ use regex::{Captures, Match, Regex};
 use rustc_hash::FxHashMap;
 
 use super::arguments::text;
-use super::limits::{Budget, Buffer, bounded_list};
+use super::limits::{Buffer, SizeLimit, bounded_list};
 use super::{Failure, Outcome, Value, invalid};
 
 const MOST_CACHED: usize = 256;
@@ -37,7 +37,7 @@ pub fn replace(string: &Value, search: &Value, replacement: &Value) -> Outcome {
         return Ok(replaced.into());
     };
     let references = replacement.matches('$').count();
-    let (mut replaced, mut budget, mut done) = (String::new(), Budget::default(), 0);
+    let (mut replaced, mut budget, mut done) = (String::new(), SizeLimit::default(), 0);
     for found in compile(pattern)?.captures_iter(&string) {
         let whole = found.get_match();
         budget.spend(references.saturating_mul(whole.len()))?;

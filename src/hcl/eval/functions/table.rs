@@ -15,7 +15,7 @@ pub enum Unknowns {
 
 /// A function, by its number of arguments.
 #[derive(Clone, Copy)]
-pub enum Body {
+pub enum Implementation {
     One(fn(&Value) -> Outcome),
     Two(fn(&Value, &Value) -> Outcome),
     Three(fn(&Value, &Value, &Value) -> Outcome),
@@ -27,8 +27,8 @@ pub enum Body {
     Opaque,
 }
 
-pub fn find(name: &str) -> Option<(Unknowns, Body)> {
-    use Body::{Many, One, OneOrMore, Opaque, Three, Two, Words};
+pub fn find(name: &str) -> Option<(Unknowns, Implementation)> {
+    use Implementation::{Many, One, OneOrMore, Opaque, Three, Two, Words};
     use Unknowns::{Kept, Spread};
 
     Some(match name {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, Tag};
 
 use super::arguments::text;
-use super::limits::Budget;
+use super::limits::SizeLimit;
 use super::numbers::inexact;
 use super::time::from_yaml;
 use super::{Failure, Outcome, invalid};
@@ -26,7 +26,7 @@ pub fn yamldecode(document: &Value) -> Outcome {
     options.block_scalar_eof_without_line_feed = true;
     let mut open: Vec<Open> = Vec::new();
     let mut anchors = FxHashMap::<usize, Value>::default();
-    let mut budget = Budget::default();
+    let mut budget = SizeLimit::default();
     let mut root = None;
     for event in Parser::new_from_str_with_options(document.trim_start_matches('\u{feff}'), options) {
         // Terragrunt's parser may accept what this one refuses.

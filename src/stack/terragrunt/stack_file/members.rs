@@ -9,13 +9,13 @@ use crate::hcl::eval::{Attributes, Budget, Evaluator, Text, Value};
 use crate::hcl::syntax::{Block, Body, File};
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup};
-use crate::stack::reads::{Read, ReadKind, Recorder, Sources};
+use crate::stack::reads::{Read, ReadKind, Recorder, Revision};
 use crate::stack::terragrunt::scope::{FileScope, Place};
 use crate::stack::terragrunt::{Loader, Section, Source};
 
-type Variables = Vec<(&'static str, Value)>;
+type ScopeVariables = Vec<(&'static str, Value)>;
 
-pub enum Outcome {
+pub enum Expanded {
     Members(Vec<Member>),
     /// It needs `values`, so it is there to be copied.
     Template,
@@ -23,7 +23,7 @@ pub enum Outcome {
 }
 
 pub struct Member {
-    pub name: Name,
+    pub name: MemberName,
     /// `None` for a remote source.
     pub original: Option<RepoPath>,
     pub generated: Generated,
@@ -31,7 +31,7 @@ pub struct Member {
 }
 
 #[derive(Clone)]
-pub struct Name {
+pub struct MemberName {
     pub is_stack: bool,
     pub label: Text,
     pub path: RepoPath,
@@ -45,7 +45,7 @@ pub struct Autoinclude {
     route: Vec<usize>,
     /// The directory of the stack file, whose members they may name.
     pub directory: RepoPath,
-    pub variables: Variables,
+    pub variables: ScopeVariables,
 }
 
 impl Autoinclude {
@@ -54,22 +54,22 @@ impl Autoinclude {
     }
 }
 
-pub fn read(sources: &Sources, directory: &RepoPath, parent: &Generated) -> Outcome {
+pub fn read(sources: &Revision, directory: &RepoPath, parent: &Generated) -> Expanded {
     let recorder = Recorder::new(sources, directory, Budget::FULL);
     let members = evaluate(&recorder, directory, parent);
     let recorded = recorder.finish();
     let reads: Arc<[Read]> = parent.reads.iter().cloned().chain(recorded.reads).collect();
     match (members, recorded.diagnostics.into_iter().find(Diagnostic::is_error)) {
-        (Ok(None), _) => Outcome::Template,
+        (Ok(None), _) => Expanded::Template,
         (Err(fault), None) | (_, Some(fault)) => {
-            Outcome::Broken(Box::new(Generated { reads, fault: Some(fault), ..parent.clone() }))
+            Expanded::Broken(Box::new(Generated { reads, fault: Some(fault), ..parent.clone() }))
         }
         (Ok(Some(mut members)), None) => {
             for Member { generated, .. } in &mut members {
                 generated.reads = reads.clone();
                 generated.unknown_path = recorded.unknown_path.clone().or(generated.unknown_path.take());
             }
-            Outcome::Members(members)
+            Expanded::Members(members)
         }
     }
 }
@@ -105,7 +105,7 @@ fn evaluate(recorder: &Recorder, directory: &RepoPath, parent: &Generated) -> Re
         {
             let name = name(block, directory, &scope.evaluator())?;
             if number > 0 {
-                blocks.retain(|(earlier, _, other): &(usize, usize, Name)| {
+                blocks.retain(|(earlier, _, other): &(usize, usize, MemberName)| {
                     *earlier == number || (other.is_stack, &other.label) != (name.is_stack, &name.label)
                 });
             }
@@ -152,7 +152,7 @@ fn evaluate(recorder: &Recorder, directory: &RepoPath, parent: &Generated) -> Re
     Ok(Some(members))
 }
 
-fn name(block: &Block, directory: &RepoPath, evaluator: &Evaluator) -> Result<Name> {
+fn name(block: &Block, directory: &RepoPath, evaluator: &Evaluator) -> Result<MemberName> {
     let value = |name| block.body.attribute(name).map_or(Value::Null, |value| evaluator.value(value));
     let in_place = value("no_dot_terragrunt_stack").to_bool() == Some(true);
     let (holder, written) =
@@ -168,13 +168,13 @@ fn name(block: &Block, directory: &RepoPath, evaluator: &Evaluator) -> Result<Na
             .at(evaluator.span(block.position))
             .help("give it a path inside the stack's directory that needs no command")
     })?;
-    Ok(Name { is_stack: &*block.kind == "stack", label: block.label(0).into(), path })
+    Ok(MemberName { is_stack: &*block.kind == "stack", label: block.label(0).into(), path })
 }
 
 fn member(
     recorder: &Recorder,
     directory: &RepoPath,
-    name: Name,
+    name: MemberName,
     block: &Section,
     generated: Generated,
 ) -> Member {
@@ -200,13 +200,13 @@ fn member(
 
 /// `unit.NAME.path` and `stack.NAME.path`, and below a stack those of its own members.
 pub fn variables<'a>(
-    names: &[Name],
-    inside: &dyn Fn(&RepoPath) -> &'a [Name],
+    names: &[MemberName],
+    inside: &dyn Fn(&RepoPath) -> &'a [MemberName],
     absolute: &dyn Fn(&RepoPath) -> String,
-) -> Variables {
+) -> ScopeVariables {
     fn describe<'a>(
-        name: &Name,
-        inside: &dyn Fn(&RepoPath) -> &'a [Name],
+        name: &MemberName,
+        inside: &dyn Fn(&RepoPath) -> &'a [MemberName],
         absolute: &dyn Fn(&RepoPath) -> String,
     ) -> (Text, Value) {
         let mut attributes: Attributes =

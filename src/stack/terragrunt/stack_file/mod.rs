@@ -5,14 +5,14 @@ mod members;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use members::{Autoinclude, Member, Name, Outcome};
+use members::{Autoinclude, Expanded, Member, MemberName};
 
 use super::loader::VALUES_FILE;
 use super::{Discovered, discover};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::hcl::eval::{Cause, Value};
 use crate::path::RepoPath;
-use crate::stack::reads::{Read, Sources};
+use crate::stack::reads::{Read, Revision};
 
 pub const STACK_FILE: &str = "terragrunt.stack.hcl";
 const GENERATED_DIRECTORY: &str = ".terragrunt-stack";
@@ -44,21 +44,21 @@ pub struct Expansion {
     /// The directories that are copied.
     pub templates: BTreeSet<RepoPath>,
     /// By the directory of each stack file that was expanded.
-    members: BTreeMap<RepoPath, Vec<Name>>,
+    members: BTreeMap<RepoPath, Vec<MemberName>>,
 }
 
 type Pending = VecDeque<(RepoPath, Generated)>;
 
 impl Expansion {
     /// Expands the stack files in these directories, and tells `sources` of each copy.
-    pub fn new(sources: &mut Sources, stack_files: Vec<RepoPath>) -> Self {
+    pub fn new(sources: &mut Revision, stack_files: Vec<RepoPath>) -> Self {
         let mut pending = outermost(sources, &stack_files);
         let mut expansion = Self { stack_files, ..Self::default() };
         while let Some((directory, parent)) = pending.pop_front() {
             match members::read(sources, &directory, &parent) {
-                Outcome::Template => {}
-                Outcome::Broken(generated) => _ = expansion.units.insert(directory, *generated),
-                Outcome::Members(members) => {
+                Expanded::Template => {}
+                Expanded::Broken(generated) => _ = expansion.units.insert(directory, *generated),
+                Expanded::Members(members) => {
                     expansion
                         .members
                         .insert(directory, members.iter().map(|member| member.name.clone()).collect());
@@ -79,8 +79,8 @@ impl Expansion {
         expansion
     }
 
-    fn add(&mut self, sources: &mut Sources, member: Member, pending: &mut Pending) {
-        let Member { name: Name { is_stack, path, .. }, original, mut generated, span } = member;
+    fn add(&mut self, sources: &mut Revision, member: Member, pending: &mut Pending) {
+        let Member { name: MemberName { is_stack, path, .. }, original, mut generated, span } = member;
         let content = sources.index.get(original.as_ref().unwrap_or(&path));
         let Discovered { configs, stack_files } =
             content.map(|node| discover(&sources.index, node)).unwrap_or_default();
@@ -127,7 +127,8 @@ impl Expansion {
 
     /// The units of the stack file in a directory, at any depth; `None` if there is no stack file.
     pub fn units_of(&self, directory: &RepoPath) -> Option<Vec<RepoPath>> {
-        let expand = |member: &Name| self.units_of(&member.path).unwrap_or_else(|| vec![member.path.clone()]);
+        let expand =
+            |member: &MemberName| self.units_of(&member.path).unwrap_or_else(|| vec![member.path.clone()]);
         Some(self.members.get(directory)?.iter().flat_map(expand).collect())
     }
 
@@ -154,11 +155,11 @@ impl Expansion {
 }
 
 /// The stack files that no other one copies or generates.
-fn outermost(sources: &Sources, directories: &[RepoPath]) -> Pending {
+fn outermost(sources: &Revision, directories: &[RepoPath]) -> Pending {
     let start = |directory: &RepoPath| Generated { origin: directory.clone(), ..Generated::default() };
     let mut nested = BTreeSet::new();
     for directory in directories {
-        if let Outcome::Members(members) = members::read(sources, directory, &start(directory)) {
+        if let Expanded::Members(members) = members::read(sources, directory, &start(directory)) {
             let places =
                 members.into_iter().flat_map(|member| member.original.into_iter().chain([member.name.path]));
             nested.extend(places.filter(|place| place != directory));
