@@ -52,6 +52,28 @@ pub enum Severity {
     Note,
 }
 
+/// Whose fault an error is, which decides the exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The stacks have an error, or a gate refuses what they would do.
+    Repository,
+    /// A flag, an argument or a variable.
+    Usage,
+    /// `.tgpipe.yml` or the baseline.
+    Settings,
+    Git,
+    /// A file, a stream or a server.
+    Io,
+    /// No pipeline that GitLab accepts can hold the selection.
+    Pipeline,
+}
+
+impl ErrorKind {
+    pub fn error(self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(message).with_kind(self)
+    }
+}
+
 /// Boxed, because it is the error of most `Result`s in the crate.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic(Box<Details>);
@@ -59,6 +81,7 @@ pub struct Diagnostic(Box<Details>);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Details {
     pub severity: Severity,
+    pub kind: ErrorKind,
     pub message: String,
     pub span: Option<Span>,
     pub help: Option<String>,
@@ -70,10 +93,11 @@ pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
 impl Diagnostic {
     pub fn new(severity: Severity, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self(Box::new(Details { severity, message, span: None, help: None, stacks: Vec::new() }))
+        let (kind, message) = (ErrorKind::Repository, message.into());
+        Self(Box::new(Details { severity, kind, message, span: None, help: None, stacks: Vec::new() }))
     }
 
+    /// An error in the stacks. [`ErrorKind::error`] makes the other kinds.
     pub fn error(message: impl Into<String>) -> Self {
         Self::new(Severity::Error, message)
     }
@@ -99,6 +123,11 @@ impl Diagnostic {
 
     pub fn with_severity(mut self, severity: Severity) -> Self {
         self.0.severity = severity;
+        self
+    }
+
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
         self
     }
 

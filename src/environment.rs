@@ -15,10 +15,6 @@ impl Environment {
     pub fn non_empty(&self, name: &str) -> Option<&str> {
         self.get(name).filter(|value| !value.is_empty())
     }
-
-    pub fn is_gitlab(&self) -> bool {
-        self.non_empty("GITLAB_CI").is_some()
-    }
 }
 
 impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Environment {

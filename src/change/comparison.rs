@@ -20,6 +20,7 @@ pub struct Comparer<'a> {
     pub settings: &'a Settings,
     pub repository: &'a Repository,
     pub environment: &'a Environment,
+    pub ci: &'a crate::gitlab::Ci,
     pub ignore_formatting: bool,
 }
 

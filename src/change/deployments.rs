@@ -94,7 +94,9 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn ask(&mut self, keys: &[String]) -> Result<(), String> {
-        for (key, record) in Deployments::new(self.comparer.environment)?.last(keys, self.progress)? {
+        for (key, record) in
+            Deployments::new(self.comparer.ci, self.comparer.environment)?.last(keys, self.progress)?
+        {
             self.records.entry(key).or_insert(record);
         }
         Ok(())
@@ -129,7 +131,7 @@ impl Search<'_> {
     /// A revert restores what was last deployed, but the apply between them may have failed half-way.
     fn add_reverts(&mut self, pushed: &Findings, applied_at: &BTreeMap<Commit, Vec<StackId>>) -> Result<()> {
         // On other branches the base lies before earlier pushes too, and their changes are not news.
-        let before = self.comparer.environment.get("CI_COMMIT_BEFORE_SHA").and_then(Commit::parse);
+        let before = self.comparer.ci.before.commit.clone();
         if before.is_none() || pushed.base != before {
             return Ok(());
         }

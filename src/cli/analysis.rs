@@ -3,14 +3,13 @@
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
-use super::console::Console;
+use super::Context;
 use super::workspace::Workspace;
 use crate::change::{
     Base, Changed, ChangedFiles, Choice, Comparer, Filter, Findings, Seed, Selection, choose_base,
     since_deployments,
 };
-use crate::diagnostic::{Diagnostic, Result};
-use crate::environment::Environment;
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::path::RepoPath;
 use crate::pipeline::Mode;
 use crate::project::Project;
@@ -67,20 +66,19 @@ impl Flags {
     }
 
     /// Loads the project, while git works out what changed. Only with `automatic` is GitLab's base used.
-    pub fn survey(
-        &self,
-        directory: &Path,
-        automatic: bool,
-        environment: &Environment,
-        console: &Console,
-    ) -> Result<Survey> {
+    pub(super) fn survey(&self, directory: &Path, automatic: bool, context: &Context) -> Result<Survey> {
+        let Context { environment, console, .. } = context;
         let workspace = Workspace::find(directory, console)?;
-        let compares = self.base.is_some()
-            || automatic && environment.is_gitlab() && !self.all && self.changed.is_empty();
-        let repository = match workspace.has_git.then(|| Repository::open(&workspace.root, environment)) {
+        let compares =
+            self.base.is_some() || automatic && context.ci.is_job && !self.all && self.changed.is_empty();
+        let repository = match workspace
+            .has_git
+            .then(|| Repository::open(&workspace.root, &context.ci.git_access(environment)))
+        {
             Some(Err(error)) if compares => return Err(error),
             None if self.base.is_some() => {
-                return Err(Diagnostic::error("`--base` needs a git repository")
+                return Err(ErrorKind::Usage
+                    .error("`--base` needs a git repository")
                     .help("use `--changed PATH` or `--all` here"));
             }
             repository => repository.and_then(Result::ok),
@@ -91,7 +89,7 @@ impl Flags {
         };
         let choice = match repository.as_ref().filter(|_| compares) {
             Some(repository) => {
-                choose_base(repository, self.base.as_deref(), environment, &|text| console.progress(text))?
+                choose_base(repository, self.base.as_deref(), &context.ci, &|text| console.progress(text))?
             }
             None if compares => {
                 Choice::Everything { why: "there is no git repository".into(), warning: true }
@@ -114,7 +112,7 @@ impl Flags {
         let project = ManuallyDrop::new(project?);
         let mut findings = match (&choice, listed.zip(repository.as_ref())) {
             (Choice::Base(base), Some((listed, repository))) => {
-                self.comparer(&project, &workspace, repository, environment).since(base, listed?)?
+                self.comparer(&project, &workspace, repository, context).since(base, listed?)?
             }
             _ if !self.changed.is_empty() => {
                 Findings { description: "if the given files changed".into(), ..Findings::default() }
@@ -134,13 +132,14 @@ impl Flags {
         project: &'a Project,
         workspace: &'a Workspace,
         repository: &'a Repository,
-        environment: &'a Environment,
+        context: &'a Context,
     ) -> Comparer<'a> {
         Comparer {
             project,
             settings: &workspace.settings,
             repository,
-            environment,
+            environment: &context.environment,
+            ci: &context.ci,
             ignore_formatting: self.ignore_formatting,
         }
     }
@@ -166,13 +165,8 @@ impl Flags {
         Ok(())
     }
 
-    pub fn analyse(
-        &self,
-        survey: Survey,
-        mode: Mode,
-        environment: &Environment,
-        console: &Console,
-    ) -> Result<Analysis> {
+    pub(super) fn analyse(&self, survey: Survey, mode: Mode, context: &Context) -> Result<Analysis> {
+        let Context { environment: _, console, .. } = context;
         let Survey { workspace, project, repository, mut findings } = survey;
         let settings = &workspace.settings;
         let (filter, exclude) = (workspace.globs(&self.filter)?, workspace.globs(&self.exclude)?);
@@ -185,13 +179,12 @@ impl Flags {
         };
 
         let dependents = self.dependents.unwrap_or(settings.changes.dependents);
-        let is_automatic =
-            environment.is_gitlab() && self.base.is_none() && !self.all && self.changed.is_empty();
+        let is_automatic = context.ci.is_job && self.base.is_none() && !self.all && self.changed.is_empty();
         match repository.as_ref().filter(|_| mode == Mode::Apply && is_automatic) {
             Some(repository) if settings.pipeline.environments => {
                 let left_out = scope.left_out(&project);
                 let eligible: Vec<_> = project.ids().filter(|stack| left_out[*stack].is_none()).collect();
-                let comparer = self.comparer(&project, &workspace, repository, environment);
+                let comparer = self.comparer(&project, &workspace, repository, context);
                 findings = since_deployments(&comparer, &eligible, dependents, findings, &|text| {
                     console.progress(text)
                 })?;
@@ -268,7 +261,7 @@ fn require_matches(
         let alone = workspace.globs(std::slice::from_ref(glob))?;
         if !paths_in_scope(project, findings, scope).any(|path| scope.flag_covers(&alone, path)) {
             let help = "a glob starts at the repository's root or at the project; write `DIR/**` for all stacks under DIR";
-            return Err(Diagnostic::error(format!("no stack matches `--filter {glob}`")).help(help));
+            return Err(ErrorKind::Usage.error(format!("no stack matches `--filter {glob}`")).help(help));
         }
     }
     Ok(())

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::path::RepoPath;
 use crate::repo::tree::{Disk, Index};
 use crate::report::diagnostics;
@@ -59,7 +59,7 @@ impl Console {
 fn write_stdout(mut stdout: impl Write, bytes: &[u8]) -> Result<()> {
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Diagnostic::error(format!("cannot write to standard output: {error}")))
+            Err(ErrorKind::Io.error(format!("cannot write to standard output: {error}")))
         }
         _ => Ok(()),
     }
@@ -82,7 +82,8 @@ pub fn write_file(path: &Path, content: &str) -> Result<()> {
         Ok(())
     };
     write().map_err(|error| {
-        Diagnostic::error(format!("cannot write {}: {error}", path.display()))
+        ErrorKind::Io
+            .error(format!("cannot write {}: {error}", path.display()))
             .help("choose a path that you can write to")
     })
 }

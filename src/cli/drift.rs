@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Status;
 use super::console::{self, Console};
 use super::workspace::Workspace;
-use crate::diagnostic::{Diagnostic, Result, counted};
-use crate::environment::Environment;
+use super::{Context, Status};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, counted};
 use crate::gitlab::http;
 use crate::job::drift::report::DriftReport;
 use crate::job::drift::results::{CheckOutcome, CheckRecord, DriftedObject, ResultFile};
@@ -103,15 +102,15 @@ impl StackResults {
         match self.slot().read()?.outcome {
             CheckOutcome::Clean => Ok(Vec::new()),
             CheckOutcome::Drifted(findings) => Ok(findings),
-            CheckOutcome::Failed(reason) => {
-                Err(Diagnostic::error(format!("the check of {} failed: {}", self.name(), printable(&reason)))
-                    .help("read the log of its drift job, and run that again"))
-            }
+            CheckOutcome::Failed(reason) => Err(ErrorKind::Io
+                .error(format!("the check of {} failed: {}", self.name(), printable(&reason)))
+                .help("read the log of its drift job, and run that again")),
         }
     }
 }
 
-pub fn run(args: DriftArgs, environment: &Environment, console: &Console) -> Result<Status> {
+pub fn run(args: DriftArgs, context: &Context) -> Result<Status> {
+    let Context { console, .. } = context;
     match args.step {
         DriftStep::Check { plan: None, target, .. } => {
             target.record(CheckOutcome::Failed("the plan failed".into()))?;
@@ -125,9 +124,7 @@ pub fn run(args: DriftArgs, environment: &Environment, console: &Console) -> Res
             console::write_file(&target.slot().marker(), &format!("{}\n", target.name()))?;
             Ok(Status::Fine)
         }
-        DriftStep::Report { results, expected, output } => {
-            report(&results, expected, &output, environment, console)
-        }
+        DriftStep::Report { results, expected, output } => report(&results, expected, &output, context),
     }
 }
 
@@ -188,21 +185,17 @@ fn judge(
     Ok(if diagnostics.iter().any(Diagnostic::is_error) { Status::Refused } else { Status::Fine })
 }
 
-fn report(
-    results: &Path,
-    expected: usize,
-    output: &Path,
-    environment: &Environment,
-    console: &Console,
-) -> Result<Status> {
+fn report(results: &Path, expected: usize, output: &Path, context: &Context) -> Result<Status> {
+    let Context { environment, console, .. } = context;
     let report = DriftReport::gather(results, expected)?;
     console::write_file(output, &report.markdown())?;
     console.styled(&report.text())?;
     if let Some(url) = environment.non_empty(WEBHOOK_VARIABLE) {
         let posted =
-            http::Client::new(environment)?.post_json(url.trim(), &message::slack(&report, environment));
+            http::Client::new(environment)?.post_json(url.trim(), &message::slack(&report, &context.ci));
         posted.map_err(|reason| {
-            Diagnostic::error(format!("cannot post to the webhook: {reason}"))
+            ErrorKind::Io
+                .error(format!("cannot post to the webhook: {reason}"))
                 .help(format!("check {WEBHOOK_VARIABLE}; the report is in {}", output.display()))
         })?;
     }

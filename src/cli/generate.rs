@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use super::analysis::{Analysis, Flags};
 use super::console::write_file;
-use super::{Console, Status, layers};
+use super::{Context, Status, layers};
 use crate::diagnostic::{Result, counted};
-use crate::environment::Environment;
 use crate::pipeline::{Generator, Mode};
 use crate::report::preview;
 
@@ -32,9 +31,10 @@ pub struct GenerateArgs {
     flags: Flags,
 }
 
-pub fn run(args: GenerateArgs, environment: &Environment, console: &Console) -> Result<Status> {
-    let survey = args.flags.survey(&args.directory, args.mode != Mode::Drift, environment, console)?;
-    let analysis = args.flags.analyse(survey, args.mode, environment, console)?;
+pub fn run(args: GenerateArgs, context: &Context) -> Result<Status> {
+    let Context { environment, console, .. } = context;
+    let survey = args.flags.survey(&args.directory, args.mode != Mode::Drift, context)?;
+    let analysis = args.flags.analyse(survey, args.mode, context)?;
     if args.dry_run {
         return layers::show(&analysis, layers::LayersFormat::Text, console);
     }
@@ -48,8 +48,9 @@ pub fn run(args: GenerateArgs, environment: &Environment, console: &Console) -> 
         }
         return Ok(Status::Refused);
     }
-    let pipeline = Generator { project, settings: &workspace.settings, environment, mode: args.mode }
-        .generate(selection)?;
+    let pipeline =
+        Generator { project, settings: &workspace.settings, environment, ci: &context.ci, mode: args.mode }
+            .generate(selection)?;
     console.diagnostics(&pipeline.warnings);
     match &args.output {
         Some(path) => write_file(path, &pipeline.yaml)?,

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use super::analysis::{Analysis, Flags};
-use super::{Console, Status};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::environment::Environment;
+use super::{Context, Status};
+use crate::diagnostic::{ErrorKind, Result};
 use crate::pipeline::Mode;
 use crate::report::picture::{Grouping, Picture};
 use crate::report::{dot, graph, json, mermaid};
@@ -40,15 +39,15 @@ enum GraphFormat {
     Mermaid,
 }
 
-pub fn run(args: GraphArgs, environment: &Environment, console: &Console) -> Result<Status> {
+pub fn run(args: GraphArgs, context: &Context) -> Result<Status> {
+    let Context { console, .. } = context;
     if args.group.is_some() && matches!(args.format, GraphFormat::Text | GraphFormat::Json) {
-        return Err(
-            Diagnostic::error("`--group` is for pictures").help("add `--format dot` or `--format mermaid`")
-        );
+        return Err(ErrorKind::Usage
+            .error("`--group` is for pictures")
+            .help("add `--format dot` or `--format mermaid`"));
     }
-    let survey = args.flags.survey(&args.directory, true, environment, console)?;
-    let Analysis { project, selection, workspace } =
-        &args.flags.analyse(survey, Mode::Plan, environment, console)?;
+    let survey = args.flags.survey(&args.directory, true, context)?;
+    let Analysis { project, selection, workspace } = &args.flags.analyse(survey, Mode::Plan, context)?;
     let highlights = selection.base.is_some()
         || args.flags.select_some()
         || workspace.directory != workspace.settings.directory;

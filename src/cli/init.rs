@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::Status;
-use super::console::{Console, write_file};
+use super::console::write_file;
 use super::workspace::Workspace;
+use super::{Context, Status};
 use crate::diagnostic::Result;
-use crate::environment::Environment;
 use crate::path::RepoPath;
 use crate::repo::tree;
 use crate::settings::{self, yaml};
@@ -27,7 +26,8 @@ pub struct InitArgs {
     directory: PathBuf,
 }
 
-pub fn run(args: InitArgs, _: &Environment, console: &Console) -> Result<Status> {
+pub fn run(args: InitArgs, context: &Context) -> Result<Status> {
+    let Context { console, .. } = context;
     let Workspace { root, directory, settings, .. } = Workspace::find(&args.directory, console)?;
     let on_disk = |file: &RepoPath| root.join(file.as_str());
 

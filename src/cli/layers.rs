@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use super::analysis::{Analysis, Flags};
-use super::{Console, Status};
+use super::{Console, Context, Status};
 use crate::diagnostic::Result;
-use crate::environment::Environment;
 use crate::pipeline::Mode;
 use crate::report::{json, preview};
 
@@ -31,9 +30,10 @@ pub enum LayersFormat {
     Json,
 }
 
-pub fn run(args: LayersArgs, environment: &Environment, console: &Console) -> Result<Status> {
-    let survey = args.flags.survey(&args.directory, true, environment, console)?;
-    show(&args.flags.analyse(survey, Mode::Plan, environment, console)?, args.format, console)
+pub fn run(args: LayersArgs, context: &Context) -> Result<Status> {
+    let Context { console, .. } = context;
+    let survey = args.flags.survey(&args.directory, true, context)?;
+    show(&args.flags.analyse(survey, Mode::Plan, context)?, args.format, console)
 }
 
 pub fn show(

@@ -6,10 +6,9 @@ use anstream::adapter::strip_str;
 
 use super::analysis::{Flags, Survey, require_stacks};
 use super::console::write_file;
-use super::{Console, Status};
+use super::{Console, Context, Status};
 use crate::change::Filter;
-use crate::diagnostic::Result;
-use crate::environment::Environment;
+use crate::diagnostic::{ErrorKind, Result};
 use crate::lint::{Baseline, LintOutcome, Linter, Rule};
 use crate::project::Project;
 use crate::report::lint;
@@ -52,13 +51,13 @@ enum LintFormat {
     Codequality,
 }
 
-pub fn run(args: LintArgs, environment: &Environment, console: &Console) -> Result<Status> {
+pub fn run(args: LintArgs, context: &Context) -> Result<Status> {
+    let Context { console, .. } = context;
     if let Some(rule) = &args.explain {
         return console.raw(Rule::named(rule)?.page).map(|()| Status::Fine);
     }
     let flags = Flags { base: args.base.clone(), ..Flags::default() };
-    let Survey { workspace, project, findings, .. } =
-        &flags.survey(&args.directory, true, environment, console)?;
+    let Survey { workspace, project, findings, .. } = &flags.survey(&args.directory, true, context)?;
     let scope = Filter {
         settings: &workspace.settings,
         directory: &workspace.directory,
@@ -66,7 +65,7 @@ pub fn run(args: LintArgs, environment: &Environment, console: &Console) -> Resu
         exclude: Globs::default(),
         action: TerragruntAction::Plan,
     };
-    require_stacks(project, findings, &scope)?;
+    require_stacks(project, findings, &scope).map_err(|error| error.with_kind(ErrorKind::Usage))?;
     let linter = Linter::new(project, &scope, findings.base.as_ref().map(|_| &*findings.suspect_moves))?;
     let mut baseline = Baseline::load(&linter)?;
     let mut outcome = linter.run();

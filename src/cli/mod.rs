@@ -17,8 +17,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use console::Console;
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{ErrorKind, Result};
 use crate::environment::Environment;
+use crate::gitlab::Ci;
 use crate::settings::Settings;
 
 /// Evaluation recurses, up to its own limit on depth. Only the pages that it touches are used.
@@ -68,18 +69,31 @@ enum Command {
     Drift(drift::DriftArgs),
 }
 
-/// How a command ended that could do its work. One that could not returns an error, and exits with 2.
+/// The surroundings of a command.
+struct Context {
+    environment: Environment,
+    ci: Ci,
+    console: Console,
+}
+
+/// How a command ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Status {
     Fine = 0,
     /// The repository has errors, or a gate refused.
     Refused = 1,
+    /// The command could not do its work.
+    Failed = 2,
     /// Only the `drift` steps end with this status or the next.
     Drift = 3,
     NothingToApply = 4,
 }
 
 impl Status {
+    fn after(error: ErrorKind) -> Self {
+        if error == ErrorKind::Repository { Self::Refused } else { Self::Failed }
+    }
+
     fn refused_if(refused: bool) -> Self {
         if refused { Self::Refused } else { Self::Fine }
     }
@@ -91,29 +105,30 @@ pub fn run() -> ExitCode {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let environment: Environment = variables.collect();
-    let console = Console::default();
+    let context = Context { ci: Ci::read(&environment), environment, console: Console::default() };
     let status = match rayon::ThreadPoolBuilder::new().stack_size(THREAD_STACK_BYTES).build() {
-        Ok(threads) => threads.install(|| dispatch(cli.command, &environment, &console)),
+        Ok(threads) => threads.install(|| dispatch(cli.command, &context)),
         Err(error) => {
-            Err(Diagnostic::error(format!("cannot start threads: {error}")).help("set RAYON_NUM_THREADS=1"))
+            Err(ErrorKind::Io.error(format!("cannot start threads: {error}")).help("set RAYON_NUM_THREADS=1"))
         }
     };
     match status {
         Ok(status) => ExitCode::from(status as u8),
         Err(error) => {
-            console.diagnostics(&[error]);
-            ExitCode::from(2)
+            context.console.diagnostics(std::slice::from_ref(&error));
+            ExitCode::from(Status::after(error.kind) as u8)
         }
     }
 }
 
-fn dispatch(command: Command, environment: &Environment, console: &Console) -> Result<Status> {
+fn dispatch(command: Command, context: &Context) -> Result<Status> {
+    let Context { console, .. } = context;
     match command {
-        Command::Generate(args) => generate::run(args, environment, console),
-        Command::Layers(args) => layers::run(args, environment, console),
-        Command::Why(args) => why::run(args, environment, console),
-        Command::Graph(args) => graph::run(args, environment, console),
-        Command::Lint(args) => lint::run(args, environment, console),
+        Command::Generate(args) => generate::run(args, context),
+        Command::Layers(args) => layers::run(args, context),
+        Command::Why(args) => why::run(args, context),
+        Command::Graph(args) => graph::run(args, context),
+        Command::Lint(args) => lint::run(args, context),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tgpipe", &mut script);
@@ -122,8 +137,8 @@ fn dispatch(command: Command, environment: &Environment, console: &Console) -> R
         Command::Schema => {
             console.raw(format!("{:#}\n", schemars::schema_for!(Settings).as_value())).map(|()| Status::Fine)
         }
-        Command::Init(args) => init::run(args, environment, console),
-        Command::Review(args) => review::run(args, environment, console),
-        Command::Drift(args) => drift::run(args, environment, console),
+        Command::Init(args) => init::run(args, context),
+        Command::Review(args) => review::run(args, context),
+        Command::Drift(args) => drift::run(args, context),
     }
 }

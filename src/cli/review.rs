@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::Status;
-use super::console::{self, Console};
+use super::console::{self};
 use super::workspace::Workspace;
+use super::{Context, Status};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::environment::Environment;
 use crate::job::review::{Plan, gate, summary};
 
 const OVERRIDE_VARIABLE: &str = "TGPIPE_ALLOW_DESTROY";
@@ -37,7 +36,8 @@ pub struct ReviewArgs {
     allow_destroy: bool,
 }
 
-pub fn run(args: ReviewArgs, environment: &Environment, console: &Console) -> Result<Status> {
+pub fn run(args: ReviewArgs, context: &Context) -> Result<Status> {
+    let Context { environment, console, .. } = context;
     let review = Workspace::find(&args.project, console)?.settings.review.unwrap_or_default();
     let plan = Plan::read(&args.plan)?;
     if let Some(report) = &args.report {

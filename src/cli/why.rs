@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::analysis::{Analysis, Flags};
-use super::{Console, Status};
-use crate::diagnostic::{Diagnostic, Result, nearest};
-use crate::environment::Environment;
+use super::{Context, Status};
+use crate::diagnostic::{ErrorKind, Result, nearest};
 use crate::pipeline::Mode;
 use crate::project::NotAStack;
 use crate::report::why;
@@ -22,13 +21,13 @@ pub struct WhyArgs {
     flags: Flags,
 }
 
-pub fn run(args: WhyArgs, environment: &Environment, console: &Console) -> Result<Status> {
+pub fn run(args: WhyArgs, context: &Context) -> Result<Status> {
+    let Context { console, .. } = context;
     // The stack may be in a project below this directory, and need not exist on disk.
     let near = args.stack.ancestors().find(|path| path.is_dir()).unwrap_or(Path::new("."));
-    let mut survey = args.flags.survey(near, true, environment, console)?;
+    let mut survey = args.flags.survey(near, true, context)?;
     survey.workspace.directory = survey.workspace.settings.directory.clone();
-    let Analysis { project, selection, workspace } =
-        &args.flags.analyse(survey, Mode::Plan, environment, console)?;
+    let Analysis { project, selection, workspace } = &args.flags.analyse(survey, Mode::Plan, context)?;
     let path = workspace.resolve(&args.stack)?;
     let path = if path.name().starts_with("terragrunt.hcl") { path.directory() } else { path };
     let written = args.stack.to_string_lossy();
@@ -62,7 +61,7 @@ pub fn run(args: WhyArgs, environment: &Environment, console: &Console) -> Resul
                 Some(meant) => format!("did you mean {meant}?"),
                 None => "`tgpipe graph` lists the stacks".to_owned(),
             };
-            return Err(Diagnostic::error(format!("{written} does not name one stack")).help(help));
+            return Err(ErrorKind::Usage.error(format!("{written} does not name one stack")).help(help));
         }
     };
     console.styled(&answer)?;

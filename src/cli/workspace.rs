@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::console::Console;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{ErrorKind, Result};
 use crate::path::RepoPath;
 use crate::repo::tree::{self, Disk, Tree};
 use crate::settings::{self, Globs, Settings};
@@ -21,7 +21,8 @@ pub struct Workspace {
 impl Workspace {
     pub fn find(directory: &Path, console: &Console) -> Result<Self> {
         let directory = directory.canonicalize().ok().filter(|path| path.is_dir()).ok_or_else(|| {
-            Diagnostic::error(format!("{} is not a directory", directory.display()))
+            ErrorKind::Usage
+                .error(format!("{} is not a directory", directory.display()))
                 .help("name a directory of your Terragrunt repository")
         })?;
         let holding =
@@ -41,8 +42,9 @@ impl Workspace {
 
     /// Globs from the command line. They may start at the root or at the project.
     pub fn globs(&self, written: &[String]) -> Result<Globs> {
-        let mut globs = Globs::new(written)
-            .map_err(|why| Diagnostic::error(why).help("put the glob in quotes, and check its brackets"))?;
+        let mut globs = Globs::new(written).map_err(|why| {
+            ErrorKind::Usage.error(why).help("put the glob in quotes, and check its brackets")
+        })?;
         let project = self.root.join(self.settings.directory.as_str());
         globs.open_groups(|name| is_group(&self.root.join(name)) || is_group(&project.join(name)));
         Ok(globs)
@@ -66,7 +68,8 @@ impl Workspace {
             .find(|path| exists(path))
             .or_else(|| candidates.iter().find(|path| exists(&path.directory())));
         best.or(candidates.first()).cloned().ok_or_else(|| {
-            Diagnostic::error(format!("{} is outside the repository", written.display()))
+            ErrorKind::Usage
+                .error(format!("{} is outside the repository", written.display()))
                 .help("give a path inside it")
         })
     }
@@ -79,7 +82,8 @@ fn repo_path(root: &Path, absolute: &Path) -> Option<RepoPath> {
 fn read_settings(root: &Path, project: &RepoPath) -> Result<Settings> {
     let file = project.child(settings::FILE_NAME);
     let unreadable = |reason: String| {
-        Diagnostic::error(format!("cannot read {file}: {reason}"))
+        ErrorKind::Settings
+            .error(format!("cannot read {file}: {reason}"))
             .help("make it a readable file in the repository")
     };
     let real = root.join(file.as_str()).canonicalize().map_err(|error| unreadable(error.to_string()))?;

@@ -8,9 +8,10 @@ use std::thread;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
+use super::Ci;
+use super::http::Client;
 use crate::diagnostic::counted;
 use crate::environment::Environment;
-use crate::gitlab::http::Client;
 use crate::repo::git::Commit;
 
 const PAGE_SIZE: usize = 100;
@@ -69,16 +70,13 @@ impl DeploymentRow {
 }
 
 impl Deployments {
-    pub fn new(environment: &Environment) -> Result<Self, String> {
-        let required = |name| environment.non_empty(name).ok_or_else(|| format!("{name} is not set"));
-        let api = required("CI_API_V4_URL")?.trim_end_matches('/');
-        let project = utf8_percent_encode(required("CI_PROJECT_ID")?, NON_ALPHANUMERIC);
-        let own_ref =
-            environment.non_empty("CI_COMMIT_REF_NAME").or(environment.non_empty("CI_COMMIT_BRANCH"));
+    pub fn new(ci: &Ci, environment: &Environment) -> Result<Self, String> {
+        let api = ci.api.as_ref()?;
+        let project = utf8_percent_encode(&api.project, NON_ALPHANUMERIC);
         Ok(Self {
-            url: format!("{api}/projects/{project}/deployments?{NEWEST_FIRST}"),
-            token: required("CI_JOB_TOKEN")?.to_owned(),
-            own_ref: own_ref.map(str::to_owned),
+            url: format!("{}/projects/{project}/deployments?{NEWEST_FIRST}", api.url),
+            token: api.job_token.clone(),
+            own_ref: ci.ref_name.clone(),
             client: Client::new(environment).map_err(|error| error.message.clone())?,
         })
     }

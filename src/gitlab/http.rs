@@ -7,9 +7,9 @@ use std::{fs, thread};
 use ipnet::IpNet;
 use ureq::http::{Request, Response, Uri, request};
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
-use ureq::{Agent, AsSendBody, Body, Proxy};
+use ureq::{Agent, AsSendBody, Proxy};
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{ErrorKind, Result};
 use crate::environment::Environment;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -41,10 +41,7 @@ impl Client {
     }
 
     pub fn get(&self, url: &str, header: (&str, &str)) -> Result<Response<Vec<u8>>, String> {
-        let request = || Request::get(url).header("Accept", "application/json").header(header.0, header.1);
-        let (head, body) = self.send(request, ())?.into_parts();
-        let bytes = body.into_with_config().limit(MAX_BODY_BYTES).read_to_vec().map_err(describe)?;
-        Ok(Response::from_parts(head, bytes))
+        self.send(|| Request::get(url).header("Accept", "application/json").header(header.0, header.1), ())
     }
 
     pub fn post_json(&self, url: &str, value: &serde_json::Value) -> Result<(), String> {
@@ -52,31 +49,48 @@ impl Client {
         self.send(request, value.to_string().as_str()).map(drop)
     }
 
-    /// Gives only a successful response, after a few more tries if the server is busy.
+    /// Gives only a successful response, after a few more tries if the server is busy or the connection drops.
     fn send(
         &self,
         request: impl Fn() -> request::Builder,
         body: impl AsSendBody + Copy,
-    ) -> Result<Response<Body>, String> {
+    ) -> Result<Response<Vec<u8>>, String> {
         let mut retries = 0;
         loop {
             let request = request().body(body).map_err(|error| describe(error.into()))?;
+            // A POST whose answer was lost may have taken effect.
+            let may_repeat = request.method().is_idempotent();
+            let backoff = FIRST_PAUSE * (1 << retries);
             let proxy = self.proxy(request.uri())?;
-            let request = self.agent.configure_request(request).proxy(proxy).build();
-            let response = self.agent.run(request).map_err(describe)?;
-            let status = response.status();
-            if status.is_success() {
-                return Ok(response);
-            }
-            let is_busy = status.as_u16() == 429 || status.is_server_error();
-            let pause = retry_after(&response).unwrap_or(FIRST_PAUSE * (1 << retries));
-            if !is_busy || retries == RETRIES || pause > MAX_PAUSE {
-                let note = if status.is_redirection() { ", and redirects are not followed" } else { "" };
-                return Err(format!("the server answered {status}{note}"));
-            }
-            thread::sleep(pause);
+            let (failure, pause) = match self.exchange(request, proxy) {
+                Ok(response) if response.status().is_success() => return Ok(response),
+                Ok(response) => {
+                    let status = response.status();
+                    let is_busy = status.as_u16() == 429 || status.is_server_error();
+                    let note = if status.is_redirection() { ", and redirects are not followed" } else { "" };
+                    let pause = is_busy.then(|| retry_after(&response).unwrap_or(backoff));
+                    (format!("the server answered {status}{note}"), pause)
+                }
+                Err(error) => {
+                    let pause = (may_repeat && is_dropped_connection(&error)).then_some(backoff);
+                    (describe(error), pause)
+                }
+            };
+            thread::sleep(pause.filter(|pause| retries < RETRIES && *pause <= MAX_PAUSE).ok_or(failure)?);
             retries += 1;
         }
+    }
+
+    fn exchange(
+        &self,
+        request: Request<impl AsSendBody>,
+        proxy: Option<Proxy>,
+    ) -> Result<Response<Vec<u8>>, ureq::Error> {
+        let request = self.agent.configure_request(request).proxy(proxy).build();
+        let (head, body) = self.agent.run(request)?.into_parts();
+        let reader = body.into_with_config().limit(MAX_BODY_BYTES);
+        let bytes = if head.status.is_success() { reader.read_to_vec()? } else { Vec::new() };
+        Ok(Response::from_parts(head, bytes))
     }
 
     fn proxy(&self, uri: &Uri) -> Result<Option<Proxy>, String> {
@@ -106,7 +120,15 @@ fn is_direct(host: &str, no_proxy: &str) -> bool {
         || no_proxy.split([',', ' ']).filter(|entry| !entry.is_empty()).any(exempts)
 }
 
-fn retry_after(response: &Response<Body>) -> Option<Duration> {
+fn is_dropped_connection(error: &ureq::Error) -> bool {
+    use std::io::ErrorKind::{
+        BrokenPipe, ConnectionAborted, ConnectionRefused, ConnectionReset, UnexpectedEof,
+    };
+    let dropped = [BrokenPipe, ConnectionAborted, ConnectionRefused, ConnectionReset, UnexpectedEof];
+    matches!(error, ureq::Error::Io(error) if dropped.contains(&error.kind()))
+}
+
+fn retry_after(response: &Response<Vec<u8>>) -> Option<Duration> {
     response.headers().get("Retry-After")?.to_str().ok()?.trim().parse().ok().map(Duration::from_secs)
 }
 
@@ -114,7 +136,8 @@ fn timeout(environment: &Environment) -> Result<Duration> {
     let Some(text) = environment.non_empty("TGPIPE_HTTP_TIMEOUT") else { return Ok(DEFAULT_TIMEOUT) };
     let seconds = text.trim().parse().ok().filter(|&seconds| seconds > 0.0 && seconds <= MAX_TIMEOUT_SECONDS);
     seconds.map(Duration::from_secs_f64).ok_or_else(|| {
-        Diagnostic::error("TGPIPE_HTTP_TIMEOUT is not a usable time-out")
+        ErrorKind::Usage
+            .error("TGPIPE_HTTP_TIMEOUT is not a usable time-out")
             .help(format!("set it to a number of seconds above 0 and up to {MAX_TIMEOUT_SECONDS}"))
     })
 }
@@ -126,7 +149,8 @@ fn trusted_roots(environment: &Environment) -> Result<Vec<Certificate<'static>>>
     for name in ["CI_SERVER_TLS_CA_FILE", "SSL_CERT_FILE"] {
         let Some(path) = environment.non_empty(name) else { continue };
         bundles.push(fs::read(path).map_err(|error| {
-            Diagnostic::error(format!("cannot read the file that {name} names: {}", error.kind()))
+            ErrorKind::Io
+                .error(format!("cannot read the file that {name} names: {}", error.kind()))
                 .help("point it at a PEM file of certificates, or unset it")
         })?);
     }

@@ -1,7 +1,9 @@
-//! GitLab's API.
+//! GitLab: its variables, its API, and the names that it accepts.
 
+mod ci;
 mod deployments;
 pub mod http;
 pub mod names;
 
+pub use ci::{Ci, CommitVariable, MergeRequestCheckout, Trigger};
 pub use deployments::{Deployment, Deployments};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 
 use super::{LintOutcome, Linter, Rule, Subject};
-use crate::diagnostic::{Diagnostic, Result, counted};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, counted};
 use crate::path::RepoPath;
 use crate::repo::tree::decode;
 use crate::settings::yaml;
@@ -45,7 +45,8 @@ impl Baseline {
     /// A project with no such file accepts nothing.
     pub fn load(linter: &Linter) -> Result<Self> {
         let (file, index) = (linter.settings.directory.child(FILE_NAME), &linter.project.sources.index);
-        let text = index.get(&file).map(|node| index.bytes(node)).transpose()?.map(decode);
+        let text = index.get(&file).map(|node| index.bytes(node)).transpose();
+        let text = text.map_err(|error| error.with_kind(ErrorKind::Io))?.map(decode);
         Self::parse(file, &text.unwrap_or_default())
     }
 
@@ -56,17 +57,18 @@ impl Baseline {
         {
             let message =
                 format!("the baseline has version {newer}, and this tgpipe reads version {VERSION}");
-            return Err(Diagnostic::error(message).at(at("version")).help("upgrade tgpipe"));
+            return Err(ErrorKind::Settings.error(message).at(at("version")).help("upgrade tgpipe"));
         }
         let BaselineFile { version, accepted } = yaml::parse(&file, text)?;
         if accepted.is_some() && version != Some(VERSION) {
-            let error = Diagnostic::error(format!("the baseline lacks `version: {VERSION}`"));
+            let error = ErrorKind::Settings.error(format!("the baseline lacks `version: {VERSION}`"));
             return Err(error.at(at("version")).help(format!("add that line, or {REWRITE}")));
         }
         let directory = file.directory();
         let path = |written: &str| {
             directory.join(written).ok_or_else(|| {
-                Diagnostic::error(format!("{written} is outside the repository"))
+                ErrorKind::Settings
+                    .error(format!("{written} is outside the repository"))
                     .at(at(written))
                     .help(REWRITE)
             })

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::jobs::{Job, keys, literal};
 use super::templates::Templates;
 use super::{Generator, Mode};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{ErrorKind, Result};
 use crate::settings::{JobKeys, Remediate};
 
 pub struct Document {
@@ -35,7 +35,8 @@ impl Generator<'_> {
         jobs.sort_by(|a, b| a.stage.cmp(&b.stage));
         for job in jobs {
             if document.insert(job.name.clone(), laid_out(&job, &names).into()).is_some() {
-                let error = Diagnostic::error(format!("two stacks would get the job name {}", job.name));
+                let error =
+                    ErrorKind::Pipeline.error(format!("two stacks would get the job name {}", job.name));
                 return Err(error.help("rename one of their directories"));
             }
         }

@@ -17,9 +17,7 @@ impl Generator<'_> {
 
     /// The limit is on the Ruby objects that the YAML becomes. It was 1 MiB before GitLab 17.3.
     fn max_parsed_size(&self) -> usize {
-        let part = |name| self.environment.get(name)?.parse::<u32>().ok();
-        let version = part("CI_SERVER_VERSION_MAJOR").zip(part("CI_SERVER_VERSION_MINOR"));
-        if version.is_some_and(|version| version < (17, 3)) { 1 << 20 } else { 2 << 20 }
+        if self.ci.server_version.is_some_and(|version| version < (17, 3)) { 1 << 20 } else { 2 << 20 }
     }
 }
 

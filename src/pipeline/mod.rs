@@ -13,8 +13,9 @@ mod yaml;
 use serde_json::Value;
 
 use crate::change::Selection;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::environment::Environment;
+use crate::gitlab::Ci;
 use crate::project::Project;
 use crate::settings::Settings;
 use crate::stack::terragrunt::TerragruntAction;
@@ -47,6 +48,7 @@ pub struct Generator<'a> {
     pub project: &'a Project,
     pub settings: &'a Settings,
     pub environment: &'a Environment,
+    pub ci: &'a Ci,
     pub mode: Mode,
 }
 
@@ -66,7 +68,7 @@ impl Generator<'_> {
                 "{name} is set in this job's environment, and would override it in every generated job"
             );
             let help = "remove or rename that variable in the parent pipeline and in the project's and group's CI/CD settings";
-            return Err(Diagnostic::error(message).help(help));
+            return Err(ErrorKind::Usage.error(message).help(help));
         }
         let steps = self.steps(selection)?;
         let templates = templates::Templates::new(self.project, self.settings)?;

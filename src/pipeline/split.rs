@@ -15,7 +15,7 @@ use super::jobs::{Gate, Job, Stage, keys};
 use super::steps::{Pass, Step};
 use super::templates::Templates;
 use super::{Generator, Mode, yaml};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::settings::{Approval, Remediate};
 
 const PARTS_DIRECTORY: &str = ".tgpipe/parts";
@@ -122,12 +122,13 @@ impl Generator<'_> {
 fn pack(text: &str) -> Result<String> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
     let packed = encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish());
-    let packed =
-        packed.map_err(|error| Diagnostic::error(format!("cannot compress the pipeline: {error}")))?;
+    let packed = packed
+        .map_err(|error| ErrorKind::Pipeline.error(format!("cannot compress the pipeline: {error}")))?;
     Ok(packed.chunks(57).map(|line| BASE64_STANDARD.encode(line) + "\n").collect())
 }
 
 fn too_large(what: &str) -> Diagnostic {
-    Diagnostic::error(what)
+    ErrorKind::Pipeline
+        .error(what)
         .help("raise `pipeline.limits.jobs` if your GitLab allows more, or generate one directory at a time")
 }

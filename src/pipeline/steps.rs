@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Generator, Mode};
 use crate::change::Selection;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{ErrorKind, Result};
 use crate::gitlab::names::stack_name;
 use crate::path::RepoPath;
 use crate::project::graph::{Role, StackId, kahn, sort_unique};
@@ -160,7 +160,7 @@ impl Schedule<'_> {
         if let Some(stuck) =
             (0..removals.len()).find(|removal| order.len() < removals.len() && !order.contains(removal))
         {
-            let error = Diagnostic::error(format!(
+            let error = ErrorKind::Pipeline.error(format!(
                 "the removed stacks around {} depended on one another",
                 removals[stuck].stack.path
             ));

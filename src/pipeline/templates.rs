@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::jobs::{Job, keys};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::path::RepoPath;
 use crate::project::Project;
 use crate::settings::{JobKeys, Settings};
@@ -22,8 +22,9 @@ pub struct Templates<'a> {
 
 impl<'a> Templates<'a> {
     pub fn new(project: &Project, settings: &'a Settings) -> Result<Self> {
-        let embedded = serde_saphyr::from_str(EMBEDDED)
-            .map_err(|error| Diagnostic::error(format!("the embedded templates are damaged: {error}")))?;
+        let embedded = serde_saphyr::from_str(EMBEDDED).map_err(|error| {
+            ErrorKind::Pipeline.error(format!("the embedded templates are damaged: {error}"))
+        })?;
         let mut warnings = Vec::new();
         let texts = settings.pipeline.include.iter().map(|entry| {
             let path = entry
@@ -59,8 +60,8 @@ impl<'a> Templates<'a> {
             None => true,
         };
         if let Some(missing) = wanted.iter().find(|name| !is_defined(name)) {
-            let error =
-                Diagnostic::error(format!("this pipeline extends `{missing}`, which nothing defines"));
+            let error = ErrorKind::Settings
+                .error(format!("this pipeline extends `{missing}`, which nothing defines"));
             let help = "define it in a file under `pipeline.include`; tgpipe's templates/jobs.yml has every job to start from";
             return Err(error
                 .at(self.settings.span_of(if include.is_empty() { missing } else { "include" }))

@@ -16,7 +16,7 @@ pub use load::{Loaded, NotAStack, StackLoader};
 pub use producers::Owner;
 pub use warnings::is_allowed;
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{ErrorKind, Result};
 use crate::path::RepoPath;
 use crate::project::graph::{EdgeKind, Graph, StackId, reachable, sort_unique};
 use crate::settings::Settings;
@@ -41,7 +41,7 @@ pub struct Project {
 impl Project {
     pub fn load(mut sources: Revision, settings: &Settings) -> Result<Self> {
         let top = sources.index.get(&settings.directory);
-        let top = top.ok_or_else(|| Diagnostic::error(format!("cannot read {}", settings.directory)))?;
+        let top = top.ok_or_else(|| ErrorKind::Io.error(format!("cannot read {}", settings.directory)))?;
         let found = discover(&sources.index, top);
         let expansion = Expansion::new(&mut sources, found.stack_files);
         let on_disk = found.configs.into_iter().filter(|directory| !expansion.supersedes(directory));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::reasons::describe;
 use super::why::place_of;
 use crate::change::{Reason, Selection};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::path::RepoPath;
 use crate::project::Project;
 use crate::project::graph::{EdgeKind, Role, StackId, sort_unique};
@@ -35,7 +35,7 @@ pub fn document(diagnostics: &[Diagnostic], content: impl Serialize) -> Result<V
     });
     let document = JsonDocument { version: 1, diagnostics: diagnostics.collect(), content };
     let mut bytes = serde_json::to_vec_pretty(&document)
-        .map_err(|error| Diagnostic::error(format!("cannot write JSON: {error}")))?;
+        .map_err(|error| ErrorKind::Io.error(format!("cannot write JSON: {error}")))?;
     bytes.push(b'\n');
     Ok(bytes)
 }

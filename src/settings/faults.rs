@@ -1,7 +1,7 @@
 //! What the types allow and tgpipe does not.
 
 use super::Settings;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, ErrorKind};
 
 /// Job keys that hold the order, the gate or the saved plan.
 const RESERVED_JOB_KEYS: [&str; 11] = [
@@ -30,7 +30,9 @@ impl Settings {
         if let Some((key, _, least)) = minimums.into_iter().find(|(_, value, least)| value < least) {
             return Some((
                 key,
-                Diagnostic::error(format!("`{key}` is too small")).help(format!("use {least} or more")),
+                ErrorKind::Settings
+                    .error(format!("`{key}` is too small"))
+                    .help(format!("use {least} or more")),
             ));
         }
         let jobs = std::iter::once(&self.pipeline.job).chain(self.stacks.iter().map(|rule| &rule.job));
@@ -50,7 +52,8 @@ impl Settings {
             };
             Some((
                 key,
-                Diagnostic::error(format!("a `job` may not set `{key}`"))
+                ErrorKind::Settings
+                    .error(format!("a `job` may not set `{key}`"))
                     .help(format!("remove it: {reason}")),
             ))
         })

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_saphyr::{Error, UserMessageFormatter};
 
-use crate::diagnostic::{Diagnostic, Result, Span, nearest};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span, nearest};
 use crate::path::RepoPath;
 
 /// An empty file, or one with only comments, gives the defaults.
@@ -46,7 +46,7 @@ fn explain(file: &RepoPath, error: &Error) -> Diagnostic {
             (message.to_owned(), "correct the file; indent with spaces and put globs in quotes".to_owned())
         }
     };
-    Diagnostic::error(message).at(span).help(help)
+    ErrorKind::Settings.error(message).at(span).help(help)
 }
 
 /// Where a word first stands outside a comment, for faults that are found after parsing.

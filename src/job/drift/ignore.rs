@@ -3,7 +3,7 @@
 use regex::RegexSet;
 use rustc_hash::FxHashSet;
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{ErrorKind, Result};
 use crate::job::review::{Action, Difference, Plan, PlannedChange};
 use crate::settings::Pattern;
 
@@ -36,7 +36,8 @@ impl<'a> Assessment<'a> {
         let outputs = plan.outputs.iter().filter(is_drift).collect();
         let assessment = Self { resources, outputs, ignored };
         if assessment.is_clean() && !plan.complete {
-            return Err(Diagnostic::error("the plan is incomplete, so it cannot show that nothing drifted")
+            return Err(ErrorKind::Io
+                .error("the plan is incomplete, so it cannot show that nothing drifted")
                 .help("plan the whole stack, without `-target` or deferred changes"));
         }
         Ok(assessment)
@@ -53,7 +54,8 @@ impl Rules {
     fn new(patterns: &[Pattern]) -> Result<Self> {
         let whole = patterns.iter().map(|pattern| format!(r"\A(?:{})\z", pattern.0.as_str()));
         RegexSet::new(whole).map(Self).map_err(|_| {
-            Diagnostic::error("the patterns in `drift.ignore` cannot be combined")
+            ErrorKind::Settings
+                .error("the patterns in `drift.ignore` cannot be combined")
                 .help("make them smaller, and end none with a comment")
         })
     }

@@ -1,14 +1,14 @@
 //! The report as a message for a Slack-compatible webhook.
 
 use super::report::DriftReport;
-use crate::environment::Environment;
+use crate::gitlab::Ci;
 
 /// The list of stacks ends once it passes this many bytes, which keeps the message under 4,000.
 const LIST_BUDGET: usize = 2500;
 const LONGEST_NAME: usize = 150;
 
-pub fn slack(report: &DriftReport, environment: &Environment) -> serde_json::Value {
-    let project = environment.non_empty("CI_PROJECT_PATH").map(|path| format!(" for {}", code(path)));
+pub fn slack(report: &DriftReport, ci: &Ci) -> serde_json::Value {
+    let project = ci.project_path.as_ref().map(|path| format!(" for {}", code(path)));
     let mut text = format!("*Drift report*{}\n{}.", project.unwrap_or_default(), report.headline());
     let mut entries = report.entries();
     for (state, stack, note) in entries.by_ref() {
@@ -22,8 +22,8 @@ pub fn slack(report: &DriftReport, environment: &Environment) -> serde_json::Val
         0 => {}
         rest => text += &format!("\n… and {rest} more"),
     }
-    for (variable, label) in [("CI_JOB_URL", "Full report"), ("CI_PIPELINE_URL", "Pipeline")] {
-        if let Some(url) = environment.non_empty(variable) {
+    for (url, label) in [(&ci.job_url, "Full report"), (&ci.pipeline_url, "Pipeline")] {
+        if let Some(url) = url {
             text += &format!("\n<{}|{label}>", escape(url).replace('|', "%7C"));
         }
     }

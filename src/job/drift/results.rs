@@ -1,14 +1,14 @@
 //! The files in which drift jobs leave their results: addresses, actions and attribute names, never values.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Assessment;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{ErrorKind, Result};
 use crate::job::review::{Action, PlannedChange, printable, summary};
 
 const RESULT: &str = "json";
@@ -74,8 +74,9 @@ impl ResultFile {
             fs::read_dir(directory).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         match paths {
             Ok(paths) => Ok(paths.into_iter().filter(|path| is_result(path)).map(Self).collect()),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-            Err(error) => Err(Diagnostic::error(format!("cannot read {}: {error}", directory.display()))
+            Err(error) if error.kind() == NotFound => Ok(Vec::new()),
+            Err(error) => Err(ErrorKind::Io
+                .error(format!("cannot read {}: {error}", directory.display()))
                 .help("name the directory that `tgpipe drift check` wrote to")),
         }
     }
@@ -90,7 +91,8 @@ impl ResultFile {
 
     pub fn read(&self) -> Result<CheckRecord> {
         let unusable = |reason: String| {
-            Diagnostic::error(format!("no usable drift result in {}: {reason}", self.0.display()))
+            ErrorKind::Io
+                .error(format!("no usable drift result in {}: {reason}", self.0.display()))
                 .help("run the stack's drift job again")
         };
         let bytes = fs::read(&self.0).map_err(|error| unusable(error.to_string()))?;
@@ -100,10 +102,9 @@ impl ResultFile {
     /// Withdraws the marker of an earlier check, which says nothing about a new one.
     pub fn unmark(&self) -> Result<()> {
         match fs::remove_file(self.marker()) {
-            Err(error) if error.kind() != ErrorKind::NotFound => {
-                Err(Diagnostic::error(format!("cannot write to {}: {error}", self.marker().display()))
-                    .help("choose a results directory that you can write to"))
-            }
+            Err(error) if error.kind() != NotFound => Err(ErrorKind::Io
+                .error(format!("cannot write to {}: {error}", self.marker().display()))
+                .help("choose a results directory that you can write to")),
             _ => Ok(()),
         }
     }

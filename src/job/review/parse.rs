@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 
 use super::difference::Transition;
 use super::{Action, Plan, PlannedChange, printable};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::repo::tree;
 
 const HOW_TO_MAKE: &str =
@@ -107,7 +107,7 @@ impl Plan {
     pub fn read(path: &Path) -> Result<Self> {
         let name = printable(&path.display().to_string());
         let bytes = fs::read(path)
-            .map_err(|error| Diagnostic::error(format!("cannot read {name}: {error}")).help(HOW_TO_MAKE))?;
+            .map_err(|error| ErrorKind::Io.error(format!("cannot read {name}: {error}")).help(HOW_TO_MAKE))?;
         let text = tree::decode(bytes);
         check_header(&name, &text)?;
         let body: PlanBody = serde_json::from_str(&text).map_err(|error| malformed(&name, &error))?;
@@ -116,7 +116,7 @@ impl Plan {
 }
 
 fn check_header(name: &str, text: &str) -> Result<()> {
-    let foreign = |what: &str| Err(Diagnostic::error(format!("{name} is {what}")).help(HOW_TO_MAKE));
+    let foreign = |what: &str| Err(ErrorKind::Io.error(format!("{name} is {what}")).help(HOW_TO_MAKE));
     match text.trim_start() {
         "" => return foreign("empty"),
         text if text.starts_with("PK\x03\x04") => return foreign("a binary plan, not its JSON form"),
@@ -133,14 +133,16 @@ fn check_header(name: &str, text: &str) -> Result<()> {
         return foreign("a state, not a plan");
     }
     if header.errored {
-        return Err(Diagnostic::error(format!("{name} is a plan that failed, so it may leave changes out"))
+        return Err(ErrorKind::Io
+            .error(format!("{name} is a plan that failed, so it may leave changes out"))
             .help("fix the errors that the plan printed, and plan again"));
     }
     let has_changes = header.planned_values.is_some() || header.resource_changes.is_some();
     match header.format_version {
         Some(version) if !matches!(version.split('.').next(), Some("0" | "1")) => {
             let version = printable(&version);
-            Err(Diagnostic::error(format!("{name} has format_version {version}, which tgpipe cannot read"))
+            Err(ErrorKind::Io
+                .error(format!("{name} has format_version {version}, which tgpipe cannot read"))
                 .help("upgrade tgpipe: this one reads versions 0.x and 1.x"))
         }
         Some(_) if has_changes => Ok(()),
@@ -151,7 +153,8 @@ fn check_header(name: &str, text: &str) -> Result<()> {
 /// The parser's own message is left out, because it can quote a value.
 fn malformed(name: &str, error: &serde_json::Error) -> Diagnostic {
     let fault = if error.is_eof() { "is truncated" } else { "is not a well-formed plan" };
-    Diagnostic::error(format!("{name} {fault} at line {}, column {}", error.line(), error.column()))
+    ErrorKind::Io
+        .error(format!("{name} {fault} at line {}, column {}", error.line(), error.column()))
         .help(HOW_TO_MAKE)
 }
 
@@ -214,7 +217,8 @@ impl Resource {
             ["delete" | "forget", "create"] | ["create", "delete" | "forget"] => Action::Replace,
             _ => {
                 let message = format!("the plan has the unknown action {actions:?} for {}", self.address);
-                return Err(Diagnostic::error(printable(&message))
+                return Err(ErrorKind::Io
+                    .error(printable(&message))
                     .help("upgrade tgpipe: this one cannot tell whether that destroys anything"));
             }
         };

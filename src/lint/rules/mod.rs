@@ -16,7 +16,7 @@ mod unsafe_mocks;
 mod zone_with_certificate;
 
 use super::{Finding, Linter};
-use crate::diagnostic::{Diagnostic, Result, Severity, nearest};
+use crate::diagnostic::{ErrorKind, Result, Severity, nearest};
 use crate::project::Project;
 use crate::project::graph::{Edge, EdgeKind, StackId};
 use crate::settings::{Level, Settings};
@@ -70,7 +70,7 @@ impl Rule {
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None => format!("use one of: {}", names.join(", ")),
             };
-            Diagnostic::error(format!("unknown rule `{name}`")).help(help)
+            ErrorKind::Usage.error(format!("unknown rule `{name}`")).help(help)
         })
     }
 

@@ -8,8 +8,6 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
 
-use crate::environment::Environment;
-
 pub const TIME_LIMIT: Duration = Duration::from_secs(300);
 
 const SETTINGS: [&str; 9] = [
@@ -37,24 +35,35 @@ const VARIABLES: [(&str, &str); 7] = [
 const LOCATIONS: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
+/// What the surroundings of this process decide about git.
+#[derive(Clone, Default)]
+pub struct GitAccess {
+    /// Where to look for the executable: the value of `PATH`.
+    pub search_path: Option<String>,
+    /// What a runner cloned for this job. It is trusted whoever owns it.
+    pub job_checkout: Option<PathBuf>,
+    /// In CI an askpass program supplies a token; anywhere else it opens a prompt.
+    pub may_ask: bool,
+}
+
 #[derive(Clone)]
 pub struct Git {
     program: PathBuf,
     root: PathBuf,
     any_owner: bool,
-    /// In CI an askpass program supplies a token; anywhere else it opens a prompt.
     may_ask: bool,
 }
 
 impl Git {
-    pub fn find(root: &Path, any_owner: bool, environment: &Environment) -> Option<Self> {
+    pub fn find(root: &Path, any_owner: bool, access: &GitAccess) -> Option<Self> {
         let is_program = |file: &PathBuf| {
             file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
         };
         // A relative entry would find a program in the repository.
-        let directories = std::env::split_paths(environment.get("PATH")?).filter(|path| path.is_absolute());
+        let directories =
+            std::env::split_paths(access.search_path.as_ref()?).filter(|path| path.is_absolute());
         let program = directories.map(|directory| directory.join("git")).find(is_program)?;
-        Some(Self { program, root: root.to_owned(), any_owner, may_ask: environment.is_gitlab() })
+        Some(Self { program, root: root.to_owned(), any_owner, may_ask: access.may_ask })
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {

@@ -2,7 +2,7 @@
 
 use super::objects::Commit;
 use super::repository::{Repository, failure};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{ErrorKind, Result};
 
 const DEEPENINGS: [&str; 3] = ["--deepen=100", "--deepen=2000", "--unshallow"];
 
@@ -13,7 +13,9 @@ impl Repository {
 
     pub fn head(&self) -> Result<Commit> {
         self.resolve("HEAD")?.ok_or_else(|| {
-            Diagnostic::error("the repository has no commit to compare").help("commit first, or pass --all")
+            ErrorKind::Git
+                .error("the repository has no commit to compare")
+                .help("commit first, or pass --all")
         })
     }
 
@@ -34,14 +36,16 @@ impl Repository {
             }
             if cuts.is_empty() {
                 return bases.into_iter().min().ok_or_else(|| {
-                    Diagnostic::error(format!("{name} and HEAD have no common history"))
+                    ErrorKind::Git
+                        .error(format!("{name} and HEAD have no common history"))
                         .help("name the branch that this one started from, or pass --all")
                 });
             }
             progress(&format!("fetching the history back to {name}"));
             if !deepenings.next().is_some_and(|option| self.deepen(&cuts, option)) {
                 let message = format!("this clone is too shallow to find the merge base with {name}");
-                return Err(Diagnostic::error(message)
+                return Err(ErrorKind::Git
+                    .error(message)
                     .help("run `git fetch --unshallow`; in GitLab, set GIT_DEPTH: \"0\" on this job"));
             }
         }

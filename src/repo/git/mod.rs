@@ -20,5 +20,6 @@ mod tests;
 mod versions;
 
 pub use changes::{Against, ChangeKind, FileChange};
+pub use command::GitAccess;
 pub use objects::Commit;
 pub use repository::Repository;

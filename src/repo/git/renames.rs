@@ -6,7 +6,7 @@ use super::backend::repo_path;
 use super::changes::{Against, ChangeKind};
 use super::objects::Commit;
 use super::repository::Repository;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{ErrorKind, Result};
 use crate::path::RepoPath;
 use crate::repo::tree::Tree;
 
@@ -27,7 +27,8 @@ impl Repository {
         };
         let new = if against == Against::Head { self.tree(&self.head()?)? } else { self.work_tree()? };
         pair(&files(self.tree(base)?, ChangeKind::Deleted), &files(new, ChangeKind::Added)).map_err(|error| {
-            Diagnostic::error(format!("cannot look for renamed files: {}", error.message()))
+            ErrorKind::Git
+                .error(format!("cannot look for renamed files: {}", error.message()))
                 .help("add and remove the stacks in separate changes")
         })
     }

@@ -7,12 +7,11 @@ use std::{fs, io};
 use rustc_hash::FxHashMap;
 
 use super::backend::{Checkout, GitBackend};
-use super::command::Git;
+use super::command::{Git, GitAccess};
 use super::executable::Executable;
 use super::library::Library;
 use super::objects::{self, Commit, Directory, ObjectId};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::environment::Environment;
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::path::RepoPath;
 
 /// Cheap to clone, and usable from any thread.
@@ -23,16 +22,16 @@ pub struct Repository {
     pub(super) git: Option<Git>,
     /// The remote that holds what a partial clone left out.
     pub(super) promisor: Option<String>,
-    environment: Arc<Environment>,
+    access: Arc<GitAccess>,
     /// Shared by all commits, which have most directories in common.
     directories: Arc<RwLock<FxHashMap<ObjectId, Arc<Directory>>>>,
 }
 
 impl Repository {
-    pub fn open(root: &Path, environment: &Environment) -> Result<Self> {
+    pub fn open(root: &Path, access: &GitAccess) -> Result<Self> {
         let root = root.canonicalize().map_err(failure)?;
-        let any_owner = is_job_checkout(&root, environment);
-        let git = Git::find(&root, any_owner, environment);
+        let any_owner = is_job_checkout(&root, access);
+        let git = Git::find(&root, any_owner, access);
         let promisor = promisor(&root);
         // libgit2 fetches nothing on demand, and from a linked work tree it misses that a clone is shallow.
         let is_linked = git_directory(&root).join("commondir").exists();
@@ -50,13 +49,13 @@ impl Repository {
                 return Err(failure(needs_git(reason)));
             }
         };
-        let environment = Arc::new(environment.clone());
-        Ok(Self { root, backend, git, promisor, environment, directories: Arc::default() })
+        let access = Arc::new(access.clone());
+        Ok(Self { root, backend, git, promisor, access, directories: Arc::default() })
     }
 
     /// libgit2 reads where a shallow history ends only when it opens the repository.
     pub(super) fn reopen(&self) -> Result<Self> {
-        Self::open(&self.root, &self.environment)
+        Self::open(&self.root, &self.access)
     }
 
     /// The repository that is checked out in a submodule's directory.
@@ -65,7 +64,7 @@ impl Repository {
         if !is_real(&root) || !root.join(".git").exists() {
             return Ok(None);
         }
-        let opened = Self::open(&root, &self.environment);
+        let opened = Self::open(&root, &self.access);
         opened.map(Some).map_err(|error| io::Error::other(format!("submodule {path}: {}", error.message)))
     }
 
@@ -75,7 +74,7 @@ impl Repository {
             return ask(git);
         }
         // A handle of its own, so that a long scan does not hold up the reading of objects.
-        let library = Library::open(&self.root, is_job_checkout(&self.root, &self.environment));
+        let library = Library::open(&self.root, is_job_checkout(&self.root, &self.access));
         library.map_err(io::Error::other).and_then(|library| ask(&library)).map_err(needs_git)
     }
 
@@ -133,7 +132,7 @@ pub fn failure(error: io::Error) -> Diagnostic {
         io::ErrorKind::Unsupported => "install git, which this kind of clone needs, or use a plain clone",
         _ => "check that `git status` and `git fetch` work here, or clone the repository again",
     };
-    Diagnostic::error(format!("cannot read the git repository: {error}")).help(help)
+    ErrorKind::Git.error(format!("cannot read the git repository: {error}")).help(help)
 }
 
 fn needs_git(reason: impl ToString) -> io::Error {
@@ -148,14 +147,15 @@ fn foreign_owner(root: &Path) -> Diagnostic {
     let path = root.display().to_string();
     let is_plain = path.chars().all(|letter| letter.is_alphanumeric() || "/._-".contains(letter));
     let word = if is_plain { path } else { format!("'{}'", path.replace('\'', r"'\''")) };
-    Diagnostic::error("the git repository belongs to another user")
+    ErrorKind::Git
+        .error("the git repository belongs to another user")
         .help(format!("if you trust it, run: git config --global --add safe.directory {word}"))
 }
 
 /// The runner clones as one user, and the job's image often runs as another.
-fn is_job_checkout(root: &Path, environment: &Environment) -> bool {
-    let project = environment.non_empty("CI_PROJECT_DIR").and_then(|path| fs::canonicalize(path).ok());
-    environment.is_gitlab() && project.is_some_and(|project| root.starts_with(project))
+fn is_job_checkout(root: &Path, access: &GitAccess) -> bool {
+    let project = access.job_checkout.as_ref().and_then(|path| fs::canonicalize(path).ok());
+    project.is_some_and(|project| root.starts_with(project))
 }
 
 /// In a linked work tree or a submodule, `.git` is a file that names the directory.

@@ -12,7 +12,6 @@ use proptest::test_runner::RngSeed;
 use tempfile::TempDir;
 
 use super::*;
-use crate::environment::Environment;
 use crate::path::RepoPath;
 use crate::repo::tree::{Disk, Kind, Tree};
 
@@ -81,9 +80,8 @@ fn commit(root: &Path) -> Commit {
 }
 
 fn open(root: &Path, has_git: bool) -> Repository {
-    let environment: Environment =
-        has_git.then(|| ("PATH", std::env::var("PATH").unwrap())).into_iter().collect();
-    Repository::open(root, &environment).unwrap()
+    let search_path = has_git.then(|| std::env::var("PATH").unwrap());
+    Repository::open(root, &GitAccess { search_path, ..GitAccess::default() }).unwrap()
 }
 
 fn contents(tree: &dyn Tree) -> BTreeMap<RepoPath, (Kind, Vec<u8>)> {
