@@ -87,6 +87,11 @@ impl RepoPath {
         if directory.is_root() || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
     }
 
+    /// This path without a directory that it is inside of, for people to read.
+    pub fn shortened(&self, directory: &Self) -> String {
+        self.below(directory).filter(|rest| !rest.is_empty()).map_or_else(|| self.to_string(), str::to_owned)
+    }
+
     pub fn is_within(&self, directory: &Self) -> bool {
         self.below(directory).is_some()
     }

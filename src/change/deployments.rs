@@ -192,19 +192,19 @@ fn compare(
     let Comparer { project, settings, repository, .. } = comparer;
     let difference =
         comparer.difference(commit, Against::Head, repository.changes(commit, Against::Head)?)?;
-    let mut relevant =
-        reachable(project.stacks.len(), stacks, |stack| project.graph.upstream(stack).map(|edge| edge.to));
-    stacks.iter().for_each(|stack| relevant[*stack] = true);
+    let mut relevant = reachable(stacks, |stack| project.graph.upstream(stack).map(|edge| edge.to));
+    relevant.extend(stacks);
     // Other stacks matter only if one is gone, or may have stopped providing what these read.
     let has_unowned_read = |stack: StackId| {
-        relevant[stack] && project.owners[stack].iter().any(|owner| !matches!(owner, Owner::Stacks(_)))
+        relevant.contains(&stack)
+            && project.owners[stack].iter().any(|owner| !matches!(owner, Owner::Stacks(_)))
     };
     let is_structural =
         |change: &FileChange| change.kind == ChangeKind::Deleted || change.path.name() == STACK_FILE;
     let is_wide = difference.listed.iter().any(is_structural)
         || project.ids().any(has_unowned_read)
         || !project.expansion.units.is_empty();
-    let among: Vec<_> = project.ids().filter(|stack| is_wide || relevant[*stack]).collect();
+    let among: Vec<_> = project.ids().filter(|stack| is_wide || relevant.contains(stack)).collect();
     let touched = difference.changes.touched(project, settings, &among);
     let mut history = comparer.history(difference, &Vec::from_iter(touched.iter().map(|(id, _)| *id)))?;
     let own = touched

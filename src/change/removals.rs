@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::past::Before;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::path::RepoPath;
+use crate::project::Preparation;
 use crate::project::graph::{Edge, Role, StackId, reachable};
 use crate::repo::git::Commit;
 use crate::stack::Stack;
@@ -17,8 +18,7 @@ pub struct Removal {
     /// As it was at `commit`.
     pub stack: Arc<Stack>,
     pub commit: Commit,
-    /// The stack files to generate at that commit.
-    pub generate: Vec<RepoPath>,
+    pub preparation: Preparation,
     /// Today's stacks that used it, directly or not.
     pub former_dependents: Vec<StackId>,
     pub former_direct_dependents: Vec<StackId>,
@@ -61,15 +61,15 @@ impl Before<'_> {
         };
         let is_retired = |stack: &StackId| retired.binary_search(stack).is_ok();
         // What lies beyond another removed stack is waited for through that one.
-        let beyond = reachable(self.stacks.len(), &[old], |stack| {
-            users(stack).filter(move |_| stack == old || !is_retired(&stack))
-        });
+        let beyond =
+            reachable(&[old], |stack| users(stack).filter(move |_| stack == old || !is_retired(&stack)));
         let direct: Vec<_> = self.graph.downstream(old).filter_map(|edge| self.today(edge.from)).collect();
-        let all = (0..beyond.len()).filter(|stack| beyond[*stack]);
+        let all = std::collections::BTreeSet::from_iter(beyond);
+        let all = all.iter().copied();
         let mut removal = Removal {
             stack: self.stacks[old].clone(),
             commit: self.commit.clone(),
-            generate: crate::project::stack_files_for(&self.stacks, &self.graph, old),
+            preparation: Preparation::of(&self.stacks, &self.graph, old),
             former_dependents: all
                 .clone()
                 .chain([old])

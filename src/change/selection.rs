@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::change::{Filter, History, LeftOut, Reason, Removal, Seed, Spread, SuspectMove};
 use crate::diagnostic::{Diagnostic, Severity, fold};
 use crate::path::RepoPath;
-use crate::project::graph::StackId;
+use crate::project::graph::{StackId, Wait};
 use crate::project::{Project, is_allowed};
 use crate::repo::git::Commit;
 use crate::settings::{Dependents, Level};
@@ -46,6 +46,8 @@ pub struct Selection {
     pub may_apply: Vec<bool>,
     /// Each stack's layer among those that get jobs.
     pub layers: Vec<usize>,
+    /// What `after` asks of the stacks that get jobs.
+    pub waits: Vec<Wait>,
     pub removals: Vec<Removal>,
     /// Any error means that no pipeline may be written.
     pub diagnostics: Vec<Diagnostic>,
@@ -77,16 +79,20 @@ impl Selection {
             left_out,
             may_apply: in_apply_mode.iter().map(Option::is_none).collect(),
             layers: Vec::new(),
+            waits: Vec::new(),
             removals,
             diagnostics: Vec::new(),
         };
-        selection.layers = project.graph.layers(|stack| selection.has_job(stack));
+        selection.waits =
+            project.waits.iter().filter_map(|wait| wait.among(|stack| selection.has_job(stack))).collect();
+        selection.layers = project.graph.layers(|stack| selection.has_job(stack), &selection.waits);
         let objections = selection.objections(project, filter, suspect_moves, &spared);
         let about_stacks = project.ids().flat_map(|stack| selection.diagnostics_of(project, filter, stack));
         selection.diagnostics = fold(
             diagnostics
                 .into_iter()
                 .chain(project.idle_settings(filter.settings))
+                .chain(project.impossible_wait())
                 .chain(objections)
                 .chain(about_stacks),
         );
@@ -95,6 +101,21 @@ impl Selection {
 
     pub fn has_job(&self, stack: StackId) -> bool {
         self.spread.is_affected(stack) && self.left_out[stack].is_none()
+    }
+
+    /// Empty for a stack that is not affected. Following each first reason upstream ends at a seed.
+    pub fn reasons(&self, stack: StackId) -> &[Reason] {
+        &self.spread.reasons[stack]
+    }
+
+    /// False for an affected stack that only settles.
+    pub fn in_first_pass(&self, stack: StackId) -> bool {
+        self.spread.in_first_pass[stack]
+    }
+
+    /// For a stack that settles: how many cycle-closing reads lie between it and the first pass.
+    pub fn second_pass(&self, stack: StackId) -> Option<usize> {
+        self.spread.second_pass[stack]
     }
 
     /// The stacks that get jobs, by layer.

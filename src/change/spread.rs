@@ -91,14 +91,14 @@ impl Spread {
             }
             // A stack runs in the last wave that reaches it, unless a reader is waiting for its result.
             producers.extend(closing.iter().map(|edge| edge.to));
-            let mut awaited = reachable(self.reasons.len(), &producers, |stack| {
+            let mut awaited = reachable(&producers, |stack| {
                 project
                     .graph
                     .upstream(stack)
                     .filter(|edge| edge.role != Role::ClosesCycle)
                     .map(|edge| edge.to)
             });
-            producers.iter().for_each(|producer| awaited[*producer] = true);
+            awaited.extend(&producers);
             let mut pending = Vec::new();
             for edge in std::mem::take(&mut closing) {
                 if self.is_affected(edge.to) {
@@ -126,7 +126,7 @@ impl Spread {
                             self.explain(edge);
                         }
                         let joined = &mut self.second_pass[edge.from];
-                        *joined = joined.filter(|_| awaited[edge.from]).or(Some(wave));
+                        *joined = joined.filter(|_| awaited.contains(&edge.from)).or(Some(wave));
                         pending.push(edge.from);
                     }
                 }

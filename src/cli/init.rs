@@ -79,7 +79,7 @@ struct CiFile {
 }
 
 fn advice(existing: &str) -> Vec<&'static str> {
-    let parsed = yaml::parse::<CiFile>(&RepoPath::root().child(CI_FILE), existing).ok();
+    let parsed = yaml::YamlFile::new(RepoPath::root().child(CI_FILE), existing).parse::<CiFile>().ok();
     let has_stages = parsed.as_ref().is_some_and(|file| match &file.stages {
         Some(stages) => stages.iter().skip_while(|stage| *stage != "test").any(|stage| stage == "deploy"),
         // GitLab's default stages fit, but an included file may replace them.

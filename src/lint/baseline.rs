@@ -51,34 +51,36 @@ impl Baseline {
     }
 
     fn parse(file: RepoPath, text: &str) -> Result<Self> {
-        let at = |word: &str| yaml::span_of(&file, text, word);
-        if let Some(newer) =
-            yaml::parse::<VersionHeader>(&file, text)?.version.filter(|found| *found > VERSION)
-        {
+        let source = yaml::YamlFile::new(file.clone(), text);
+        if let Some(newer) = source.parse::<VersionHeader>()?.version.filter(|found| *found > VERSION) {
             let message =
                 format!("the baseline has version {newer}, and this tgpipe reads version {VERSION}");
-            return Err(ErrorKind::Settings.error(message).at(at("version")).help("upgrade tgpipe"));
+            return Err(ErrorKind::Settings
+                .error(message)
+                .at(source.place(&[&"version"]))
+                .help("upgrade tgpipe"));
         }
-        let BaselineFile { version, accepted } = yaml::parse(&file, text)?;
+        let BaselineFile { version, accepted } = source.parse()?;
         if accepted.is_some() && version != Some(VERSION) {
             let error = ErrorKind::Settings.error(format!("the baseline lacks `version: {VERSION}`"));
-            return Err(error.at(at("version")).help(format!("add that line, or {REWRITE}")));
+            return Err(error.at(source.place(&[&"version"])).help(format!("add that line, or {REWRITE}")));
         }
         let directory = file.directory();
-        let path = |written: &str| {
-            directory.join(written).ok_or_else(|| {
-                ErrorKind::Settings
-                    .error(format!("{written} is outside the repository"))
-                    .at(at(written))
-                    .help(REWRITE)
-            })
-        };
         let mut entries = BTreeSet::new();
-        for (rule, listed) in accepted.unwrap_or_default() {
-            let rule = Rule::named(&rule).map_err(|error| error.at(at(&rule)))?;
-            for AcceptedFinding { stack, other, name } in listed.unwrap_or_default() {
-                let other = other.as_deref().map(path).transpose()?;
-                entries.insert((rule.name, Subject { stack: path(&stack)?, other, name }));
+        for (written, listed) in accepted.unwrap_or_default() {
+            let rule =
+                Rule::named(&written).map_err(|error| error.at(source.place(&[&"accepted", &written])))?;
+            for (index, AcceptedFinding { stack, other, name }) in
+                listed.unwrap_or_default().into_iter().enumerate()
+            {
+                let path = |key: &str, path: &str| {
+                    directory.join(path).ok_or_else(|| {
+                        let error = ErrorKind::Settings.error(format!("{path} is outside the repository"));
+                        error.at(source.place(&[&"accepted", &written, &index, &key])).help(REWRITE)
+                    })
+                };
+                let other = other.map(|other| path("other", &other)).transpose()?;
+                entries.insert((rule.name, Subject { stack: path("stack", &stack)?, other, name }));
             }
         }
         Ok(Self { file, entries })

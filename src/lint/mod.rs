@@ -49,7 +49,7 @@ impl<'a> Linter<'a> {
     pub fn new(project: &'a Project, filter: &'a Filter, moves: Option<&'a [SuspectMove]>) -> Result<Self> {
         let settings = filter.settings;
         for name in settings.lint.rules.keys() {
-            Rule::named(name).map_err(|error| error.at(settings.span_of(name)))?;
+            Rule::named(name).map_err(|error| error.at(settings.place(&[&"lint", &"rules", name])))?;
         }
         let stacks = project.ids().filter(|id| filter.leaves_out(project.path(*id)).is_none()).collect();
         Ok(Self { project, settings, filter, stacks, moves })
@@ -60,7 +60,9 @@ impl<'a> Linter<'a> {
         let diagnostics = self.stacks.iter().flat_map(|stack| self.diagnostics(*stack));
         LintOutcome {
             findings: rules::ALL.par_iter().flat_map_iter(of_rule).collect(),
-            diagnostics: fold(diagnostics.chain(self.likely_templates())),
+            diagnostics: fold(
+                diagnostics.chain(self.likely_templates()).chain(self.project.impossible_wait()),
+            ),
             accepted: 0,
             stacks: self.stacks.len(),
         }

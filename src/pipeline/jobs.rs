@@ -161,8 +161,8 @@ impl Generator<'_> {
     pub(super) fn stack_job(&self, step: &Step, action: &str, template: &str, records: bool) -> Job {
         let mut variables =
             keys(json!({"STACK_PATH": literal(&step.stack.to_string()), "STACK_NAME": step.name}));
-        if !step.generate.is_empty() {
-            let directories: Vec<_> = step.generate.iter().map(RepoPath::to_string).collect();
+        if !step.preparation.generate.is_empty() {
+            let directories: Vec<_> = step.preparation.generate.iter().map(RepoPath::to_string).collect();
             variables.insert("STACK_GENERATE".into(), literal(&directories.join("\n")));
         }
         variables.extend(step.commit.iter().map(|commit| ("STACK_COMMIT".into(), commit.to_string().into())));

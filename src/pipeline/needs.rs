@@ -18,8 +18,8 @@ impl Generator<'_> {
             };
             let waits_for =
                 |job: usize| jobs[job].needs.iter().flatten().copied().chain(jobs[job].takes_from);
-            let implied = reachable(jobs.len(), &needs, waits_for);
-            needs.retain(|need| !implied[*need]);
+            let implied = reachable(&needs, waits_for);
+            needs.retain(|need| !implied.contains(need));
             while needs.len() > room {
                 let mut join = |group: &[usize]| match group {
                     [only] => *only,

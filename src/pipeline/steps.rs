@@ -7,8 +7,8 @@ use crate::change::Selection;
 use crate::diagnostic::{ErrorKind, Result};
 use crate::gitlab::names::stack_name;
 use crate::path::RepoPath;
+use crate::project::Preparation;
 use crate::project::graph::{Role, StackId, kahn, sort_unique};
-use crate::project::stack_files_for;
 use crate::repo::git::Commit;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,8 +28,7 @@ pub struct Step {
     pub stack: RepoPath,
     pub name: String,
     pub after: Vec<usize>,
-    /// The stack files to generate first.
-    pub generate: Vec<RepoPath>,
+    pub preparation: Preparation,
     /// The commit to run from, if not the pipeline's.
     pub commit: Option<Commit>,
     /// The stack is up to date once this step is done.
@@ -84,7 +83,7 @@ impl Schedule<'_> {
             stack,
             name,
             after,
-            generate: Vec::new(),
+            preparation: Preparation::default(),
             commit: None,
             is_final: true,
             may_apply: true,
@@ -95,9 +94,7 @@ impl Schedule<'_> {
     fn push_current(&mut self, pass: Pass, stack: StackId, after: Vec<usize>) -> &mut Step {
         let project = self.generator.project;
         let step = self.push(pass, project.path(stack), after);
-        if !project.expansion.units.is_empty() {
-            step.generate = stack_files_for(&project.stacks, &project.graph, stack);
-        }
+        step.preparation = project.preparation(stack);
         step
     }
 
@@ -106,10 +103,9 @@ impl Schedule<'_> {
         // A plan changes nothing, so outside apply mode there is nothing to settle.
         let applies = self.generator.mode == Mode::Apply;
         let in_first =
-            |stack: StackId| selection.has_job(stack) && (!applies || selection.spread.in_first_pass[stack]);
-        let wave = |stack: StackId| {
-            selection.spread.second_pass[stack].filter(|_| applies && selection.has_job(stack))
-        };
+            |stack: StackId| selection.has_job(stack) && (!applies || selection.in_first_pass(stack));
+        let wave =
+            |stack: StackId| selection.second_pass(stack).filter(|_| applies && selection.has_job(stack));
         let before_first = graph.nearest(in_first);
         let ordered = selection.by_layer().concat();
         for &stack in ordered.iter().filter(|stack| in_first(**stack)) {
@@ -175,7 +171,7 @@ impl Schedule<'_> {
                 .filter_map(|stack| self.second[*stack].or(self.first[*stack]));
             let after = applied.chain(waits_for[index].iter().map(|before| numbers[*before])).collect();
             let step = self.push(Pass::Removal, &removal.stack.path, after);
-            (step.generate, step.commit) = (removal.generate.clone(), Some(removal.commit.clone()));
+            (step.preparation, step.commit) = (removal.preparation.clone(), Some(removal.commit.clone()));
             numbers[index] = step.number;
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::jobs::{Job, keys};
-use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span};
 use crate::path::RepoPath;
 use crate::project::Project;
 use crate::settings::{JobKeys, Settings};
@@ -26,7 +26,7 @@ impl<'a> Templates<'a> {
             ErrorKind::Pipeline.error(format!("the embedded templates are damaged: {error}"))
         })?;
         let mut warnings = Vec::new();
-        let texts = settings.pipeline.include.iter().map(|entry| {
+        let texts = settings.pipeline.include.iter().enumerate().map(|(index, entry)| {
             let path = entry
                 .get("local")
                 .unwrap_or(entry)
@@ -39,7 +39,7 @@ impl<'a> Templates<'a> {
                 ));
                 warnings.push(
                     warning
-                        .at(settings.span_of(path))
+                        .at(settings.place(&[&"pipeline", &"include", &index]))
                         .help("a local include's path starts at the repository's root"),
                 );
             }
@@ -48,6 +48,17 @@ impl<'a> Templates<'a> {
         let included =
             texts.collect::<Vec<_>>().into_iter().collect::<Option<Vec<_>>>().map(|texts| texts.join("\n"));
         Ok(Self { settings, embedded: keys(embedded), included, warnings })
+    }
+
+    /// The `extends` that names a job, or else the files that should define it.
+    fn place_of_extends(&self, name: &str) -> Span {
+        let settings = self.settings;
+        let names_it = |job: &JobKeys| extended(job.get("extends")).any(|other| other == name);
+        match settings.stacks.iter().position(|rule| names_it(&rule.job)) {
+            Some(index) => settings.place(&[&"stacks", &index, &"job", &"extends"]),
+            None if names_it(&settings.pipeline.job) => settings.place(&[&"pipeline", &"job", &"extends"]),
+            None => settings.place(&[&"pipeline", &"include"]),
+        }
     }
 
     /// The top-level keys that give these jobs what they extend.
@@ -63,9 +74,7 @@ impl<'a> Templates<'a> {
             let error = ErrorKind::Settings
                 .error(format!("this pipeline extends `{missing}`, which nothing defines"));
             let help = "define it in a file under `pipeline.include`; tgpipe's templates/jobs.yml has every job to start from";
-            return Err(error
-                .at(self.settings.span_of(if include.is_empty() { missing } else { "include" }))
-                .help(help));
+            return Err(error.at(self.place_of_extends(missing)).help(help));
         }
         if !include.is_empty() {
             return Ok(JobKeys::from_iter([("include".to_owned(), include.clone().into())]));

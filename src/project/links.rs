@@ -10,7 +10,7 @@ use super::NotAStack;
 use super::producers::{Owner, Producers};
 use crate::diagnostic::{Diagnostic, Span, nearest};
 use crate::path::RepoPath;
-use crate::project::graph::{Edge, EdgeKind, Graph, Role, StackId, numbering};
+use crate::project::graph::{Edge, EdgeKind, Graph, Role, StackId, Wait, numbering};
 use crate::settings::{Globs, Settings};
 use crate::stack::Stack;
 use crate::stack::terraform::Handoff;
@@ -130,17 +130,18 @@ impl Linker<'_> {
     fn vouched(&mut self) {
         let (settings, stacks) = (self.settings, self.stacks);
         let mut is_vouched = vec![false; stacks.len()];
-        for (rule, upstream) in
-            settings.stacks.iter().filter_map(|rule| Some((rule, rule.depends_on.as_ref()?)))
-        {
+        for (entry, rule) in settings.stacks.iter().enumerate() {
+            let Some(upstream) = &rule.depends_on else { continue };
             let covered = |globs: &Globs| -> Vec<StackId> {
                 (0..stacks.len()).filter(|id| settings.covers(globs, &stacks[*id].path)).collect()
             };
             let readers = covered(&rule.stacks);
             readers.iter().for_each(|from| is_vouched[*from] = true);
-            for written in upstream {
-                let (path, span) =
-                    (settings.directory.join(written).unwrap_or_default(), settings.span_of(written));
+            for (nth, written) in upstream.iter().enumerate() {
+                let (path, span) = (
+                    settings.directory.join(written).unwrap_or_default(),
+                    settings.place(&[&"stacks", &entry, &"depends_on", &nth]),
+                );
                 let named = self.ids.get(&path).map(|id| vec![*id]);
                 let targets = named.unwrap_or_else(|| covered(&Globs::new([written]).unwrap_or_default()));
                 for &from in &readers {
@@ -241,17 +242,33 @@ fn likely_meant<'a>(target: &RepoPath, paths: impl Iterator<Item = &'a RepoPath>
 }
 
 fn cycle_problem(graph: &Graph, stacks: &[Arc<Stack>], members: &[StackId]) -> Problem {
-    const SHOWN: usize = 20;
     let first = members[0];
     let route = graph.route(first, first, |edge| edge.role == Role::InCycle).unwrap_or_default();
+    let edge =
+        graph.upstream(first).find(|edge| edge.role == Role::InCycle && route.get(1) == Some(&edge.to));
+    let diagnostic = Diagnostic::error(format!("dependency cycle: {}", route_in_words(stacks, &route)))
+        .at(edge.map(|edge| edge.span.clone()))
+        .help("remove one of these dependencies, or move what both sides need into a stack of its own");
+    Problem { kind: ProblemKind::Cycle, diagnostic }
+}
+
+/// The order that the `after` setting asks for. A stack that matches on both sides is only waited for.
+pub fn waits(stacks: &[Arc<Stack>], settings: &Settings) -> Vec<Wait> {
+    let entries = settings.stacks.iter().enumerate().filter(|(_, rule)| !rule.after.is_empty());
+    let waits = entries.filter_map(|(entry, rule)| {
+        let (awaited, mut waiting): (Vec<_>, Vec<_>) =
+            (0..stacks.len()).partition(|id| settings.covers(&rule.after, &stacks[*id].path));
+        waiting.retain(|id| settings.covers(&rule.stacks, &stacks[*id].path));
+        Wait { waiting, awaited, span: settings.place(&[&"stacks", &entry, &"after"]) }.among(|_| true)
+    });
+    waits.collect()
+}
+
+pub(super) fn route_in_words(stacks: &[Arc<Stack>], route: &[StackId]) -> String {
+    const SHOWN: usize = 20;
     let mut names: Vec<_> = route.iter().map(|stack| stacks[*stack].path.to_string()).collect();
     if names.len() > SHOWN {
         names.splice(SHOWN - 1..names.len() - 1, [format!("({} more)", names.len() - SHOWN)]);
     }
-    let edge =
-        graph.upstream(first).find(|edge| edge.role == Role::InCycle && route.get(1) == Some(&edge.to));
-    let diagnostic = Diagnostic::error(format!("dependency cycle: {}", names.join(" -> ")))
-        .at(edge.map(|edge| edge.span.clone()))
-        .help("remove one of these dependencies, or move what both sides need into a stack of its own");
-    Problem { kind: ProblemKind::Cycle, diagnostic }
+    names.join(" -> ")
 }

@@ -5,6 +5,7 @@ mod fuzz;
 pub mod graph;
 mod links;
 mod load;
+mod preparation;
 mod producers;
 mod warnings;
 
@@ -13,12 +14,13 @@ use std::sync::Arc;
 
 pub use links::{Links, Problem, ProblemKind};
 pub use load::{Loaded, NotAStack, StackLoader};
+pub use preparation::Preparation;
 pub use producers::Owner;
 pub use warnings::is_allowed;
 
 use crate::diagnostic::{ErrorKind, Result};
 use crate::path::RepoPath;
-use crate::project::graph::{EdgeKind, Graph, StackId, reachable, sort_unique};
+use crate::project::graph::{EdgeKind, Graph, StackId, Wait, sort_unique};
 use crate::settings::Settings;
 use crate::stack::Stack;
 use crate::stack::reads::{Read, ReadKind, Revision};
@@ -32,10 +34,13 @@ pub struct Project {
     /// Directories whose configuration is there for other stacks to use.
     pub not_stacks: BTreeMap<RepoPath, NotAStack>,
     pub graph: Graph,
+    /// The order that `after` asks for.
+    pub waits: Vec<Wait>,
     /// For each stack, what its edges get wrong.
     pub problems: Vec<Vec<Problem>>,
     /// For each hidden read of each stack, who owns what it reads.
     pub owners: Vec<Vec<Owner>>,
+    needs_preparation: bool,
 }
 
 impl Project {
@@ -49,7 +54,18 @@ impl Project {
         let Loaded { stacks, not_stacks } =
             StackLoader::new(&sources, &expansion).with_upstream(directories, settings);
         let Links { graph, problems, owners } = Links::between(&stacks, &not_stacks, &expansion, settings);
-        Ok(Self { sources, expansion, stacks, not_stacks, graph, problems, owners })
+        let waits = links::waits(&stacks, settings);
+        Ok(Self {
+            needs_preparation: Preparation::is_needed(&stacks),
+            sources,
+            expansion,
+            stacks,
+            not_stacks,
+            graph,
+            waits,
+            problems,
+            owners,
+        })
     }
 
     /// Evaluates those of the directories that hold a stack which is not part of the project.
@@ -68,6 +84,11 @@ impl Project {
 
     pub fn path(&self, stack: StackId) -> &RepoPath {
         &self.stacks[stack].path
+    }
+
+    /// Each stack's layer when all of them run.
+    pub fn layers(&self) -> Vec<usize> {
+        self.graph.layers(|_| true, &self.waits)
     }
 
     /// The existing files that a stack reads. To evaluate a configuration that is read, Terragrunt also
@@ -97,14 +118,4 @@ impl Project {
 
 pub fn find(stacks: &[Arc<Stack>], path: &RepoPath) -> Option<StackId> {
     stacks.binary_search_by(|stack| stack.path.cmp(path)).ok()
-}
-
-/// Where `terragrunt stack generate` must run for a stack and for those whose outputs it may fetch.
-pub fn stack_files_for(stacks: &[Arc<Stack>], graph: &Graph, stack: StackId) -> Vec<RepoPath> {
-    let declared = |stack| graph.upstream(stack).filter(|edge| !edge.is_hidden()).map(|edge| edge.to);
-    let upstream = reachable(stacks.len(), &[stack], declared);
-    let needed = (0..stacks.len()).filter(|other| *other == stack || upstream[*other]);
-    let mut directories = needed.filter_map(|needed| stacks[needed].generated_in.clone()).collect();
-    sort_unique(&mut directories);
-    directories
 }

@@ -1,5 +1,6 @@
 //! What to tell the user about a stack.
 
+use super::links::route_in_words;
 use super::{Owner, ProblemKind, Project};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::project::graph::StackId;
@@ -49,19 +50,29 @@ impl Project {
 
     /// Settings that are about no stack, which are most likely misspelt.
     pub fn idle_settings(&self, settings: &Settings) -> Vec<Diagnostic> {
-        let is_idle = |globs: &&Globs| !self.stacks.iter().any(|stack| settings.covers(globs, &stack.path));
-        let idle = settings
-            .stacks
-            .iter()
-            .map(|rule| &rule.stacks)
-            .filter(is_idle)
-            .filter_map(|globs| globs.written().first());
-        let warn = |glob: &String| {
-            Diagnostic::warning(format!("no stack matches `{glob}`, so this entry does nothing"))
-                .at(settings.span_of(glob))
-                .help("a glob starts at this file's directory; write `DIR/**` for all stacks under DIR")
-        };
-        idle.map(warn).collect()
+        let is_idle = |globs: &Globs| !self.stacks.iter().any(|stack| settings.covers(globs, &stack.path));
+        let entries = settings.stacks.iter().enumerate();
+        let globs =
+            entries.flat_map(|(entry, rule)| [(entry, "match", &rule.stacks), (entry, "after", &rule.after)]);
+        let warnings = globs.filter_map(|(entry, key, globs)| {
+            let glob = globs.written().first().filter(|_| is_idle(globs))?;
+            let what = if key == "match" { "this entry does" } else { "`after` waits for" };
+            let warning = Diagnostic::warning(format!("no stack matches `{glob}`, so {what} nothing"));
+            let help = "a glob starts at this file's directory; write `DIR/**` for all stacks under DIR";
+            Some(warning.at(settings.place(&[&"stacks", &entry, &key, &0])).help(help))
+        });
+        warnings.collect()
+    }
+
+    /// The error for an `after` that no order can honour.
+    pub fn impossible_wait(&self) -> Option<Diagnostic> {
+        let (wait, mut route) = self.graph.cycle_through(&self.waits)?;
+        route.extend(route.first().copied());
+        let error =
+            Diagnostic::error(format!("`after` closes a cycle: {}", route_in_words(&self.stacks, &route)));
+        Some(
+            error.at(wait.span.clone()).help("each stack here waits for the next; narrow `match` or `after`"),
+        )
     }
 
     /// The hidden reads that may lack an edge or have too many, unless `depends_on` answers for them.

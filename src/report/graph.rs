@@ -1,6 +1,5 @@
 //! The whole graph as text.
 
-use super::reasons::{edge_verb, shorten};
 use super::style::{CHANGED, FAINT, HEADING, STACK, paint};
 use crate::diagnostic::counted;
 use crate::project::Project;
@@ -9,13 +8,13 @@ use crate::project::graph::{Edge, StackId};
 /// One edge for each pair of stacks and each way in which they are joined.
 pub fn distinct_edges(project: &Project, stack: StackId) -> Vec<&Edge> {
     let mut edges: Vec<_> = project.graph.upstream(stack).collect();
-    edges.sort_by_key(|edge| (edge_verb(edge), edge.to));
-    edges.dedup_by_key(|edge| (edge_verb(edge), edge.to));
+    edges.sort_by_key(|edge| (edge.verb(), edge.to));
+    edges.dedup_by_key(|edge| (edge.verb(), edge.to));
     edges
 }
 
 pub fn text(project: &Project, is_selected: &dyn Fn(StackId) -> bool) -> String {
-    let (shared, layers) = (project.shared_parent(), project.graph.layers(|_| true));
+    let (shared, layers) = (project.shared_parent(), project.layers());
     let mut ordered: Vec<_> = project.ids().collect();
     ordered.sort_by_key(|stack| layers[*stack]);
     let mut text = if shared.is_root() {
@@ -27,7 +26,7 @@ pub fn text(project: &Project, is_selected: &dyn Fn(StackId) -> bool) -> String 
     for layer in ordered.chunk_by(|a, b| layers[*a] == layers[*b]) {
         text += &format!("{}\n", paint(HEADING, format!("Layer {}", layers[layer[0]])));
         for &stack in layer {
-            let name = shorten(project.path(stack), &shared);
+            let name = project.path(stack).shortened(&shared);
             text += &if is_selected(stack) {
                 format!("{}\n", paint(CHANGED, format!("* {name}")))
             } else {
@@ -35,7 +34,7 @@ pub fn text(project: &Project, is_selected: &dyn Fn(StackId) -> bool) -> String 
             };
             for edge in distinct_edges(project, stack) {
                 *(if edge.is_hidden() { &mut hidden } else { &mut declared }) += 1;
-                let line = format!("{} {}", edge_verb(edge), shorten(project.path(edge.to), &shared));
+                let line = format!("{} {}", edge.verb(), project.path(edge.to).shortened(&shared));
                 text += &format!("      {}\n", paint(FAINT, line));
             }
         }

@@ -3,7 +3,6 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::reasons::describe;
 use super::why::place_of;
 use crate::change::{Reason, Selection};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
@@ -62,7 +61,7 @@ struct GraphStack<'a> {
 
 /// With `highlight`, each stack also says whether it is selected.
 pub fn graph(project: &Project, selection: &Selection, highlight: bool) -> Result<Vec<u8>> {
-    let layers = project.graph.layers(|_| true);
+    let layers = project.layers();
     let stacks = project.ids().map(|id| {
         let upstream = |wanted: &dyn Fn(EdgeKind, Role) -> bool| {
             let mut ids: Vec<StackId> = project
@@ -118,6 +117,6 @@ fn reason_of(project: &Project, reason: &Reason) -> Value {
     if let Some(at) = place_of(reason) {
         described["at"] = at.to_string().into();
     }
-    described["message"] = describe(reason, project, &RepoPath::to_string).into();
+    described["message"] = reason.describe(project, &RepoPath::to_string).into();
     described
 }

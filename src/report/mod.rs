@@ -8,6 +8,5 @@ pub mod lint;
 pub mod mermaid;
 pub mod picture;
 pub mod preview;
-mod reasons;
 pub mod style;
 pub mod why;

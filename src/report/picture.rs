@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::reasons::shorten;
 use crate::path::RepoPath;
 use crate::project::Project;
 use crate::project::graph::{Edge, Role, StackId};
@@ -64,10 +63,10 @@ pub const FAINT_TEXT: &str = "#64748b";
 
 impl<'a> Picture<'a> {
     pub fn new(project: &'a Project, grouping: Grouping, is_selected: &dyn Fn(StackId) -> bool) -> Self {
-        let (shared, layers) = (project.shared_parent(), project.graph.layers(|_| true));
+        let (shared, layers) = (project.shared_parent(), project.layers());
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for id in project.ids() {
-            let short = printable(&shorten(project.path(id), &shared));
+            let short = printable(&project.path(id).shortened(&shared));
             let (place, rest) = match (grouping, short.split_once('/')) {
                 (Grouping::Layer, _) => ((layers[id], Some(format!("Layer {}", layers[id]))), &*short),
                 (Grouping::Account, Some((account, rest))) => ((0, Some(account.to_owned())), rest),

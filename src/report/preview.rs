@@ -1,6 +1,5 @@
 //! The dry run: the selected stacks by layer, each with its reason.
 
-use super::reasons::{describe, shorten};
 use super::style::{CHANGED, FAINT, HEADING, REMOVED, STACK, paint};
 use crate::change::{Reason, Selection};
 use crate::diagnostic::counted;
@@ -28,7 +27,7 @@ pub fn headline(project: &Project, selection: &Selection) -> String {
 
 pub fn render(project: &Project, selection: &Selection) -> String {
     let (shared, layers) = (project.shared_parent(), selection.by_layer());
-    let name = |path: &RepoPath| shorten(path, &shared);
+    let name = |path: &RepoPath| path.shortened(&shared);
     let lengths = layers.iter().flatten().map(|stack| name(project.path(*stack)).chars().count());
     let width = lengths.filter(|length| *length <= WIDEST_COLUMN).max().unwrap_or(0);
     let mut text = String::new();
@@ -93,7 +92,7 @@ fn explanation(
                     paint(CHANGED, format!("may read {file}"))
                 }
                 Reason::Changed { file, .. } => paint(CHANGED, format!("{file} changed")),
-                other => paint(anstyle::Style::new(), describe(other, project, name)),
+                other => paint(anstyle::Style::new(), other.describe(project, name)),
             });
             parts.extend((!rest.is_empty()).then(|| paint(FAINT, format!("+{} more", rest.len()))));
         }

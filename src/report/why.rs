@@ -1,6 +1,5 @@
 //! The chain from a changed file to one stack, or why there is none.
 
-use super::reasons::{describe, shorten};
 use super::style::{CHANGED, FAINT, HEADING, STACK, paint};
 use crate::change::{Reason, Selection};
 use crate::diagnostic::{Span, counted};
@@ -58,10 +57,10 @@ pub fn render(project: &Project, selection: &Selection, stack: StackId) -> Strin
 }
 
 fn step(project: &Project, shared: &RepoPath, stack: StackId, reason: &Reason, bullet: &str) -> String {
-    let show = |path: &RepoPath| paint(anstyle::Style::new(), shorten(path, shared));
+    let show = |path: &RepoPath| paint(anstyle::Style::new(), path.shortened(shared));
     let place = place_of(reason).map(|at| format!("     {}\n", paint(FAINT, format!("at {at}"))));
-    let name = paint(STACK, shorten(project.path(stack), shared));
-    format!("{bullet}{name} {}\n{}", describe(reason, project, &show), place.unwrap_or_default())
+    let name = paint(STACK, project.path(stack).shortened(shared));
+    format!("{bullet}{name} {}\n{}", reason.describe(project, &show), place.unwrap_or_default())
 }
 
 pub(super) fn place_of(reason: &Reason) -> Option<&Span> {
@@ -74,9 +73,9 @@ pub(super) fn place_of(reason: &Reason) -> Option<&Span> {
 }
 
 fn not_selected(project: &Project, selection: &Selection, stack: StackId, name: &str) -> String {
-    let upstream =
-        reachable(project.stacks.len(), &[stack], |next| project.graph.upstream(next).map(|edge| edge.to));
-    let upstream: Vec<_> = project.ids().filter(|other| upstream[*other] && *other != stack).collect();
+    let upstream = reachable(&[stack], |next| project.graph.upstream(next).map(|edge| edge.to));
+    let upstream: Vec<_> =
+        project.ids().filter(|other| upstream.contains(other) && *other != stack).collect();
     let about_upstream = match upstream.iter().find(|other| selection.spread.is_affected(**other)) {
         _ if upstream.is_empty() => "It has no upstream stack.".to_owned(),
         None => format!("Nor is any stack upstream of it affected ({}).", counted(upstream.len(), "stack")),

@@ -1,6 +1,9 @@
 //! What the types allow and tgpipe does not.
 
-use super::Settings;
+use std::fmt::Display;
+
+use super::yaml::Route;
+use super::{JobKeys, Settings};
 use crate::diagnostic::{Diagnostic, ErrorKind};
 
 /// Job keys that hold the order, the gate or the saved plan.
@@ -19,43 +22,42 @@ const RESERVED_JOB_KEYS: [&str; 11] = [
 ];
 
 impl Settings {
-    /// The first fault, with the key it stands under.
-    pub(super) fn fault(&self) -> Option<(&str, Diagnostic)> {
+    /// The first fault.
+    pub(super) fn fault(&self) -> Option<Diagnostic> {
         let limits = self.pipeline.limits;
-        let minimums = [
-            ("needs", limits.needs, 2),
-            ("jobs", limits.jobs, 1),
-            ("concurrency", self.drift.concurrency, 1),
+        let minimums: [(Route, _, _); 3] = [
+            (&[&"pipeline", &"limits", &"needs"], limits.needs, 2),
+            (&[&"pipeline", &"limits", &"jobs"], limits.jobs, 1),
+            (&[&"drift", &"concurrency"], self.drift.concurrency, 1),
         ];
-        if let Some((key, _, least)) = minimums.into_iter().find(|(_, value, least)| value < least) {
-            return Some((
-                key,
-                ErrorKind::Settings
-                    .error(format!("`{key}` is too small"))
-                    .help(format!("use {least} or more")),
-            ));
+        if let Some((route, _, least)) = minimums.into_iter().find(|(_, value, least)| value < least) {
+            let error = ErrorKind::Settings.error(format!("`{}` is too small", route.last()?));
+            return Some(error.at(self.place(route)).help(format!("use {least} or more")));
         }
-        let jobs = std::iter::once(&self.pipeline.job).chain(self.stacks.iter().map(|rule| &rule.job));
-        jobs.flat_map(|job| job.iter()).find_map(|(key, value)| {
-            let mut variables = value.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
-            let (key, reason) = match key.as_str() {
-                "environment" if self.pipeline.environments => {
-                    ("environment", "`pipeline.environments` sets it")
-                }
+        let mut rules = self.stacks.iter().enumerate();
+        self.fault_in_job(&self.pipeline.job, &[&"pipeline", &"job"]).or_else(|| {
+            rules.find_map(|(index, rule)| self.fault_in_job(&rule.job, &[&"stacks", &index, &"job"]))
+        })
+    }
+
+    fn fault_in_job(&self, job: &JobKeys, route: Route) -> Option<Diagnostic> {
+        job.iter().find_map(|(key, value)| {
+            let mut variables = value.as_object().into_iter().flatten().map(|(name, _)| name);
+            let (variable, reason) = match key.as_str() {
+                "environment" if self.pipeline.environments => (None, "`pipeline.environments` sets it"),
                 "variables" => {
-                    (variables.find(|name| name.starts_with("STACK_"))?, "tgpipe sets it for each job")
+                    (Some(variables.find(|name| name.starts_with("STACK_"))?), "tgpipe sets it for each job")
                 }
                 key if RESERVED_JOB_KEYS.contains(&key) => {
-                    (key, "it would change the order or the approval gate")
+                    (None, "it would change the order or the approval gate")
                 }
                 _ => return None,
             };
-            Some((
-                key,
-                ErrorKind::Settings
-                    .error(format!("a `job` may not set `{key}`"))
-                    .help(format!("remove it: {reason}")),
-            ))
+            let mut route = [route, &[key]].concat();
+            route.extend(variable.map(|name| name as &dyn Display));
+            let error =
+                ErrorKind::Settings.error(format!("a `job` may not set `{}`", variable.unwrap_or(key)));
+            Some(error.at(self.place(&route)).help(format!("remove it: {reason}")))
         })
     }
 }

@@ -1,15 +1,23 @@
 //! `.tgpipe.yml`. The doc comments here are the descriptions in `tgpipe schema`.
 
+mod changes;
 mod faults;
 mod moved;
 mod patterns;
+mod pipeline;
+mod stacks;
 pub mod yaml;
 
 use std::collections::BTreeMap;
 
+pub use changes::*;
+use moved::{Move, MovesByOrigin};
 pub use patterns::{Globs, Pattern};
+pub use pipeline::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
+pub use stacks::*;
+use yaml::{Route, YamlFile};
 
 use crate::diagnostic::{Result, Span};
 use crate::path::RepoPath;
@@ -27,7 +35,9 @@ pub struct Settings {
     #[serde(skip)]
     pub directory: RepoPath,
     #[serde(skip)]
-    text: String,
+    source: YamlFile,
+    #[serde(skip)]
+    moves_by_origin: MovesByOrigin,
     /// Stacks that get no job. Changes and order still pass through them.
     pub exclude: Globs,
     #[serde(deserialize_with = "or_default")]
@@ -51,110 +61,6 @@ pub struct Settings {
     pub forget: Globs,
     /// Stacks whose old state is destroyed although they look renamed or moved.
     pub destroy: Globs,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct ChangeSettings {
-    /// Files in a stack's or a module's directory that select nothing. Default: `**/*.md`.
-    pub ignore: Globs,
-    /// Files that select every stack.
-    pub select_all: Globs,
-    pub dependents: Dependents,
-}
-
-impl Default for ChangeSettings {
-    fn default() -> Self {
-        let ignore = Globs::new(["**/*.md"]).unwrap_or_default();
-        Self { ignore, select_all: Globs::default(), dependents: Dependents::default() }
-    }
-}
-
-/// Which dependents of a changed stack are selected with it.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Dependents {
-    #[default]
-    All,
-    Direct,
-    None,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct PipelineSettings {
-    /// GitLab `include` entries that define your own `.terragrunt-*` jobs, instead of the embedded ones.
-    #[serde(deserialize_with = "or_default")]
-    pub include: Vec<serde_json::Value>,
-    /// Keywords merged into every job.
-    #[serde(deserialize_with = "or_default")]
-    pub job: JobKeys,
-    pub approval: Approval,
-    /// Whether plan mode plans a stack after its upstream stacks, or all at once.
-    pub ordered_plans: bool,
-    /// Records one GitLab deployment per stack, and selects each stack against its own.
-    pub environments: bool,
-    #[serde(deserialize_with = "or_default")]
-    pub limits: Limits,
-}
-
-impl Default for PipelineSettings {
-    fn default() -> Self {
-        Self {
-            include: Vec::new(),
-            job: JobKeys::new(),
-            approval: Approval::default(),
-            ordered_plans: true,
-            environments: false,
-            limits: Limits::default(),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Approval {
-    /// Every apply is manual.
-    #[default]
-    Each,
-    /// One manual job releases the run.
-    Once,
-    /// Applies start by themselves.
-    None,
-}
-
-/// Your GitLab's limits.
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    /// Entries in one job's `needs`. Default: 50.
-    #[schemars(range(min = 2))]
-    pub needs: usize,
-    /// Jobs in one pipeline. Default: 500.
-    #[schemars(range(min = 1))]
-    pub jobs: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { needs: 50, jobs: 500 }
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct StackRule {
-    /// The stacks that this entry is about.
-    #[serde(rename = "match")]
-    pub stacks: Globs,
-    /// Stacks to wait for. It also vouches for dependency paths and state reads that are unknown.
-    pub depends_on: Option<Vec<String>>,
-    /// Files that select these stacks. It also answers a read whose path is unknown.
-    pub watch: Option<Globs>,
-    pub approval: Option<Approval>,
-    /// Keywords merged into these stacks' jobs.
-    #[serde(default, deserialize_with = "or_default")]
-    pub job: JobKeys,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -233,13 +139,6 @@ pub enum Remediate {
     Auto,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Move {
-    pub from: String,
-    pub to: String,
-}
-
 fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Review>, D::Error> {
     or_default(deserializer).map(Some)
 }
@@ -254,20 +153,19 @@ fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
 impl Settings {
     pub fn parse(directory: &RepoPath, text: &str) -> Result<Self> {
         let file = directory.child(FILE_NAME);
-        let settings =
-            Self { directory: directory.clone(), text: text.to_owned(), ..yaml::parse(&file, text)? };
-        match settings.fault() {
-            Some((key, fault)) => Err(fault.at(yaml::span_of(&file, text, key))),
-            None => Ok(settings),
-        }
+        let source = YamlFile::new(file, text);
+        let mut settings = Self { directory: directory.clone(), ..source.parse()? };
+        settings.source = source;
+        settings.fault().map_or(Ok(settings), Err)
     }
 
     pub fn file(&self) -> RepoPath {
         self.directory.child(FILE_NAME)
     }
 
-    pub fn span_of(&self, word: &str) -> Span {
-        yaml::span_of(&self.file(), &self.text, word)
+    /// Where a key or an item stands in the file.
+    pub fn place(&self, route: Route) -> Span {
+        self.source.place(route)
     }
 
     /// A path as it is written in the file, for a remedy to quote.
@@ -280,15 +178,11 @@ impl Settings {
         format!("add `stacks: [{{match: {}, {setting}}}]` to {}", self.spell(stacks), self.file())
     }
 
-    pub fn has_watch(&self, stack: &RepoPath) -> bool {
-        self.rules_for(stack).any(|rule| rule.watch.is_some())
-    }
-
     /// The globs that pick today's stacks.
     pub fn stack_globs(&mut self) -> impl Iterator<Item = &mut Globs> {
         let (rules, layers) = (self.stacks.iter_mut(), self.lint.layers.iter_mut());
         rules
-            .map(|rule| &mut rule.stacks)
+            .flat_map(|rule| [&mut rule.stacks, &mut rule.after])
             .chain(layers.map(|layer| &mut layer.stacks))
             .chain([&mut self.exclude])
     }
@@ -304,10 +198,5 @@ impl Settings {
         let directories = route.match_indices('/').map(|(slash, _)| &route[..slash]);
         !globs.is_empty()
             && directories.chain([&*route]).any(|path| !path.ends_with("..") && globs.cover(path))
-    }
-
-    /// The `stacks` entries about a stack, in the file's order.
-    pub fn rules_for(&self, stack: &RepoPath) -> impl Iterator<Item = &StackRule> {
-        self.stacks.iter().filter(|rule| self.covers(&rule.stacks, stack))
     }
 }

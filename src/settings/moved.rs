@@ -1,20 +1,47 @@
-//! Follows `moved` entries.
+//! The `moved` entries, and where they lead.
+
+use std::sync::OnceLock;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::Settings;
 use crate::path::RepoPath;
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Move {
+    pub from: String,
+    pub to: String,
+}
+
+/// For each `from`, its entries' places in the list and their `to`.
+pub(super) type MovesByOrigin = OnceLock<FxHashMap<RepoPath, Vec<(usize, RepoPath)>>>;
+
 impl Settings {
     /// The paths that `moved` gives this one, nearest first. An entry covers what is under it too.
     pub fn later_paths(&self, path: &RepoPath) -> Vec<RepoPath> {
-        let directory = &self.directory;
-        let (mut paths, mut unused) = (vec![path.clone()], Vec::from_iter(&self.moved));
+        let by_origin = self.moves_by_origin.get_or_init(|| {
+            let mut by_origin = FxHashMap::<_, Vec<_>>::default();
+            for (place, Move { from, to }) in self.moved.iter().enumerate() {
+                if let Some((from, to)) = self.directory.join(from).zip(self.directory.join(to)) {
+                    by_origin.entry(from).or_default().push((place, to));
+                }
+            }
+            by_origin
+        });
+        // Each entry counts once, so that a loop of them ends.
+        let (mut paths, mut used) = (vec![path.clone()], FxHashSet::default());
         for next in 0.. {
-            let Some(path) = paths.get(next).cloned() else { break };
-            unused.retain(|entry| {
-                let moved =
-                    || Some(directory.join(&entry.to)?.child(path.below(&directory.join(&entry.from)?)?));
-                moved().map(|to| paths.push(to)).is_none()
-            });
+            let Some(path) = paths.get(next) else { break };
+            let mut found = Vec::new();
+            for (from, entries) in path.ancestors().filter_map(|above| by_origin.get_key_value(above)) {
+                let unused = entries.iter().filter(|(place, _)| used.insert(*place));
+                found.extend(unused.map(|(place, to)| (place, to.child(path.below(from).unwrap_or("")))));
+            }
+            found.sort();
+            paths.extend(found.into_iter().map(|(_, to)| to));
         }
         paths.split_off(1)
     }

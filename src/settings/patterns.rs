@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::Regex;
+use rustc_hash::FxHashSet;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
@@ -12,6 +13,8 @@ use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 pub struct Globs {
     written: Vec<String>,
     set: GlobSet,
+    /// A name such as `x[1]` is also taken as written.
+    literal: FxHashSet<String>,
 }
 
 impl Globs {
@@ -33,7 +36,11 @@ impl Globs {
                 set.add(built.map_err(|error| format!("`{glob}` is not a glob: {}", error.kind()))?);
             }
         }
-        Ok(Self { written, set: set.build().map_err(|error| error.to_string())? })
+        Ok(Self {
+            literal: written.iter().cloned().collect(),
+            written,
+            set: set.build().map_err(|error| error.to_string())?,
+        })
     }
 
     /// Makes each name of a group of stacks cover what is under it. A stack's name stays that stack's alone.
@@ -55,8 +62,7 @@ impl Globs {
     }
 
     pub fn cover(&self, path: &str) -> bool {
-        // A name such as `x[1]` is also taken as written.
-        self.set.is_match(path) || self.written.iter().any(|glob| glob == path)
+        self.set.is_match(path) || self.literal.contains(path)
     }
 }
 

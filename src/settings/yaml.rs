@@ -1,17 +1,82 @@
 //! Reads the YAML files that users keep for tgpipe.
 
+use std::fmt::Display;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
+use serde_saphyr::granit_parser::{Event, Parser};
 use serde_saphyr::{Error, UserMessageFormatter};
 
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span, nearest};
 use crate::path::RepoPath;
 
-/// An empty file, or one with only comments, gives the defaults.
-pub fn parse<T: DeserializeOwned + Default>(file: &RepoPath, text: &str) -> Result<T> {
-    let options = serde_saphyr::options! { with_snippet: false, strict_booleans: false };
-    match serde_saphyr::from_str_with_options::<Option<T>>(&untab(text), options) {
-        Ok(parsed) => Ok(parsed.unwrap_or_default()),
-        Err(error) => Err(explain(file, &error)),
+/// The keys and list indexes that lead from the top of a file to one of its parts.
+pub type Route<'a> = &'a [&'a dyn Display];
+
+#[derive(Default)]
+pub struct YamlFile {
+    path: RepoPath,
+    text: String,
+    places: OnceLock<FxHashMap<Vec<String>, Span>>,
+}
+
+impl YamlFile {
+    pub fn new(path: RepoPath, text: &str) -> Self {
+        Self { path, text: untab(text), places: OnceLock::new() }
+    }
+
+    /// An empty file, or one with only comments, gives the defaults.
+    pub fn parse<T: DeserializeOwned + Default>(&self) -> Result<T> {
+        let options = serde_saphyr::options! { with_snippet: false, strict_booleans: false };
+        match serde_saphyr::from_str_with_options::<Option<T>>(&self.text, options) {
+            Ok(parsed) => Ok(parsed.unwrap_or_default()),
+            Err(error) => Err(explain(&self.path, &error)),
+        }
+    }
+
+    /// Where a key or an item stands. For one that an alias brings, that is the nearest key above it.
+    pub fn place(&self, route: Route) -> Span {
+        let places = self.places.get_or_init(|| self.find_places());
+        let route: Vec<_> = route.iter().map(ToString::to_string).collect();
+        let nearest = (1..=route.len()).rev().find_map(|length| places.get(&route[..length]));
+        nearest.cloned().unwrap_or_else(|| Span::start_of(&self.path))
+    }
+
+    fn find_places(&self) -> FxHashMap<Vec<String>, Span> {
+        /// A map or a list that has started and not ended.
+        struct Open {
+            is_map: bool,
+            /// Its keys and values, or its items, so far.
+            parts: usize,
+            /// The last key or index.
+            name: String,
+        }
+        let (mut places, mut open) = (FxHashMap::default(), Vec::<Open>::new());
+        for (event, at) in Parser::new_from_str(&self.text).map_while(Result::ok) {
+            let (text, opens_map) = match &event {
+                Event::Scalar { value, .. } => (&**value, None),
+                Event::Alias { .. } => ("", None),
+                Event::MappingStart { .. } => ("", Some(true)),
+                Event::SequenceStart { .. } => ("", Some(false)),
+                Event::MappingEnd { .. } | Event::SequenceEnd { .. } => {
+                    open.pop();
+                    continue;
+                }
+                _ => continue,
+            };
+            if let Some(parent) = open.last_mut() {
+                let index = parent.parts;
+                parent.parts += 1;
+                if !parent.is_map || index % 2 == 0 {
+                    parent.name = if parent.is_map { text.to_owned() } else { index.to_string() };
+                    let span = Span::at(&self.path, at.start.line() as u64, at.start.col() as u64 + 1);
+                    places.insert(open.iter().map(|level| level.name.clone()).collect(), span);
+                }
+            }
+            open.extend(opens_map.map(|is_map| Open { is_map, parts: 0, name: String::new() }));
+        }
+        places
     }
 }
 
@@ -47,13 +112,4 @@ fn explain(file: &RepoPath, error: &Error) -> Diagnostic {
         }
     };
     ErrorKind::Settings.error(message).at(span).help(help)
-}
-
-/// Where a word first stands outside a comment, for faults that are found after parsing.
-pub fn span_of(file: &RepoPath, text: &str, word: &str) -> Span {
-    let found = text.lines().zip(1..).find_map(|(line, number)| {
-        let column = line.split('#').next()?.find(word)?;
-        Some(Span::at(file, number, column as u64 + 1))
-    });
-    found.unwrap_or_else(|| Span::start_of(file))
 }

@@ -5,6 +5,7 @@ pub mod terraform;
 pub mod terragrunt;
 pub mod uses;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Result, Span};
@@ -12,7 +13,7 @@ use crate::hcl::eval::Cause;
 use crate::path::RepoPath;
 use crate::stack::reads::{Read, ReadKind, Recorder, Revision};
 use crate::stack::terraform::{CodeCache, StackCode, is_code_file};
-use crate::stack::terragrunt::{Dependency, Exclusion, Generated, Loader, Source, UnknownEdge};
+use crate::stack::terragrunt::{Dependency, Exclusion, Experiment, Generated, Loader, Source, UnknownEdge};
 
 #[derive(Default)]
 pub struct Stack {
@@ -22,6 +23,7 @@ pub struct Stack {
     pub included: Vec<RepoPath>,
     /// Where `terragrunt stack generate` must run before it exists.
     pub generated_in: Option<RepoPath>,
+    pub experiments: BTreeSet<Experiment>,
     pub dependencies: Vec<Dependency>,
     pub unknown_edges: Vec<UnknownEdge>,
     /// Each candidate for its `terraform.source`.
@@ -95,6 +97,8 @@ impl Stack {
         self.included = loader.included();
         let config = config?;
         let declared = loader.declared();
+        self.experiments = loader.experiments.take();
+        self.experiments.extend(generated.iter().flat_map(|generated| &generated.experiments));
         (self.dependencies, self.unknown_edges) = (declared.dependencies, declared.unknown);
         self.exclusion = Exclusion::of(&config).map(Box::new);
         let protection =

@@ -26,7 +26,7 @@ fn resources<'a>(stack: &'a Stack, kind: &'a str) -> impl Iterator<Item = (&'a B
         let count = block.body.attribute("count").map(|count| &count.form);
         matches!(count, Some(Form::Number(count)) if count.is_zero())
     };
-    stack.code.root.iter().chain(&stack.code.called).flat_map(move |code| {
+    stack.code.files().flat_map(move |code| {
         let blocks = code.file.body.blocks("resource");
         let wanted = blocks.filter(move |block| block.label(0) == kind && !is_switched_off(block));
         wanted.map(|block| (block, code.file.span(block.position)))

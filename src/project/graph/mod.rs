@@ -2,11 +2,14 @@
 
 mod cycles;
 pub mod numbering;
+mod waits;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
 use serde::Serialize;
+pub use waits::Wait;
 
 use crate::diagnostic::Span;
 
@@ -47,6 +50,17 @@ pub struct Edge {
 }
 
 impl Edge {
+    /// Stands between the names of its two stacks.
+    pub fn verb(&self) -> &'static str {
+        match (self.kind, self.role) {
+            (EdgeKind::State, Role::ClosesCycle) => "reads back the state of",
+            (EdgeKind::Parameter, Role::ClosesCycle) => "reads back a parameter of",
+            (EdgeKind::State, _) => "reads the state of",
+            (EdgeKind::Parameter, _) => "reads a parameter of",
+            _ => "depends on",
+        }
+    }
+
     pub fn is_hidden(&self) -> bool {
         matches!(self.kind, EdgeKind::State | EdgeKind::Parameter)
     }
@@ -103,15 +117,23 @@ impl Graph {
         self.incoming[stack].iter().map(|index| &self.edges[*index])
     }
 
-    /// Each stack's layer: one more than that of its deepest chosen upstream stack.
-    pub fn layers(&self, chosen: impl Fn(StackId) -> bool) -> Vec<usize> {
-        let mut layers = vec![0; self.order.len()];
-        for &stack in &self.order {
-            let after = self.waits_for[stack]
+    /// Each stack's layer: one more than that of the deepest chosen stack that it comes after.
+    /// Waits that close a cycle are an error, and are left out here.
+    pub fn layers(&self, chosen: impl Fn(StackId) -> bool, waits: &[Wait]) -> Vec<usize> {
+        let count = self.order.len();
+        let with_waits = (!waits.is_empty()).then(|| self.with_waits(waits)).map(|all| (kahn(&all), all));
+        let (order, waits_for) = match &with_waits {
+            Some((order, all)) if order.len() == all.len() => (order, all),
+            _ => (&self.order, &self.waits_for),
+        };
+        let mut layers = vec![0; order.len()];
+        for &node in order {
+            let after = waits_for[node]
                 .iter()
-                .map(|&upstream| layers[upstream] + usize::from(chosen(upstream)));
-            layers[stack] = after.max().unwrap_or(0);
+                .map(|&before| layers[before] + usize::from(before < count && chosen(before)));
+            layers[node] = after.max().unwrap_or(0);
         }
+        layers.truncate(count);
         layers
     }
 
@@ -155,15 +177,14 @@ impl Graph {
     }
 }
 
-/// Marks everything that can be reached from `starts` in one step or more.
+/// Everything that can be reached from `starts` in one step or more.
 pub fn reachable<I: IntoIterator<Item = StackId>>(
-    count: usize,
     starts: &[StackId],
     next: impl Fn(StackId) -> I,
-) -> Vec<bool> {
-    let (mut reached, mut pending) = (vec![false; count], starts.to_vec());
+) -> FxHashSet<StackId> {
+    let (mut reached, mut pending) = (FxHashSet::default(), starts.to_vec());
     while let Some(node) = pending.pop() {
-        pending.extend(next(node).into_iter().filter(|next| !std::mem::replace(&mut reached[*next], true)));
+        pending.extend(next(node).into_iter().filter(|next| reached.insert(*next)));
     }
     reached
 }

@@ -40,6 +40,13 @@ pub struct StackCode {
     pub incomplete: bool,
 }
 
+impl StackCode {
+    /// Every file of code that can be seen: the root module's, then those of the modules that it calls.
+    pub fn files(&self) -> impl Iterator<Item = &Arc<Code>> {
+        self.root.iter().chain(&self.called)
+    }
+}
+
 /// What the modules of one stack share.
 struct Run<'a> {
     recorder: &'a Recorder<'a>,

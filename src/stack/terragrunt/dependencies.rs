@@ -3,6 +3,7 @@
 use super::config::{Config, Section};
 use super::discovery::defines_stacks;
 use super::loader::Loader;
+use super::{Experiment, STACK_FILE};
 use crate::diagnostic::Span;
 use crate::hcl::eval::{Text, Value};
 use crate::hcl::syntax::Name;
@@ -96,6 +97,9 @@ impl Loader<'_> {
         let mut path = self.recorder.place(base, text)?;
         if defines_stacks(path.name()) {
             path = path.directory();
+        }
+        if self.recorder.listed(&path, STACK_FILE).is_some() {
+            self.needs(Experiment::StackDependencies);
         }
         if self.recorder.is_generated(&path) {
             return Some(path);

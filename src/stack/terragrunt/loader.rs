@@ -1,10 +1,12 @@
 //! Evaluates a configuration with its includes, and the configurations that it reads.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::Experiment;
 use super::config::{Config, Merge};
 use super::dependencies::Declared;
 use super::scope::{FileScope, Place};
@@ -31,14 +33,16 @@ pub struct Loader<'a> {
     pub(super) declared: RefCell<Declared>,
     /// The files that the stack itself includes.
     pub(super) included: RefCell<Vec<RepoPath>>,
+    /// Those that the files evaluated so far need.
+    pub experiments: RefCell<BTreeSet<Experiment>>,
     /// `None` while a file is being read.
     read: RefCell<FxHashMap<RepoPath, Option<Value>>>,
 }
 
 impl<'a> Loader<'a> {
     pub fn new(recorder: &'a Recorder<'a>, directory: &'a RepoPath, generated: Option<&Generated>) -> Self {
-        let (declared, included, read) = Default::default();
-        let mut loader = Self { recorder, directory, values: None, declared, included, read };
+        let (declared, included, experiments, read) = Default::default();
+        let mut loader = Self { recorder, directory, values: None, declared, included, experiments, read };
         loader.values = match generated.and_then(|generated| generated.values.clone()) {
             Some(values) => Some(values),
             None => loader.beside(VALUES_FILE).map(|file| loader.variables_in(file)),
@@ -61,6 +65,10 @@ impl<'a> Loader<'a> {
                 .at(Span::start_of(&self.directory.child("terragrunt.hcl")))
                 .help("make it a readable file inside the repository; a link must lead to one")
         })
+    }
+
+    pub(super) fn needs(&self, experiment: Experiment) {
+        self.experiments.borrow_mut().insert(experiment);
     }
 
     pub fn included(&self) -> Vec<RepoPath> {
@@ -94,8 +102,12 @@ impl<'a> Loader<'a> {
             let scope = FileScope::new(self, (&written.file.path, written.body()), place, &written.variables);
             config.merge(scope.config(), Merge::Shallow);
         } else if let Some(file) = self.beside(AUTOINCLUDE_FILE) {
+            self.needs(Experiment::StackDependencies);
             let file = self.recorder.parse_once(file)?;
             config.merge(FileScope::new(self, (&file.path, &file.body), place, &[]).config(), Merge::Shallow);
+        }
+        if config.sections("terraform").any(|block| block.flag("update_source_with_cas") == Some(true)) {
+            self.needs(Experiment::Cas);
         }
         self.declare(&config, self.directory, false);
         Ok(config)

@@ -11,7 +11,7 @@ use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup};
 use crate::stack::reads::{Read, ReadKind, Recorder, Revision};
 use crate::stack::terragrunt::scope::{FileScope, Place};
-use crate::stack::terragrunt::{Loader, Section, Source};
+use crate::stack::terragrunt::{Experiment, Loader, Section, Source};
 
 type ScopeVariables = Vec<(&'static str, Value)>;
 
@@ -149,6 +149,14 @@ fn evaluate(recorder: &Recorder, directory: &RepoPath, parent: &Generated) -> Re
             members[first..].iter_mut().filter_map(|member| member.generated.autoinclude.as_mut());
         autoincludes.for_each(|autoinclude| autoinclude.variables = variables.clone());
     }
+    let blocks = || parts.iter().flat_map(|part| &part.body().blocks);
+    if parts.len() > 1 || blocks().any(|block| block.body.blocks("autoinclude").next().is_some()) {
+        loader.needs(Experiment::StackDependencies);
+    }
+    if blocks().any(|block| block.body.attribute("update_source_with_cas").is_some()) {
+        loader.needs(Experiment::Cas);
+    }
+    members.iter_mut().for_each(|member| member.generated.experiments.extend(&*loader.experiments.borrow()));
     Ok(Some(members))
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use members::{Autoinclude, Expanded, Member, MemberName};
 
 use super::loader::VALUES_FILE;
-use super::{Discovered, discover};
+use super::{Discovered, Experiment, discover};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::hcl::eval::{Cause, Value};
 use crate::path::RepoPath;
@@ -31,6 +31,8 @@ pub struct Generated {
     pub unknown_path: Option<(Arc<Cause>, Span)>,
     /// Why its configuration cannot be known.
     pub fault: Option<Diagnostic>,
+    /// Those that generating its origin needs.
+    pub experiments: BTreeSet<Experiment>,
     pub(super) autoinclude: Option<Autoinclude>,
     depth: usize,
 }
@@ -66,6 +68,12 @@ impl Expansion {
                 }
             }
         }
+        // One command generates all the units of an origin.
+        let mut needed = BTreeMap::<RepoPath, BTreeSet<Experiment>>::new();
+        for unit in expansion.units.values() {
+            needed.entry(unit.origin.clone()).or_default().extend(&unit.experiments);
+        }
+        expansion.units.values_mut().for_each(|unit| unit.experiments.clone_from(&needed[&unit.origin]));
         let mut named = BTreeMap::new();
         for autoinclude in expansion.units.values_mut().filter_map(|unit| unit.autoinclude.as_mut()) {
             // Only now are the members of nested stacks known, which an `autoinclude` may name.

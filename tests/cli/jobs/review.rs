@@ -3,8 +3,8 @@ use serde_json::{Value, json};
 use crate::repo::Repo;
 
 const MIXED: [&str; 2] = [
-    include_str!("../fixtures/plans/mixed.tofu.json"),
-    include_str!("../fixtures/plans/mixed.terraform.json"),
+    include_str!("../../fixtures/plans/mixed.tofu.json"),
+    include_str!("../../fixtures/plans/mixed.terraform.json"),
 ];
 
 pub fn plan_of(changes: impl IntoIterator<Item = Value>) -> Value {

@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
+use super::review::{change, plan_of, update, with_plan};
 use crate::repo::{BINARY, Repo, Run};
-use crate::review::{change, plan_of, update, with_plan};
 use crate::server::{Reply, Server};
 
 const RESIZED: [&str; 2] = [
-    include_str!("../fixtures/plans/resized.tofu.json"),
-    include_str!("../fixtures/plans/resized.terraform.json"),
+    include_str!("../../fixtures/plans/resized.tofu.json"),
+    include_str!("../../fixtures/plans/resized.terraform.json"),
 ];
 
 fn step(repo: &Repo, arguments: &str) -> Run {
@@ -66,7 +66,7 @@ fn a_result_is_a_failure_until_a_check_replaces_it() {
 
 #[test]
 fn results_and_reports_hold_no_values() {
-    let repo = with_plan(include_str!("../fixtures/plans/mixed.terraform.json"));
+    let repo = with_plan(include_str!("../../fixtures/plans/mixed.terraform.json"));
     let log = step(&repo, "check plan.json").exits(3).stdout;
     report(&repo, 1).exits(3);
     let result = fs::read_dir(repo.root.join("results")).unwrap().next().unwrap().unwrap().path();

@@ -1,0 +1,62 @@
+//! The `after` setting: order between two groups of stacks, with no edge for each pair.
+
+use super::{Graph, StackId, kahn};
+use crate::diagnostic::Span;
+
+/// Every waiting stack is applied after every awaited one. No change travels along it.
+#[derive(Clone)]
+pub struct Wait {
+    /// Sorted, and none of them is awaited.
+    pub waiting: Vec<StackId>,
+    pub awaited: Vec<StackId>,
+    pub span: Span,
+}
+
+impl Wait {
+    /// What is left of it among some stacks, if anything.
+    pub fn among(&self, chosen: impl Fn(StackId) -> bool) -> Option<Self> {
+        let [waiting, awaited]: [Vec<_>; 2] = [&self.waiting, &self.awaited]
+            .map(|stacks| stacks.iter().copied().filter(|stack| chosen(*stack)).collect());
+        (!waiting.is_empty() && !awaited.is_empty()).then(|| Self {
+            waiting,
+            awaited,
+            span: self.span.clone(),
+        })
+    }
+
+    pub fn holds_back(&self, stack: StackId) -> bool {
+        self.waiting.binary_search(&stack).is_ok()
+    }
+}
+
+impl Graph {
+    /// What each node comes after. The stacks come first, then one node for each wait.
+    pub(super) fn with_waits(&self, waits: &[Wait]) -> Vec<Vec<usize>> {
+        let mut nodes = self.waits_for.clone();
+        for wait in waits {
+            let barrier = nodes.len();
+            wait.waiting.iter().for_each(|stack| nodes[*stack].push(barrier));
+            nodes.push(wait.awaited.clone());
+        }
+        nodes
+    }
+
+    /// A wait that closes a cycle, and the stacks around that cycle, each before the one that it comes after.
+    pub fn cycle_through<'w>(&self, waits: &'w [Wait]) -> Option<(&'w Wait, Vec<StackId>)> {
+        waits.first()?;
+        let (count, nodes) = (self.order.len(), self.with_waits(waits));
+        let mut is_stuck = vec![true; nodes.len()];
+        kahn(&nodes).into_iter().for_each(|node| is_stuck[node] = false);
+        // Each stuck node waits for another, so following them runs into a cycle.
+        let (mut route, mut place) = (Vec::new(), vec![None; nodes.len()]);
+        let mut node = is_stuck.iter().position(|stuck| *stuck)?;
+        while place[node].is_none() {
+            place[node] = Some(route.len());
+            route.push(node);
+            node = *nodes[node].iter().find(|before| is_stuck[**before])?;
+        }
+        let (stacks, barriers): (Vec<_>, Vec<_>) =
+            route[place[node]?..].iter().partition(|node| **node < count);
+        Some((&waits[barriers.first()? - count], stacks))
+    }
+}

@@ -1,0 +1,45 @@
+//! What a job must do before Terragrunt can run a stack.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::Project;
+use super::graph::{Graph, StackId, reachable};
+use crate::path::RepoPath;
+use crate::stack::Stack;
+use crate::stack::terragrunt::Experiment;
+
+/// It covers the stack and those whose outputs Terragrunt may fetch for it.
+#[derive(Clone, Default)]
+pub struct Preparation {
+    /// Where `terragrunt stack generate` must run.
+    pub generate: BTreeSet<RepoPath>,
+    /// What `TG_EXPERIMENT` must name for Terragrunt 1.0.
+    pub experiments: BTreeSet<Experiment>,
+}
+
+impl Preparation {
+    pub fn of(stacks: &[Arc<Stack>], graph: &Graph, stack: StackId) -> Self {
+        let declared = |stack| graph.upstream(stack).filter(|edge| !edge.is_hidden()).map(|edge| edge.to);
+        let mut preparation = Self::default();
+        for needed in reachable(&[stack], declared).into_iter().chain([stack]) {
+            preparation.generate.extend(stacks[needed].generated_in.clone());
+            preparation.experiments.extend(&stacks[needed].experiments);
+        }
+        preparation
+    }
+
+    /// Whether any of these stacks needs one. Most projects need none, which spares each stack a walk.
+    pub fn is_needed(stacks: &[Arc<Stack>]) -> bool {
+        stacks.iter().any(|stack| stack.generated_in.is_some() || !stack.experiments.is_empty())
+    }
+}
+
+impl Project {
+    pub fn preparation(&self, stack: StackId) -> Preparation {
+        match self.needs_preparation {
+            true => Preparation::of(&self.stacks, &self.graph, stack),
+            false => Preparation::default(),
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The `changes` section: what counts as a change, and how far it reaches.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Globs;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ChangeSettings {
+    /// Files in a stack's or a module's directory that select nothing. Default: `**/*.md`.
+    pub ignore: Globs,
+    /// Files that select every stack.
+    pub select_all: Globs,
+    pub dependents: Dependents,
+}
+
+impl Default for ChangeSettings {
+    fn default() -> Self {
+        let ignore = Globs::new(["**/*.md"]).unwrap_or_default();
+        Self { ignore, select_all: Globs::default(), dependents: Dependents::default() }
+    }
+}
+
+/// Which dependents of a changed stack are selected with it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Dependents {
+    #[default]
+    All,
+    Direct,
+    None,
+}

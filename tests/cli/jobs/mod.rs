@@ -1,0 +1,8 @@
+//! Generated pipelines, and the commands that their jobs run.
+
+mod drift_pipeline;
+mod drift_report;
+mod pipeline;
+mod properties;
+mod review;
+mod splitting;
