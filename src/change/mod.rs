@@ -1,8 +1,8 @@
 //! What a change affects.
 
 mod bases;
-mod comparison;
-mod deployments;
+mod diff;
+mod deployed;
 mod filter;
 mod moves;
 mod outstanding;
@@ -14,8 +14,8 @@ mod spread;
 mod touched;
 
 pub use bases::{Base, Choice, choose_base};
-pub use comparison::Comparer;
-pub use deployments::since_deployments;
+pub use diff::Comparer;
+pub use deployed::since_deployments;
 pub use filter::{Filter, LeftOut};
 pub use moves::SuspectMove;
 pub use past::History;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::deployments::Records;
+use super::deployed::Records;
 use super::{Comparer, Findings};
 use crate::change::{Removal, SuspectMove};
 use crate::gitlab::names::lock_key;
