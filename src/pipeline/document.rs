@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::jobs::{Job, keys, literal};
+use super::jobs::{Job, JobId};
+use super::keywords::{keys, literal};
+use super::needs::fit_needs;
 use super::templates::Templates;
 use super::{Generator, Mode};
 use crate::diagnostic::{ErrorKind, Result};
@@ -18,37 +20,51 @@ pub struct Document {
 
 impl Generator<'_> {
     pub(super) fn document(&self, mut jobs: Vec<Job>, templates: &Templates) -> Result<Document> {
-        self.fit_needs(&mut jobs);
-        let stages: BTreeSet<_> = jobs.iter().map(|job| &job.stage).collect();
+        fit_needs(&mut jobs, self.settings.pipeline.limits.needs);
+        let names: Vec<_> = jobs.iter().map(|job| job.kind.name()).collect();
+        let mut entries: Vec<_> = jobs
+            .iter()
+            .zip(&names)
+            .map(|(job, name)| (job.stage, name, self.laid_out(job, &names)))
+            .collect();
+        entries.sort_by_key(|(stage, ..)| *stage);
+        let stages: BTreeSet<_> = jobs.iter().map(|job| job.stage).collect();
+        let stages: Vec<_> = stages.into_iter().map(|stage| stage.name()).collect();
         // Without a workflow rule, the child of a merge request pipeline has no jobs.
-        let mut document = keys(json!({
-            "workflow": {"rules": [{"when": "always"}]},
-            "stages": stages.iter().map(|stage| &stage.1).collect::<Vec<_>>(),
-        }));
-        let used = templates.for_jobs(&jobs)?;
-        if jobs.iter().any(|job| job.keys.contains_key("extends")) {
+        let mut document = keys! {"workflow": {"rules": [{"when": "always"}]}, "stages": stages};
+        let keywords = || entries.iter().map(|(.., keywords)| keywords);
+        if keywords().any(|keywords| keywords.contains_key("extends")) {
             document.insert("variables".into(), self.variables().into());
         }
-        document.extend(used);
-        let names: Vec<_> = jobs.iter().map(|job| job.name.clone()).collect();
-        let jobs_with_environment = jobs.iter().filter(|job| job.keys.contains_key("environment")).count();
-        jobs.sort_by(|a, b| a.stage.cmp(&b.stage));
-        for job in jobs {
-            if document.insert(job.name.clone(), laid_out(&job, &names).into()).is_some() {
-                let error =
-                    ErrorKind::Pipeline.error(format!("two stacks would get the job name {}", job.name));
+        document.extend(templates.for_jobs(keywords())?);
+        let jobs_with_environment =
+            keywords().filter(|keywords| keywords.contains_key("environment")).count();
+        for (_, name, keywords) in entries {
+            if document.insert(name.clone(), keywords.into()).is_some() {
+                let error = ErrorKind::Pipeline.error(format!("two stacks would get the job name {name}"));
                 return Err(error.help("rename one of their directories"));
             }
         }
-        Ok(Document { keys: document, jobs: names.len(), jobs_with_environment })
+        Ok(Document { keys: document, jobs: jobs.len(), jobs_with_environment })
+    }
+
+    fn laid_out(&self, job: &Job, names: &[String]) -> JobKeys {
+        let mut keywords = keys! {"stage": (job.stage.name())};
+        keywords.extend(self.keywords(job));
+        let Some(needs) = &job.needs else { return keywords };
+        let named = |jobs: &[JobId]| jobs.iter().map(|job| names[*job].as_str()).collect::<Value>();
+        keywords.insert("needs".into(), named(&[job.takes_from.as_slice(), needs].concat()));
+        // A job takes the artifacts of all that it needs, unless this narrows them. A trigger takes none.
+        if !job.kind.is_trigger() && (job.takes_from.is_none() || !needs.is_empty()) {
+            keywords.insert("dependencies".into(), named(job.takes_from.as_slice()));
+        }
+        keywords
     }
 
     fn variables(&self) -> JobKeys {
         let settings = self.settings;
-        let mut variables = keys(json!({
-            "TGPIPE_MODE": self.mode.name(),
-            "TGPIPE_PROJECT": literal(&settings.directory.to_string()),
-        }));
+        let project = literal(&settings.directory.to_string());
+        let mut variables = keys! {"TGPIPE_MODE": (self.mode.name()), "TGPIPE_PROJECT": project};
         // GitLab does not forward the variables of a run that was started by hand.
         let passed_on = |name| (name, self.environment.get(name) == Some("true"));
         let switches = [
@@ -67,20 +83,4 @@ impl Generator<'_> {
         variables.extend(remediate.map(|how| ("TGPIPE_REMEDIATE".into(), how.into())));
         variables
     }
-}
-
-fn laid_out(job: &Job, names: &[String]) -> JobKeys {
-    let mut laid_out = keys(json!({"stage": job.stage.1}));
-    let is_manual = job.keys.get("when").is_some_and(|when| when == "manual");
-    let own = job.keys.iter().filter(|(key, _)| is_manual || *key != "manual_confirmation");
-    laid_out.extend(own.map(|(key, value)| (key.clone(), value.clone())));
-    let Some(needs) = &job.needs else { return laid_out };
-    let named =
-        |jobs: &mut dyn Iterator<Item = &usize>| jobs.map(|job| names[*job].as_str()).collect::<Value>();
-    laid_out.insert("needs".into(), named(&mut job.takes_from.iter().chain(needs)));
-    // A job takes the artifacts of all that it needs, unless this narrows them. A trigger takes none.
-    if !job.keys.contains_key("trigger") && (job.takes_from.is_none() || !needs.is_empty()) {
-        laid_out.insert("dependencies".into(), named(&mut job.takes_from.iter()));
-    }
-    laid_out
 }

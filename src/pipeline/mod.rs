@@ -1,8 +1,10 @@
 //! Decides the jobs, checks them against GitLab's limits, then writes them as YAML.
 
+mod applying;
 mod document;
 mod drift;
 mod jobs;
+mod keywords;
 mod limits;
 mod needs;
 mod split;
@@ -62,7 +64,7 @@ pub struct Pipeline {
 
 impl Generator<'_> {
     pub fn generate(&self, selection: &Selection) -> Result<Pipeline> {
-        let overriding = jobs::STACK_VARIABLES.iter().find(|name| self.environment.get(name).is_some());
+        let overriding = keywords::STACK_VARIABLES.iter().find(|name| self.environment.get(name).is_some());
         if let Some(name) = overriding {
             let message = format!(
                 "{name} is set in this job's environment, and would override it in every generated job"
@@ -72,8 +74,8 @@ impl Generator<'_> {
         }
         let steps = self.steps(selection)?;
         let templates = templates::Templates::new(self.project, self.settings)?;
-        let whole =
-            (steps.len() <= self.settings.pipeline.limits.jobs).then(|| self.jobs(&steps, jobs::Gate::Here));
+        let whole = (steps.len() <= self.settings.pipeline.limits.jobs)
+            .then(|| self.jobs(&steps, applying::GatePlace::Here));
         let whole = whole.map(|jobs| self.document(jobs, &templates)).transpose()?;
         let (document, jobs, parts) =
             match whole.filter(|whole| self.fits(whole, self.settings.pipeline.limits.jobs)) {

@@ -8,17 +8,18 @@ use std::io::Write;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::applying::GatePlace;
 use super::document::Document;
-use super::jobs::{Gate, Job, Stage, keys};
-use super::steps::{Pass, Step};
+use super::jobs::{Job, JobKind, JobStart, Marker, Stage};
+use super::steps::Step;
 use super::templates::Templates;
 use super::{Generator, Mode, yaml};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::settings::{Approval, Remediate};
 
-const PARTS_DIRECTORY: &str = ".tgpipe/parts";
+pub const PARTS_DIRECTORY: &str = ".tgpipe/parts";
 
 impl Generator<'_> {
     /// The outer pipeline, the number of jobs in all, and the number of parts.
@@ -28,16 +29,12 @@ impl Generator<'_> {
             self.mode == Mode::Drift && self.settings.drift.remediate == Remediate::Manual;
         if waits_for_a_person {
             // No check may wait behind an approval, so all are made first, and again after it.
-            parts =
-                self.cut(steps, templates, |steps| self.drift_jobs(steps, Remediate::Never, Gate::Above))?;
+            parts = self
+                .cut(steps, templates, |steps| self.drift_jobs(steps, Remediate::Never, GatePlace::Above))?;
         }
-        let is_gated = |step: &Step| {
-            self.mode == Mode::Apply
-                && step.pass != Pass::Removal
-                && self.approval(&step.stack) == Approval::Once
-        };
+        let is_gated = |step: &Step| self.mode == Mode::Apply && self.approval(step) == Approval::Once;
         let gate_before = (waits_for_a_person || steps.iter().any(is_gated)).then_some(parts.len());
-        parts.extend(self.cut(steps, templates, |steps| self.jobs(steps, Gate::Above))?);
+        parts.extend(self.cut(steps, templates, |steps| self.jobs(steps, GatePlace::Above))?);
         let outer = self.document(self.outer_jobs(&parts, gate_before)?, templates)?;
         if !self.fits(&outer, self.settings.pipeline.limits.jobs) {
             return Err(too_large(&format!(
@@ -49,11 +46,11 @@ impl Generator<'_> {
         Ok((outer.keys.into(), jobs, parts.len()))
     }
 
-    fn cut(
+    fn cut<'s>(
         &self,
-        mut steps: &[Step],
+        mut steps: &'s [Step],
         templates: &Templates,
-        jobs_of: impl Fn(&[Step]) -> Vec<Job>,
+        jobs_of: impl Fn(&'s [Step]) -> Vec<Job<'s>>,
     ) -> Result<Vec<Document>> {
         // GitLab also limits a project's active jobs, and the outer pipelines count towards that.
         let limit = self.settings.pipeline.limits.jobs;
@@ -77,45 +74,39 @@ impl Generator<'_> {
         Ok(parts)
     }
 
-    fn outer_jobs(&self, parts: &[Document], gate_before: Option<usize>) -> Result<Vec<Job>> {
-        let stage = |rank: usize, name: String| Stage((Pass::First, rank), name);
-        let file = |index: usize| format!("{PARTS_DIRECTORY}/part-{}.yml", index + 1);
-        let mut script = vec![format!("mkdir -p {PARTS_DIRECTORY}")];
-        for (index, part) in parts.iter().enumerate() {
-            let packed = pack(&yaml::render(&part.keys.clone().into())?)?;
-            script.push(format!("base64 -d <<'END' | gzip -d >{}\n{packed}END\n", file(index)));
-        }
-        let mut write = self.plain_job("write-parts", stage(0, "prepare".into()), Vec::new(), "");
-        write.keys.extend(keys(
-            json!({"script": script, "artifacts": {"paths": [PARTS_DIRECTORY], "expire_in": "30 days"}}),
-        ));
+    fn outer_jobs(&self, parts: &[Document], gate_before: Option<usize>) -> Result<Vec<Job<'static>>> {
+        let packed = parts.iter().map(|part| pack(&yaml::render(&part.keys.clone().into())?));
+        let write = JobKind::WriteParts(packed.collect::<Result<_>>()?);
         let goes_on_after_failure =
             self.mode == Mode::Drift || self.mode == Mode::Plan && !self.settings.pipeline.ordered_plans;
-        let mut jobs = vec![write];
+        let mut jobs = vec![Job::new(write, Stage::Prepare, Vec::new())];
         for index in 0..parts.len() {
-            let name = format!("part-{}", index + 1);
-            let stage = stage(index + 1, name.clone());
-            let mut own = keys(json!({
-                "inherit": {"variables": false},
-                "trigger": {
-                    "include": [{"artifact": file(index), "job": jobs[0].name}],
-                    "strategy": "depend",
-                    // What the parent's trigger job sets has to reach the jobs, as it does without a split.
-                    "forward": {"pipeline_variables": true},
-                },
-            }));
+            let (stage, mut start) = (Stage::Part(index + 1), JobStart::AfterSuccess);
             if gate_before == Some(index) {
                 // A failed check must not take the approval away, so it waits for no part.
-                jobs.push(self.gate(stage.clone(), vec![0]));
+                jobs.push(Job::marker(Marker::Approve, stage, vec![0]));
             } else if goes_on_after_failure && index > 0 && gate_before.is_none_or(|gate| index < gate) {
-                own.insert("when".into(), "always".into());
+                start = JobStart::Always;
             }
             let mut needs = vec![0, jobs.len() - 1];
             needs.dedup();
-            jobs.push(Job { name, stage, needs: Some(needs), takes_from: None, keys: own });
+            jobs.push(Job { start, ..Job::new(JobKind::Part(index + 1), stage, needs) });
         }
         Ok(jobs)
     }
+}
+
+pub fn part_file(number: usize) -> String {
+    format!("{PARTS_DIRECTORY}/part-{number}.yml")
+}
+
+pub fn unpacking_script(packed_parts: &[String]) -> Vec<String> {
+    let unpack =
+        |(packed, number)| format!("base64 -d <<'END' | gzip -d >{}\n{packed}END\n", part_file(number));
+    [format!("mkdir -p {PARTS_DIRECTORY}")]
+        .into_iter()
+        .chain(packed_parts.iter().zip(1..).map(unpack))
+        .collect()
 }
 
 /// Compressed, because the outer pipeline has the same limit on its size.

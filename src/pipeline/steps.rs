@@ -1,6 +1,6 @@
 //! What runs and in which order, before any of it is a GitLab job.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Generator, Mode};
 use crate::change::Selection;
@@ -153,9 +153,8 @@ impl Schedule<'_> {
             })
             .collect();
         let order = kahn(&waits_for);
-        if let Some(stuck) =
-            (0..removals.len()).find(|removal| order.len() < removals.len() && !order.contains(removal))
-        {
+        let ordered = BTreeSet::from_iter(&order);
+        if let Some(stuck) = (0..removals.len()).find(|removal| !ordered.contains(removal)) {
             let error = ErrorKind::Pipeline.error(format!(
                 "the removed stacks around {} depended on one another",
                 removals[stuck].stack.path

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::jobs::{Job, keys};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span};
 use crate::path::RepoPath;
 use crate::project::Project;
@@ -47,7 +46,7 @@ impl<'a> Templates<'a> {
         });
         let included =
             texts.collect::<Vec<_>>().into_iter().collect::<Option<Vec<_>>>().map(|texts| texts.join("\n"));
-        Ok(Self { settings, embedded: keys(embedded), included, warnings })
+        Ok(Self { settings, embedded, included, warnings })
     }
 
     /// The `extends` that names a job, or else the files that should define it.
@@ -62,8 +61,8 @@ impl<'a> Templates<'a> {
     }
 
     /// The top-level keys that give these jobs what they extend.
-    pub fn for_jobs(&self, jobs: &[Job]) -> Result<JobKeys> {
-        let mut wanted: BTreeSet<_> = jobs.iter().flat_map(|job| extended(job.keys.get("extends"))).collect();
+    pub fn for_jobs<'j>(&self, jobs: impl Iterator<Item = &'j JobKeys>) -> Result<JobKeys> {
+        let mut wanted: BTreeSet<_> = jobs.flat_map(|job| extended(job.get("extends"))).collect();
         let include = &self.settings.pipeline.include;
         let is_defined = |name: &str| match &self.included {
             _ if include.is_empty() => self.embedded.contains_key(name),

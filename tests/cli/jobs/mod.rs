@@ -5,4 +5,5 @@ mod drift_report;
 mod pipeline;
 mod properties;
 mod review;
+mod snapshots;
 mod splitting;

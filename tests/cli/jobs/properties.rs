@@ -124,18 +124,27 @@ proptest! {
         let remaining = |edges: &Edges| -> Edges {
             edges.iter().copied().filter(|(a, b)| !gone.contains(a) && !gone.contains(b)).collect()
         };
+        // A changed stack is applied, and so is all that depends on an applied one.
+        let has = |action, stack: usize| apply.stacks(action).contains(&NAMES[stack]);
+        for &stack in touched.iter().filter(|stack| !gone.contains(stack)) {
+            prop_assert!(has("apply", stack), "{stack} is changed and not applied");
+        }
         for (stack, upstream) in closure(&remaining(&declared)) {
-            for (pipeline, first, second) in
-                [(&plan, "plan", "plan"), (&apply, "apply", "plan"), (&apply, "apply", "replan"), (&drift, "remediate", "remediate")]
-            {
-                prop_assert_ne!(order(pipeline, (first, upstream), (second, stack)), Some(false));
+            if has("apply", upstream) {
+                prop_assert_eq!(order(&drift, ("remediate", upstream), ("remediate", stack)), Some(true));
+                prop_assert_eq!(order(&plan, ("plan", upstream), ("plan", stack)), Some(true));
+                prop_assert_eq!(order(&apply, ("apply", upstream), ("plan", stack)), Some(true));
+                prop_assert_eq!(order(&apply, ("apply", upstream), ("replan", stack)), has("reapply", stack).then_some(true));
             }
         }
         // Only what a reader waits for may settle ahead of its upstream.
         let reached = closure(&(&declared | &hidden));
         let is_awaited = |stack| hidden.iter().any(|edge| edge.1 == stack || reached.contains(&(edge.1, stack)));
         for (stack, upstream) in remaining(&declared).into_iter().filter(|edge| !is_awaited(edge.0) && edge.1 % 2 == 0) {
-            prop_assert_ne!(order(&apply, ("reapply", upstream), ("replan", stack)), Some(false));
+            let settles = has("reapply", upstream) && has("reapply", stack);
+            prop_assert_eq!(order(&apply, ("reapply", upstream), ("replan", stack)), settles.then_some(true));
+            let hands_on = remaining(&hidden).iter().any(|edge| edge.0 == upstream && order(&apply, ("apply", upstream), ("plan", edge.1)) == Some(true));
+            prop_assert!(settles || !hands_on, "{stack} misses what {upstream} reads back");
         }
         for (stack, upstream) in remaining(&(&declared | &hidden)) {
             let sees_it = ["plan", "replan"].map(|plan| order(&apply, ("apply", upstream), (plan, stack)));

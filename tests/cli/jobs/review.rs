@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use crate::repo::Repo;
 
-const MIXED: [&str; 2] = [
+pub const MIXED: [&str; 2] = [
     include_str!("../../fixtures/plans/mixed.tofu.json"),
     include_str!("../../fixtures/plans/mixed.terraform.json"),
 ];
