@@ -1,10 +1,11 @@
 //! The process's environment variables, captured once at start-up.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// Deliberately not `Debug`: it holds secrets.
 #[derive(Clone, Default)]
-pub struct Environment(BTreeMap<String, String>);
+pub struct Environment(Arc<BTreeMap<String, String>>);
 
 impl Environment {
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -19,6 +20,6 @@ impl Environment {
 
 impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(variables: I) -> Self {
-        Self(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+        Self(Arc::new(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()))
     }
 }

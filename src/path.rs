@@ -1,7 +1,9 @@
 //! Paths inside the repository.
 
 use std::borrow::Borrow;
+use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Bound;
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
@@ -90,6 +92,20 @@ impl RepoPath {
     /// This path without a directory that it is inside of, for people to read.
     pub fn shortened(&self, directory: &Self) -> String {
         self.below(directory).filter(|rest| !rest.is_empty()).map_or_else(|| self.to_string(), str::to_owned)
+    }
+
+    /// The entries of a map whose paths are below this directory.
+    pub fn entries_below<'m, V>(
+        &self,
+        map: &'m BTreeMap<Self, V>,
+    ) -> impl Iterator<Item = (&'m Self, &'m V)> {
+        // What is below `a` sorts together, but not right after it: `a-b` comes between.
+        let mut from_here = map.range::<Self, _>((Bound::Excluded(self), Bound::Unbounded));
+        let near = from_here.next().filter(|(path, _)| path.as_str().starts_with(self.as_str()));
+        let start = near.map(|_| if self.is_root() { String::new() } else { format!("{}/", self.as_str()) });
+        let from =
+            start.map(|start| map.range::<str, _>((Bound::Excluded(start.as_str()), Bound::Unbounded)));
+        from.into_iter().flatten().take_while(|(path, _)| path.is_within(self))
     }
 
     pub fn is_within(&self, directory: &Self) -> bool {

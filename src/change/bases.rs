@@ -1,10 +1,10 @@
-//! Chooses the commit to compare with.
+//! Step 1: chooses the commit to compare with.
 
+use super::Request;
 use crate::diagnostic::{ErrorKind, Result};
 use crate::gitlab::{Ci, CommitVariable, MergeRequestCheckout, Trigger};
 use crate::repo::git::{Against, Commit, Repository};
 
-#[derive(Clone, Debug)]
 pub struct Base {
     pub commit: Commit,
     pub against: Against,
@@ -12,31 +12,38 @@ pub struct Base {
     pub description: String,
 }
 
-#[derive(Clone, Debug)]
-pub enum Choice {
-    Base(Base),
-    /// `warning` is set where a base was to be expected.
-    Everything {
-        why: String,
-        warning: bool,
-    },
+pub enum BaseChoice {
+    One(Base),
+    None(NoBase),
 }
 
-pub fn choose_base(
-    repository: &Repository,
-    flag: Option<&str>,
-    ci: &Ci,
-    progress: &dyn Fn(&str),
-) -> Result<Choice> {
-    match flag {
-        Some(revision) => named_base(repository, revision, progress).map(Choice::Base),
-        None if ci.is_job => Ok(BaseInGitLab { repository, ci, progress }.choose()),
-        None => Ok(everything("no base was given")),
+/// Why there is no base. Each text completes "because ...".
+pub enum NoBase {
+    Expected(&'static str),
+    Unexpected(String),
+}
+
+impl Base {
+    pub fn deployed(commit: &Commit) -> Self {
+        Self { commit: commit.clone(), against: Against::Head, description: "a deployed commit".into() }
     }
 }
 
-fn everything(why: &str) -> Choice {
-    Choice::Everything { why: why.into(), warning: false }
+pub fn choose(request: &Request) -> Result<BaseChoice> {
+    let Request { ci, progress, question, .. } = request;
+    Ok(match &question.base {
+        Some(revision) => BaseChoice::One(named_base(request.git()?, revision, progress)?),
+        None if question.all => everything("all were asked for"),
+        None if !request.is_automatic() => everything("no base was given"),
+        None if request.repository.is_none() => {
+            BaseChoice::None(NoBase::Unexpected("there is no git repository".into()))
+        }
+        None => BaseInGitLab { repository: request.git()?, ci, progress }.choose(),
+    })
+}
+
+fn everything(why: &'static str) -> BaseChoice {
+    BaseChoice::None(NoBase::Expected(why))
 }
 
 fn named_base(repository: &Repository, revision: &str, progress: &dyn Fn(&str)) -> Result<Base> {
@@ -59,7 +66,7 @@ struct BaseInGitLab<'a> {
 }
 
 impl BaseInGitLab<'_> {
-    fn choose(&self) -> Choice {
+    fn choose(&self) -> BaseChoice {
         let base = match &self.ci.trigger {
             Trigger::MergeRequest(checkout) => self.merge_request(checkout),
             Trigger::Push => self.push(),
@@ -68,7 +75,7 @@ impl BaseInGitLab<'_> {
                 return everything("this pipeline was not started by a push or a merge request");
             }
         };
-        base.map_or_else(|why| Choice::Everything { why, warning: true }, Choice::Base)
+        base.map_or_else(|why| BaseChoice::None(NoBase::Unexpected(why)), BaseChoice::One)
     }
 
     fn merge_request(&self, checkout: &MergeRequestCheckout) -> Result<Base, String> {

@@ -1,169 +1,209 @@
-//! Compares each stack with the commit of its own last deployment, so that a skipped apply comes back.
+//! Step 1, with environments: each stack's base is its own last deployment, so that a skipped apply comes back.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::departures::Departures;
 use super::outstanding::Outstanding;
-use super::{Comparer, Findings};
-use crate::change::{History, Reason, Removal, Seed, Spread};
+use super::records::Records;
+use super::spread::{Seed, Spread};
+use super::{Base, Comparer, Findings, Past, Reason, Region};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::gitlab::names::lock_key;
-use crate::gitlab::{Deployment, Deployments};
 use crate::path::RepoPath;
 use crate::project::Owner;
-use crate::project::graph::{StackId, reachable};
-use crate::repo::git::{Against, ChangeKind, Commit, FileChange};
-use crate::settings::Dependents;
-use crate::stack::terraform::Address;
-use crate::stack::terragrunt::STACK_FILE;
+use crate::project::graph::StackId;
+use crate::repo::git::Commit;
+use crate::settings::Globs;
+use crate::stack::terraform::{ByKey, Handoff};
 
-/// How far back to look for the version of a stack file that still had a unit.
-const STACK_FILE_VERSIONS: usize = 16;
+/// A region that is still growing after this many comparisons is replaced by the whole project.
+const MAX_ROUNDS: usize = 8;
 
-pub(super) type Records = BTreeMap<String, Deployment>;
-type Progress<'a> = &'a (dyn Fn(&str) + Sync);
+pub type Compare = fn(&Comparer, &Base, &Region) -> Result<(Findings, Past)>;
 
-/// `eligible` are the stacks that may get jobs. `pushed` is what this push alone changed, or everything.
-pub fn since_deployments(
-    comparer: &Comparer,
-    eligible: &[StackId],
-    dependents: Dependents,
-    pushed: Findings,
-    progress: Progress,
-) -> Result<Findings> {
-    let mut search = Search {
-        comparer,
-        dependents,
-        progress,
-        records: Records::new(),
-        compared: BTreeSet::new(),
-        spared_states: Vec::new(),
-        findings: Findings::default(),
+/// `pushed` is what this push alone changed, or everything.
+pub fn since_deployments(comparer: &Comparer, pushed: Findings, compare: Compare) -> Result<Findings> {
+    let Comparer { project, request, .. } = comparer;
+    let left_out = request.filter.left_out(project);
+    let eligible: Vec<_> = project.ids().filter(|stack| left_out[*stack].is_none()).collect();
+    let search = match Search::new(comparer, &eligible, &pushed, compare)? {
+        Ok(search) => search,
+        Err(why) => return Ok(without_records(comparer, pushed, &why)),
     };
-    let keys: Vec<_> = eligible.iter().map(|stack| lock_key(comparer.project.path(*stack))).collect();
-    if let Err(why) = search.ask(&keys) {
-        return Ok(without_records(comparer, pushed, &why));
+    let mut findings =
+        Findings { description: "each compared with its last deployment".into(), ..Findings::default() };
+    findings
+        .diagnostics
+        .extend(search.records.lost_commits(eligible.iter().map(|stack| project.path(*stack))));
+    let unrecorded = eligible.iter().filter(|stack| search.records.deployed(project.path(**stack)).is_none());
+    findings.seeds.extend(unrecorded.map(|stack| Seed::new(*stack, vec![Reason::NoRecord])));
+
+    let mut outstanding = Outstanding::new(comparer, &search.records);
+    let bases = search.bases();
+    for (done, (commit, directories)) in bases.iter().enumerate() {
+        (request.progress)(&format!("comparing with deployed commit {} of {}", done + 1, bases.len()));
+        let (mut found, region) = search.compare_around(&Base::deployed(commit), directories)?;
+        let mut spread = Spread::of(request, &region, std::mem::take(&mut found.seeds));
+        let stacks =
+            directories.iter().filter_map(|path| project.id(path)).filter(|stack| left_out[*stack].is_none());
+        findings.seeds.extend(stacks.filter_map(|stack| spread.take_as_seed(stack, commit)));
+        outstanding.add(commit, found, &region);
     }
-    let mut applied_at = BTreeMap::<Commit, Vec<StackId>>::new();
-    let present = search.obtain();
-    for (&stack, key) in eligible.iter().zip(&keys) {
-        match search.records.get(key).filter(|record| record.same_ref && present.contains(&record.commit)) {
-            Some(record) => applied_at.entry(record.commit.clone()).or_default().push(stack),
-            None => search.findings.seeds.push(Seed::new(stack, vec![Reason::NoRecord])),
-        }
-    }
-    search.compare_with(present, &applied_at)?;
-    search.add_reverts(&pushed, &applied_at)?;
-    // Stacks that turn out to be gone have records too, which say whether they were ever destroyed.
-    let removals = search.findings.removals.iter().chain(&pushed.removals);
-    let gone = removals.flat_map(|Removal { stack, .. }| {
-        comparer.settings.later_paths(&stack.path).into_iter().chain([stack.path.clone()])
-    });
-    let unasked: BTreeSet<_> =
-        gone.map(|path| lock_key(&path)).filter(|key| !search.records.contains_key(key)).collect();
-    if !unasked.is_empty() {
-        if let Err(why) = search.ask(&Vec::from_iter(unasked)) {
-            return Ok(without_records(comparer, pushed, &why));
-        }
-        search.compare_with(search.obtain(), &applied_at)?;
-    }
-    let last_seen = search.last_seen()?;
-    let uncompared = last_seen.values().flatten().filter(|commit| !search.compared.contains(commit));
-    search.compare_with(uncompared.cloned().collect(), &applied_at)?;
-    let Search { records, compared, spared_states, mut findings, .. } = search;
-    Outstanding {
-        comparer,
-        records: &records,
-        compared: &compared,
-        last_seen: &last_seen,
-        spared_states: &spared_states,
-    }
-    .narrow(&mut findings, pushed);
-    Ok(Findings { description: "each compared with its last deployment".into(), ..findings })
+    search.add_reverts(&mut findings, &pushed, &eligible)?;
+    outstanding.decide(&mut findings, pushed, compare)?;
+    Ok(findings)
 }
 
 struct Search<'a> {
     comparer: &'a Comparer<'a>,
-    dependents: Dependents,
-    progress: Progress<'a>,
+    compare: Compare,
     records: Records,
-    compared: BTreeSet<Commit>,
-    spared_states: Vec<Address>,
-    findings: Findings,
+    departures: Departures<'a>,
+    /// Directories that may have held a stack, with the newest deployed commit that has them if that is known.
+    gone: BTreeMap<RepoPath, Option<Commit>>,
+    /// Today's stacks that have no deployment to compare with.
+    undeployed: Vec<RepoPath>,
+    former_providers: OnceCell<Result<ByKey<RepoPath>>>,
 }
 
-impl Search<'_> {
-    fn ask(&mut self, keys: &[String]) -> Result<(), String> {
-        for (key, record) in
-            Deployments::new(self.comparer.ci, self.comparer.environment)?.last(keys, self.progress)?
-        {
-            self.records.entry(key).or_insert(record);
+impl<'a> Search<'a> {
+    /// The inner error says why GitLab gave no answer.
+    fn new(
+        comparer: &'a Comparer,
+        eligible: &[StackId],
+        pushed: &Findings,
+        compare: Compare,
+    ) -> Result<Result<Self, String>> {
+        let Comparer { project, settings, .. } = comparer;
+        let mut records = Records::default();
+        if let Err(why) = records.ask(comparer, eligible.iter().map(|stack| project.path(*stack).clone())) {
+            return Ok(Err(why));
         }
-        Ok(())
+        let mut gone =
+            BTreeMap::from_iter(pushed.removals.iter().map(|removal| (removal.stack.path.clone(), None)));
+        // Stacks that turn out to be gone have records too, which say whether they were ever destroyed.
+        let departures = loop {
+            let departures = Departures::new(comparer, records.commits.clone())?;
+            gone.extend(departures.directories()?.into_iter().map(|(path, commit)| (path, Some(commit))));
+            match records.ask(
+                comparer,
+                gone.keys().flat_map(|path| settings.later_paths(path).into_iter().chain([path.clone()])),
+            ) {
+                Ok(true) => {}
+                Ok(false) => break departures,
+                Err(why) => return Ok(Err(why)),
+            }
+        };
+        let recorded = records.directories().filter(|path| path.is_within(&settings.directory));
+        recorded.filter(|path| project.id(path).is_none()).for_each(|path| _ = gone.entry(path).or_default());
+        let paths = project.stacks.iter().map(|stack| &stack.path);
+        let undeployed = paths.filter(|path| records.deployed(path).is_none()).cloned().collect();
+        Ok(Ok(Self {
+            comparer,
+            compare,
+            records,
+            departures,
+            gone,
+            undeployed,
+            former_providers: OnceCell::new(),
+        }))
     }
 
-    /// The recorded commits that can be had and have not been compared with yet.
-    fn obtain(&self) -> BTreeSet<Commit> {
-        let commits: BTreeSet<_> = self.records.values().map(|record| record.commit.clone()).collect();
-        self.comparer
-            .repository
-            .obtain(&Vec::from_iter(commits.difference(&self.compared).cloned()), self.progress)
+    /// Each deployed commit, and the directories to look at there.
+    fn bases(&self) -> BTreeMap<&Commit, Vec<RepoPath>> {
+        let mut bases = BTreeMap::<_, Vec<_>>::new();
+        let all = self.comparer.project.stacks.iter().map(|stack| &stack.path).chain(self.gone.keys());
+        let deployed = all.filter_map(|path| Some((path, self.records.deployed(path)?)));
+        let last_seen = self.gone.iter().filter_map(|(path, commit)| Some((path, commit.as_ref()?)));
+        deployed
+            .chain(last_seen)
+            .for_each(|(path, commit)| bases.entry(commit).or_default().push(path.clone()));
+        bases
     }
 
-    /// Also with commits that no current stack was applied at: a removed stack may have been.
-    fn compare_with(
-        &mut self,
-        commits: BTreeSet<Commit>,
-        applied_at: &BTreeMap<Commit, Vec<StackId>>,
-    ) -> Result<()> {
-        for (done, commit) in commits.iter().enumerate() {
-            (self.progress)(&format!("comparing with deployed commit {} of {}", done + 1, commits.len()));
-            let stacks = applied_at.get(commit).map_or(&[][..], Vec::as_slice);
-            let mut history =
-                compare(self.comparer, commit, stacks, self.dependents, &mut self.findings.seeds)?;
-            self.spared_states.append(&mut history.spared_states);
-            self.findings.add(history);
+    /// Compares these directories, and all that they used then or use now.
+    fn compare_around(&self, base: &Base, directories: &[RepoPath]) -> Result<(Findings, Region)> {
+        let (project, mut region) = (self.comparer.project, Region::empty());
+        region.grow(project, directories.iter().cloned());
+        for _ in 0..MAX_ROUNDS {
+            let (found, past) = (self.compare)(self.comparer, base, &region)?;
+            // A removed stack may have moved to another project, which no part of this one holds.
+            if !found.removals.is_empty() && !self.comparer.settings.directory.is_root() && !region.is_whole()
+            {
+                break;
+            }
+            if region.is_whole() || !region.grow(project, self.beyond(&region, &found, &past)?) {
+                return Ok((found, region));
+            }
         }
-        self.compared.extend(commits);
-        Ok(())
+        Ok(((self.compare)(self.comparer, base, &Region::Whole)?.0, Region::Whole))
+    }
+
+    /// The directories that a comparison also has to see, to be right about its own.
+    fn beyond(&self, region: &Region, found: &Findings, past: &Past) -> Result<Vec<RepoPath>> {
+        let Comparer { project, settings, .. } = self.comparer;
+        let stacks = region.stacks(project);
+        let mut beyond: Vec<_> = past.upstream().collect();
+        // What `depends_on` named.
+        let settings = past.settings.as_ref().unwrap_or(settings);
+        let paths =
+            stacks.iter().map(|stack| project.path(*stack)).chain(past.stacks.iter().map(|old| &old.path));
+        let named: BTreeSet<_> = paths
+            .flat_map(|path| settings.rules_for(path))
+            .flat_map(|rule| &rule.depends_on)
+            .flatten()
+            .collect();
+        if let Some(globs) = Globs::new(named.iter().copied()).ok().filter(|globs| !globs.is_empty()) {
+            beyond.extend(named.iter().filter_map(|path| settings.directory.join(path)));
+            beyond.extend(self.gone.keys().filter(|path| settings.covers(&globs, path)).cloned());
+        }
+        // Who provided what was read then and is not read now, or what may lack a provider now.
+        let reads: Vec<_> = stacks.iter().flat_map(|stack| self.reads(*stack)).collect();
+        let unanswered = reads.iter().filter(|(_, is_answered)| !is_answered).map(|(read, _)| *read);
+        let kept: BTreeSet<_> = reads.iter().map(|(read, _)| read.key()).collect();
+        let old_reads = past.stacks.iter().flat_map(|old| &old.code.hidden_reads).map(|read| &read.of);
+        for read in unanswered.chain(old_reads.filter(|read| !kept.contains(&read.key()))) {
+            let former = self.former_providers.get_or_init(|| self.departures.providers());
+            beyond.extend(former.as_ref().map_err(Clone::clone)?.matching(read).cloned());
+        }
+        // What a removed stack may have become.
+        for removal in &found.removals {
+            beyond.extend(
+                self.comparer.survivors().with_state_of(&removal.stack).iter().map(|heir| heir.path.clone()),
+            );
+        }
+        beyond.extend(self.undeployed.iter().take_while(|_| !found.removals.is_empty()).cloned());
+        Ok(beyond)
+    }
+
+    /// A stack's hidden reads, and whether each surely has all the providers that it had.
+    fn reads(&self, stack: StackId) -> impl Iterator<Item = (&Handoff, bool)> {
+        let project = self.comparer.project;
+        let reads = project.stacks[stack].code.hidden_reads.iter().zip(&project.owners[stack]);
+        reads.map(|(read, owner)| {
+            (&read.of, matches!(owner, Owner::Stacks(_)) && !matches!(read.of, Handoff::ParametersUnder(_)))
+        })
     }
 
     /// A revert restores what was last deployed, but the apply between them may have failed half-way.
-    fn add_reverts(&mut self, pushed: &Findings, applied_at: &BTreeMap<Commit, Vec<StackId>>) -> Result<()> {
+    fn add_reverts(&self, findings: &mut Findings, pushed: &Findings, eligible: &[StackId]) -> Result<()> {
+        let Comparer { project, repository, request, .. } = self.comparer;
         // On other branches the base lies before earlier pushes too, and their changes are not news.
-        let before = self.comparer.ci.before.commit.clone();
-        if before.is_none() || pushed.base != before {
+        if pushed.base.is_none() || pushed.base != request.ci.before.commit {
             return Ok(());
         }
-        let head = self.comparer.repository.head()?;
-        let earlier = applied_at.iter().filter(|(commit, _)| **commit != head);
-        let mut unselected: BTreeSet<_> = earlier.flat_map(|(_, stacks)| stacks).collect();
-        let seeds = &mut self.findings.seeds;
-        seeds.iter().filter(|seed| !seed.settles).for_each(|seed| _ = unselected.remove(&seed.stack));
-        let reverted = pushed.seeds.iter().filter(|seed| unselected.contains(&seed.stack));
-        seeds.extend(reverted.map(|seed| Seed::new(seed.stack, seed.reasons.clone())));
-        Ok(())
-    }
-
-    /// For each stack that is gone since its own deployment, the commits that may be the last to have it.
-    fn last_seen(&self) -> Result<BTreeMap<RepoPath, Vec<Commit>>> {
-        let Comparer { project, repository, .. } = self.comparer;
-        let is_outstanding = |Removal { stack, commit, .. }: &&Removal| {
-            project.id(&stack.path).is_none()
-                && self.records.get(&lock_key(&stack.path)).is_some_and(|record| record.commit == *commit)
+        let head = repository.head()?;
+        let is_earlier = |stack: &&StackId| {
+            self.records.deployed(project.path(**stack)).is_some_and(|commit| *commit != head)
         };
-        let (head, branch) = (repository.head()?, OnceCell::new());
-        let candidates =
-            self.findings.removals.iter().filter(is_outstanding).map(|Removal { stack, commit, .. }| {
-                let branch = branch.get_or_init(|| repository.first_parents(head.clone()));
-                let since = branch.split_inclusive(|earlier| earlier == commit).next().unwrap_or_default();
-                let (file, count) = match &stack.generated_in {
-                    Some(origin) => (origin.child(STACK_FILE), STACK_FILE_VERSIONS),
-                    None => (stack.config.clone(), 1),
-                };
-                (stack.path.clone(), repository.earlier_versions(&file, since).take(count).cloned().collect())
-            });
-        Ok(candidates.collect())
+        let mut unselected: BTreeSet<_> = eligible.iter().filter(is_earlier).collect();
+        findings
+            .seeds
+            .iter()
+            .filter(|seed| !seed.settles)
+            .for_each(|seed| _ = unselected.remove(&seed.stack));
+        findings.seeds.extend(pushed.seeds.iter().filter(|seed| unselected.contains(&seed.stack)).cloned());
+        Ok(())
     }
 }
 
@@ -172,57 +212,10 @@ fn without_records(comparer: &Comparer, pushed: Findings, why: &str) -> Findings
         "every stack is selected, because the last deployments are unknown: {why}"
     ))
     .help("check that the job token may read this project's deployments; the next pipeline asks again");
-    let everything = Findings::everything(comparer.project, "because the last deployments are unknown");
     Findings {
         diagnostics: vec![warning],
         removals: pushed.removals,
         suspect_moves: pushed.suspect_moves,
-        ..everything
+        ..Findings::everything(comparer.project, "the last deployments are unknown")
     }
-}
-
-/// Seeds those of `stacks` that a change since `commit` affects, directly or from upstream.
-fn compare(
-    comparer: &Comparer,
-    commit: &Commit,
-    stacks: &[StackId],
-    dependents: Dependents,
-    seeds: &mut Vec<Seed>,
-) -> Result<History> {
-    let Comparer { project, settings, repository, .. } = comparer;
-    let difference =
-        comparer.difference(commit, Against::Head, repository.changes(commit, Against::Head)?)?;
-    let mut relevant = reachable(stacks, |stack| project.graph.upstream(stack).map(|edge| edge.to));
-    relevant.extend(stacks);
-    // Other stacks matter only if one is gone, or may have stopped providing what these read.
-    let has_unowned_read = |stack: StackId| {
-        relevant.contains(&stack)
-            && project.owners[stack].iter().any(|owner| !matches!(owner, Owner::Stacks(_)))
-    };
-    let is_structural =
-        |change: &FileChange| change.kind == ChangeKind::Deleted || change.path.name() == STACK_FILE;
-    let is_wide = difference.listed.iter().any(is_structural)
-        || project.ids().any(has_unowned_read)
-        || !project.expansion.units.is_empty();
-    let among: Vec<_> = project.ids().filter(|stack| is_wide || relevant.contains(stack)).collect();
-    let touched = difference.changes.touched(project, settings, &among);
-    let mut history = comparer.history(difference, &Vec::from_iter(touched.iter().map(|(id, _)| *id)))?;
-    let own = touched
-        .into_iter()
-        .map(|(id, reasons)| Seed::new(id, reasons))
-        .chain(std::mem::take(&mut history.orphans));
-    let mut spread = Spread::spread(project, own.collect(), dependents);
-    for &stack in stacks {
-        let restate = |reason| match reason {
-            Reason::Upstream(edge) => Reason::Behind { upstream: edge.to, applied: commit.clone() },
-            own => own,
-        };
-        let reasons: Vec<_> = std::mem::take(&mut spread.reasons[stack]).into_iter().map(restate).collect();
-        seeds.extend((!reasons.is_empty()).then(|| Seed {
-            stack,
-            reasons,
-            settles: !spread.in_first_pass[stack],
-        }));
-    }
-    Ok(history)
 }

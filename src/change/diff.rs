@@ -1,86 +1,96 @@
-//! Compares the project with one commit.
+//! The files that differ from a base.
+
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
-use super::Findings;
-use crate::change::{Base, Changed, ChangedFiles, History, Seed};
+use super::region::RegionPart;
+use super::{Base, Comparer, Region};
 use crate::diagnostic::Result;
-use crate::environment::Environment;
 use crate::hcl::syntax::same_tokens;
 use crate::path::RepoPath;
 use crate::project::Project;
-use crate::project::graph::StackId;
-use crate::repo::git::{Against, ChangeKind, Commit, FileChange, Repository};
+use crate::repo::git::{ChangeKind, FileChange};
 use crate::repo::tree::{Index, Kind};
-use crate::settings::Settings;
-use crate::stack::reads::Revision;
 
-pub struct Comparer<'a> {
-    pub project: &'a Project,
-    pub settings: &'a Settings,
-    pub repository: &'a Repository,
-    pub environment: &'a Environment,
-    pub ci: &'a crate::gitlab::Ci,
-    pub ignore_formatting: bool,
-}
-
-/// The difference from one commit.
-pub(super) struct Difference<'a> {
-    commit: &'a Commit,
-    against: Against,
-    old: Revision,
+pub struct Diff<'a> {
+    pub base: &'a Base,
     pub listed: Vec<FileChange>,
-    pub changes: ChangedFiles,
+    pub files: ChangedFiles,
 }
 
-impl Comparer<'_> {
-    /// `listed` is git's list of changes since the base.
-    pub fn since(&self, base: &Base, listed: Vec<FileChange>) -> Result<Findings> {
-        let difference = self.difference(&base.commit, base.against, listed)?;
-        let touched =
-            difference.changes.touched(self.project, self.settings, &Vec::from_iter(self.project.ids()));
-        let history = self.history(difference, &Vec::from_iter(touched.iter().map(|(id, _)| *id)))?;
-        let mut findings = Findings {
-            description: format!("compared with {} ({})", base.description, base.commit.short()),
-            base: Some(base.commit.clone()),
-            seeds: touched.into_iter().map(|(id, reasons)| Seed::new(id, reasons)).collect(),
-            ..Findings::default()
-        };
-        findings.add(history);
-        Ok(findings)
-    }
+#[derive(Default)]
+pub struct ChangedFiles {
+    pub paths: BTreeMap<RepoPath, ChangedPath>,
+    /// Directories that did not exist before.
+    pub new_directories: FxHashSet<RepoPath>,
+}
 
-    pub(super) fn difference<'c>(
-        &self,
-        commit: &'c Commit,
-        against: Against,
-        listed: Vec<FileChange>,
-    ) -> Result<Difference<'c>> {
-        let now = &self.project.sources.index;
-        let old = Index::new(self.repository.tree(commit)?, &now.absolute(&RepoPath::root()));
+#[derive(Clone, Copy)]
+pub struct ChangedPath {
+    /// Only its layout or its comments differ, and the user asked to ignore that.
+    pub only_formatting: bool,
+    /// It is a plain file on both sides, so it stands for nothing below it, as a submodule or a link may.
+    pub is_file: bool,
+}
+
+impl<'a> Diff<'a> {
+    pub fn since(comparer: &Comparer, base: &'a Base, region: &Region) -> Result<Self> {
+        let Comparer { project, repository, request, .. } = comparer;
+        let listed = match region {
+            Region::Whole => repository.changes(&base.commit, base.against)?,
+            Region::Part(part) => repository.changes_at(&base.commit, &places_that_matter(comparer, part))?,
+        };
+        let (now, old) = (&project.sources.index, comparer.index_at(&base.commit)?);
         let describe = |FileChange { path, kind }: &FileChange| {
-            let is_file = |index: &Index| index.entry(path).is_none_or(|node| node.kind == Kind::File);
-            let only_formatting = self.ignore_formatting
+            let only_formatting = request.question.ignore_formatting
                 && *kind == ChangeKind::Modified
                 && is_configuration(path.name())
                 && old.text(path).zip(now.text(path)).is_some_and(|(old, new)| same_tokens(path, &old, &new));
-            let is_file = is_file(now) && (*kind == ChangeKind::Added || is_file(&old));
-            (path.clone(), Changed { only_formatting: only_formatting && is_file, is_file })
+            let is_file = is_file(now, path) && (*kind == ChangeKind::Added || is_file(&old, path));
+            (path.clone(), ChangedPath { only_formatting: only_formatting && is_file, is_file })
         };
-        let mut changes =
+        let mut files =
             ChangedFiles { paths: listed.par_iter().map(describe).collect(), ..ChangedFiles::default() };
         for added in listed.iter().filter(|change| change.kind == ChangeKind::Added) {
             let above = std::iter::successors(added.path.parent(), RepoPath::parent);
-            changes.new_directories.extend(above.take_while(|directory| old.get(directory).is_none()));
+            files.new_directories.extend(above.take_while(|directory| old.get(directory).is_none()));
         }
-        Ok(Difference { commit, against, old: Revision::new(old, self.environment), listed, changes })
+        Ok(Self { base, listed, files })
     }
+}
 
-    pub(super) fn history(&self, difference: Difference, touched: &[StackId]) -> Result<History> {
-        let Difference { commit, against, old, listed, .. } = difference;
-        let renames = || self.repository.renames(commit, against);
-        History::compare(self.project, self.settings, (commit, old), &listed, touched, &renames)
+impl ChangedFiles {
+    pub fn supposed(project: &Project, paths: &[RepoPath]) -> Self {
+        let describe = |path: &RepoPath| ChangedPath {
+            only_formatting: false,
+            is_file: is_file(&project.sources.index, path),
+        };
+        Self { paths: paths.iter().map(|path| (path.clone(), describe(path))).collect(), ..Self::default() }
     }
+}
+
+fn places_that_matter(
+    Comparer { project, settings, .. }: &Comparer,
+    part: &RegionPart,
+) -> FxHashSet<RepoPath> {
+    let stacks = part.stacks.iter().map(|stack| &project.stacks[*stack]);
+    let read = stacks.clone().flat_map(|stack| stack.reads()).map(|read| read.path.clone());
+    let watched =
+        stacks.flat_map(|stack| settings.rules_for(&stack.path)).filter_map(|rule| rule.watch.as_ref());
+    let globs = watched.chain([&settings.changes.select_all]).flat_map(|globs| globs.written());
+    let fixed_starts = globs.map(|glob| {
+        let wild = glob.find(['*', '?', '[', '{', '\\']);
+        let fixed = wild.map_or(&**glob, |wild| &glob[..glob[..wild].rfind('/').unwrap_or(0)]);
+        // A glob that starts with a wildcard also matches routes that lead upwards.
+        settings.directory.join(fixed).filter(|start| *start != settings.directory).unwrap_or_default()
+    });
+    read.chain(fixed_starts).chain(part.gone.iter().cloned()).chain([settings.file()]).collect()
+}
+
+fn is_file(index: &Index, path: &RepoPath) -> bool {
+    index.entry(path).is_none_or(|node| node.kind == Kind::File)
 }
 
 fn is_configuration(name: &str) -> bool {

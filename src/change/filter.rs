@@ -2,18 +2,20 @@
 
 use std::fmt;
 
-use crate::diagnostic::Span;
+use super::Removal;
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span};
 use crate::path::RepoPath;
 use crate::project::Project;
 use crate::project::graph::{Edge, EdgeKind};
 use crate::settings::{Globs, Settings};
+use crate::stack::Stack;
 use crate::stack::terragrunt::TerragruntAction;
 
 pub struct Filter<'a> {
     pub settings: &'a Settings,
     pub directory: &'a RepoPath,
-    /// `--filter`
-    pub only: Globs,
+    /// Each `--filter`.
+    pub only: Vec<Globs>,
     pub exclude: Globs,
     pub action: TerragruntAction,
 }
@@ -29,7 +31,7 @@ pub enum LeftOut {
 
 impl Filter<'_> {
     /// A flag's glob may start at the repository's root or at the project.
-    pub fn flag_covers(&self, globs: &Globs, path: &RepoPath) -> bool {
+    fn flag_covers(&self, globs: &Globs, path: &RepoPath) -> bool {
         !globs.is_empty() && (globs.cover(&path.to_string()) || self.settings.covers(globs, path))
     }
 
@@ -42,8 +44,54 @@ impl Filter<'_> {
         } else if self.flag_covers(&self.exclude, path) {
             Some(LeftOut::ExcludeFlag)
         } else {
-            (!self.only.is_empty() && !self.flag_covers(&self.only, path)).then_some(LeftOut::Filter)
+            (!self.only.is_empty() && !self.only.iter().any(|globs| self.flag_covers(globs, path)))
+                .then_some(LeftOut::Filter)
         }
+    }
+
+    pub(super) fn leaves_removal_out(&self, removed: &Stack) -> Option<LeftOut> {
+        let exclusion =
+            removed.exclusion.as_ref().filter(|exclusion| exclusion.covers(TerragruntAction::Destroy));
+        self.leaves_out(&removed.path)
+            .or(exclusion.map(|exclusion| LeftOut::Terragrunt(exclusion.span.clone())))
+    }
+
+    fn in_directory<'s>(
+        &self,
+        project: &'s Project,
+        removals: &'s [Removal],
+    ) -> impl Iterator<Item = &'s RepoPath> {
+        let all = project.stacks.iter().chain(removals.iter().map(|removal| &removal.stack));
+        all.map(|stack| &stack.path).filter(|path| path.is_within(self.directory))
+    }
+
+    /// A wrong directory must not look like a change that affects nothing.
+    pub fn require_stacks(&self, project: &Project, removals: &[Removal]) -> Result<()> {
+        self.in_directory(project, removals).next().map(drop).ok_or_else(|| {
+            Diagnostic::error(format!("there is no stack in {}", self.directory)).help(
+                "run tgpipe in a Terragrunt repository, or name a directory with a terragrunt.hcl below it",
+            )
+        })
+    }
+
+    /// Nor must an exclusion that is too wide.
+    pub(super) fn nothing_may_run(&self, project: &Project) -> Option<Diagnostic> {
+        let mut paths = self.in_directory(project, &[]);
+        let first = paths.next()?;
+        let why = self.leaves_out(first).filter(|_| paths.all(|path| self.leaves_out(path).is_some()))?;
+        let warning = Diagnostic::warning(format!("every stack is left out, starting with {first}: {why}"));
+        Some(warning.help("narrow the exclusions; until then, no change applies or plans any of them"))
+    }
+
+    /// Nor must a misspelt filter.
+    pub(super) fn require_matches(&self, project: &Project, removals: &[Removal]) -> Result<()> {
+        let matches_none =
+            |alone: &&Globs| !self.in_directory(project, removals).any(|path| self.flag_covers(alone, path));
+        let Some(idle) = self.only.iter().find(matches_none) else { return Ok(()) };
+        let help = "a glob starts at the repository's root or at the project; write `DIR/**` for all stacks under DIR";
+        Err(ErrorKind::Usage
+            .error(format!("no stack matches `--filter {}`", idle.written().concat()))
+            .help(help))
     }
 
     pub fn left_out(&self, project: &Project) -> Vec<Option<LeftOut>> {

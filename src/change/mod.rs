@@ -1,26 +1,71 @@
-//! What a change affects.
+//! What a change affects. [`compute`] is the one way to a selection, and each of its steps is a file here.
 
+mod absent;
 mod bases;
-mod diff;
+mod departures;
 mod deployed;
+mod diff;
 mod filter;
+mod findings;
 mod moves;
 mod outstanding;
 mod past;
 mod reason;
+mod records;
+mod region;
 mod removals;
+mod renames;
+mod request;
 mod selection;
 mod spread;
+mod then;
 mod touched;
 
-pub use bases::{Base, Choice, choose_base};
-pub use diff::Comparer;
-pub use deployed::since_deployments;
-pub use filter::{Filter, LeftOut};
+use bases::{Base, BaseChoice};
+use diff::Diff;
+pub use filter::Filter;
+use findings::Findings;
 pub use moves::SuspectMove;
-pub use past::History;
+use past::Past;
 pub use reason::Reason;
+use region::Region;
 pub use removals::Removal;
-pub use selection::{Findings, Selection};
-pub use spread::{Seed, Spread};
-pub use touched::{Changed, ChangedFiles};
+use request::Comparer;
+pub use request::{Question, Request};
+pub use selection::Selection;
+use spread::Spread;
+
+use crate::diagnostic::Result;
+
+pub fn compute(request: &Request) -> Result<Selection> {
+    let absent = absent::stacks(request)?;
+    // 1. Choose the base: one commit or none, and then perhaps one for each stack's last deployment.
+    let mut findings = match bases::choose(request)? {
+        BaseChoice::One(base) => compare(&request.comparer(&absent)?, &base, &Region::Whole)?.0,
+        BaseChoice::None(why) => Findings::without_base(request, why),
+    };
+    if request.uses_deployments() {
+        findings = deployed::since_deployments(&request.comparer(&absent)?, findings, compare)?;
+    }
+    findings.add_what_was_asked_for(request);
+    // 6. Spread from the seeds to their dependents.
+    let spread = Spread::of(request, &Region::Whole, findings.take_seeds(request.project));
+    // 7. Filter, and gather every diagnostic.
+    Selection::new(request, findings, spread, &absent)
+}
+
+/// What became of a region of the project since one base.
+fn compare(comparer: &Comparer, base: &Base, region: &Region) -> Result<(Findings, Past)> {
+    // 2. Find the stacks that read a changed file.
+    let diff = Diff::since(comparer, base, region)?;
+    let touched = touched::stacks(comparer, &diff, region);
+    // 3. Evaluate them as they were, and the stacks that may be gone.
+    let past = Past::evaluate(comparer, &diff, &touched, region)?;
+    // 4. Compare each with what it was.
+    let mut findings = Findings::since(base, &touched);
+    // 5. Find what was removed, what moved, and who lost an upstream stack.
+    if let Some(then) = then::Then::of(comparer, &past, &touched, region) {
+        then.add_to(&mut findings, &diff)?;
+    }
+    Ok((findings, past))
+}

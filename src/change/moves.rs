@@ -1,18 +1,21 @@
 //! Tells a stack that moved from one that was removed.
 
-use std::sync::Arc;
+use rustc_hash::FxHashSet;
 
-use super::past::{Before, Renames, became_template, has_config};
+use super::diff::Diff;
+use super::past::{became_template, has_config};
+use super::renames::{Newcomers, has_same_state, states};
+use super::then::{OldId, Then};
 use crate::diagnostic::{Diagnostic, Result, Severity, Span};
 use crate::path::RepoPath;
 use crate::project::graph::StackId;
-use crate::repo::git::{ChangeKind, Commit, FileChange};
+use crate::repo::git::Commit;
 use crate::stack::Stack;
-use crate::stack::reads::CONFIG_FILES;
-use crate::stack::terraform::{Address, Likeness};
+use crate::stack::terraform::{Address, ByKey};
 use crate::stack::terragrunt::STACK_FILE;
 
 /// A stack whose state seems to have been left behind.
+#[derive(Clone)]
 pub struct SuspectMove {
     pub from: RepoPath,
     /// `None` if it became a template or left the project.
@@ -22,27 +25,28 @@ pub struct SuspectMove {
     pub diagnostic: Diagnostic,
 }
 
-impl Before<'_> {
+impl Then<'_> {
     /// The old stacks whose state has no owner any more, and the moves that need an answer. Notes the heirs.
-    pub(super) fn moves(
-        &mut self,
-        added: &[StackId],
-        changes: &[FileChange],
-        renames: Renames,
-    ) -> Result<(Vec<StackId>, Vec<SuspectMove>)> {
+    pub(super) fn moves(&mut self, diff: &Diff) -> Result<(Vec<OldId>, Vec<SuspectMove>)> {
         let (now, settings) = (self.now, self.settings);
-        let (mut retired, mut suspects, mut removed, mut added) =
-            (Vec::new(), Vec::new(), Vec::new(), added.to_vec());
+        let (mut retired, mut suspects, mut removed) = (Vec::new(), Vec::new(), Vec::new());
+        let added_by_key: ByKey<StackId> = self
+            .added
+            .iter()
+            .filter_map(|new| Some((&*now.stacks[*new].code.state.as_ref()?.key, *new)))
+            .collect();
+        let mut inherited = FxHashSet::default();
         for (id, old) in self.stacks.iter().enumerate() {
             let today = self.today(id);
             if today.is_some_and(|today| !changed_address(old, &now.stacks[today])) {
                 continue;
             }
-            let heir = self
-                .declared_heir(&old.path)
-                .or_else(|| added.iter().copied().find(|new| has_same_state(old, &now.stacks[*new])));
-            if let Some(heir) = heir {
-                added.retain(|new| *new != heir);
+            let takes_over =
+                |new: &&StackId| !inherited.contains(*new) && has_same_state(old, &now.stacks[**new]);
+            let same_state =
+                || added_by_key.get(&old.code.state.as_ref()?.key).iter().find(takes_over).copied();
+            if let Some(heir) = self.declared_heir(&old.path).or_else(same_state) {
+                inherited.insert(heir);
                 self.heirs.insert(id, heir);
             } else if settings.covers(&settings.destroy, &old.path) {
                 retired.push(id);
@@ -57,46 +61,14 @@ impl Before<'_> {
             }
         }
         if !removed.is_empty() {
-            let elsewhere = self.added_elsewhere(changes);
-            let new: Vec<_> = added.iter().map(|new| &now.stacks[*new]).chain(&elsewhere).collect();
-            let pairs = if new.is_empty() { Vec::new() } else { renames()? };
-            for old in removed.iter().map(|id| &self.stacks[*id]) {
-                let paired = pairs.iter().filter(|(from, _)| from.directory() == old.path);
-                let paired: Vec<_> = paired.map(|(_, to)| to.directory()).collect();
-                let alike =
-                    new.iter().rev().filter_map(|new| Some((self.signs_of_rename(old, new, &paired)?, new)));
-                suspects.extend(alike.max_by_key(|(signs, _)| *signs).map(|(_, new)| self.suspect(old, new)));
-            }
+            let unclaimed = self.added.iter().filter(|new| !inherited.contains(*new));
+            let newcomers = Newcomers::new(self.comparer, diff, unclaimed.copied())?;
+            let removed = removed.iter().map(|id| &self.stacks[*id]);
+            suspects.extend(removed.filter_map(|old| Some(self.suspect(old, newcomers.most_like(old)?))));
         }
         retired.extend(removed);
         retired.sort_unstable();
         Ok((retired, suspects))
-    }
-
-    /// The new stacks outside the project.
-    fn added_elsewhere(&self, changes: &[FileChange]) -> Vec<Arc<Stack>> {
-        let configs = changes.iter().filter(|FileChange { path, kind }| {
-            *kind == ChangeKind::Added && CONFIG_FILES.contains(&path.name())
-        });
-        self.now
-            .stacks_outside(&self.settings.directory, configs.map(|config| config.path.directory()).collect())
-    }
-
-    /// What two stacks have in common, the most telling first; `None` if that is too little.
-    fn signs_of_rename(&self, old: &Stack, new: &Stack, paired: &[RepoPath]) -> Option<[bool; 4]> {
-        let same_source = old.sources.iter().any(|source| source.is_known() && new.sources.contains(source))
-            || old.generated_in.is_some() && old.config == new.config;
-        let same_key = states(old, new)
-            .is_some_and(|(old, new)| old.has_known_key() && old.likeness(new) != Likeness::Different);
-        let (same_name, is_paired) = (old.path.name() == new.path.name(), paired.contains(&new.path));
-        let signs = [same_key, same_name, is_paired, same_source];
-        let is_enough = match [old, new].map(|stack| stack.path.is_within(&self.settings.directory)) {
-            [true, true] => signs.contains(&true),
-            [false, false] => false,
-            // Projects share boilerplate and modules. A state that is still in use has a guard of its own.
-            _ => !has_same_state(old, new) && (same_key || same_name && (is_paired || same_source)),
-        };
-        is_enough.then_some(signs)
     }
 
     fn declared_heir(&self, path: &RepoPath) -> Option<StackId> {
@@ -113,7 +85,7 @@ impl Before<'_> {
     }
 
     /// The states of the stacks that are gone, and whose resources the settings keep.
-    pub(super) fn spared_states(&self) -> Vec<Address> {
+    pub(super) fn kept_states(&self) -> Vec<Address> {
         let gone = self.stacks.iter().filter(|old| self.now.id(&old.path).is_none());
         gone.filter(|old| self.is_forgotten(&old.path) || self.declared_heir(&old.path).is_some())
             .filter_map(|old| old.code.state.clone().filter(|state| !state.is_private))
@@ -181,14 +153,6 @@ impl Before<'_> {
             diagnostic: diagnostic.about(&old.path),
         }
     }
-}
-
-fn states<'a>(old: &'a Stack, new: &'a Stack) -> Option<(&'a Address, &'a Address)> {
-    old.code.state.as_ref().zip(new.code.state.as_ref())
-}
-
-fn has_same_state(old: &Stack, new: &Stack) -> bool {
-    states(old, new).is_some_and(|(old, new)| !old.is_private && old.likeness(new) == Likeness::Same)
 }
 
 /// A private state does not outlive its job, so nothing is left behind when a stack gains a backend.

@@ -2,88 +2,142 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::deployed::Records;
-use super::{Comparer, Findings};
-use crate::change::{Removal, SuspectMove};
-use crate::gitlab::names::lock_key;
+use super::deployed::Compare;
+use super::records::Records;
+use super::{Base, Comparer, Findings, Region, Removal, SuspectMove};
+use crate::diagnostic::Result;
 use crate::path::RepoPath;
 use crate::project::graph::{StackId, sort_unique};
 use crate::repo::git::Commit;
 use crate::stack::Stack;
-use crate::stack::terraform::{Address, Likeness};
+use crate::stack::terraform::{Address, ByKey, Likeness};
+use crate::stack::terragrunt::STACK_FILE;
+
+/// How far back to look for the version of a stack file that still had a unit.
+const STACK_FILE_VERSIONS: usize = 16;
 
 pub struct Outstanding<'a> {
-    pub comparer: &'a Comparer<'a>,
-    pub records: &'a Records,
-    pub compared: &'a BTreeSet<Commit>,
-    /// For each removed stack, the commits that may be the last to have it, newest first.
-    pub last_seen: &'a BTreeMap<RepoPath, Vec<Commit>>,
-    pub spared_states: &'a [Address],
+    comparer: &'a Comparer<'a>,
+    records: &'a Records,
+    /// Each removed stack, as it was at each commit where it was seen.
+    sightings: BTreeMap<RepoPath, BTreeMap<Commit, Removal>>,
+    suspect_moves: BTreeMap<Commit, Vec<SuspectMove>>,
+    kept_states: Vec<Address>,
+    /// The commits at which the whole project was compared, so that every dependent was seen.
+    whole: BTreeSet<Commit>,
 }
 
-impl Outstanding<'_> {
+impl<'a> Outstanding<'a> {
+    pub fn new(comparer: &'a Comparer, records: &'a Records) -> Self {
+        let (sightings, suspect_moves, kept_states, whole) = Default::default();
+        Self { comparer, records, sightings, suspect_moves, kept_states, whole }
+    }
+
+    pub fn add(&mut self, commit: &Commit, found: Findings, region: &Region) {
+        if region.is_whole() {
+            self.whole.insert(commit.clone());
+            self.sightings.values_mut().for_each(|seen| _ = seen.remove(commit));
+        }
+        for removal in found.removals {
+            self.sightings.entry(removal.stack.path.clone()).or_default().insert(commit.clone(), removal);
+        }
+        self.suspect_moves.insert(commit.clone(), found.suspect_moves);
+        self.kept_states.extend(found.kept_states);
+    }
+
     /// What happened to a stack counts from its own last deployment. A destroy records one at a commit
     /// without the stack, so it is not offered again. With no usable record, this push decides.
-    pub fn narrow(&self, findings: &mut Findings, pushed: Findings) {
-        let mut sightings = BTreeMap::<_, Vec<_>>::new();
-        for removal in findings.removals.drain(..) {
-            sightings.entry(removal.stack.path.clone()).or_default().push(removal);
-        }
-        let mut in_push: BTreeMap<_, _> =
-            pushed.removals.into_iter().map(|removal| (removal.stack.path.clone(), removal)).collect();
-        let mut spared = BTreeSet::new();
-        for path in sightings.keys().chain(in_push.keys()).cloned().collect::<BTreeSet<_>>() {
-            let (seen, pushed) = (sightings.remove(&path).unwrap_or_default(), in_push.remove(&path));
-            let standing = match self.deployed(&path) {
-                Some(commit) => seen.iter().find(|removal| removal.commit == *commit),
-                None => pushed.as_ref(),
-            };
-            match standing {
-                Some(removal) if self.is_spared(&removal.stack) => _ = spared.insert(path),
-                Some(removal) => {
-                    let mut removal = self.latest(removal, &seen, pushed.as_ref()).clone();
-                    seen.iter().for_each(|other| self.add_dependents(&mut removal, other));
-                    findings.removals.push(removal);
-                }
-                None => {}
+    pub fn decide(mut self, findings: &mut Findings, pushed: Findings, compare: Compare) -> Result<()> {
+        let in_push: BTreeMap<_, _> =
+            pushed.removals.iter().map(|removal| (&removal.stack.path, removal)).collect();
+        let last_seen = self.last_seen()?;
+        self.compare_whole(last_seen.values().flatten().cloned().collect(), compare)?;
+        // As it last stood, since `prevent_destroy` and `exclude` hold without being applied.
+        let latest = |this: &Self, deployed: &Removal| {
+            let path = &deployed.stack.path;
+            let mut commits = last_seen.get(path).into_iter().flatten();
+            let last = commits
+                .find_map(|commit| this.sightings.get(path)?.get(commit))
+                .or(in_push.get(path).copied());
+            last.filter(|last| last.stack.code.state == deployed.stack.code.state).cloned()
+        };
+        let only_as_deployed = self.as_deployed().filter(|removal| latest(&self, removal).is_none());
+        self.compare_whole(only_as_deployed.map(|removal| removal.commit.clone()).collect(), compare)?;
+
+        let kept_states =
+            self.kept_states.iter().chain(&pushed.kept_states).map(|state| (&*state.key, state)).collect();
+        let unrecorded =
+            pushed.removals.iter().filter(|removal| self.deployed(&removal.stack.path).is_none());
+        let (kept, standing): (Vec<_>, Vec<_>) = self
+            .as_deployed()
+            .chain(unrecorded)
+            .partition(|removal| self.is_kept(&removal.stack, &kept_states));
+        for removal in standing {
+            let mut removal = latest(&self, removal).unwrap_or_else(|| removal.clone());
+            for seen in self.sightings.get(&removal.stack.path).into_iter().flat_map(BTreeMap::values) {
+                self.add_dependents(&mut removal, seen);
             }
+            sort_unique(&mut removal.removed_dependents);
+            findings.removals.push(removal);
         }
+
         let removed: BTreeSet<_> = findings.removals.iter().map(|removal| &removal.stack.path).collect();
-        let is_news =
-            |suspect: &SuspectMove| self.deployed(&suspect.from).is_none() || removed.contains(&suspect.from);
-        findings.suspect_moves.retain(|suspect| self.is_unanswered(suspect));
-        findings.suspect_moves.extend(pushed.suspect_moves.into_iter().filter(is_news));
-        findings.suspect_moves.retain(|suspect| !spared.contains(&suspect.from));
+        let kept: BTreeSet<_> = kept.iter().map(|removal| &removal.stack.path).collect();
+        let is_news = |suspect: &&SuspectMove| {
+            self.deployed(&suspect.from).is_none() || removed.contains(&suspect.from)
+        };
+        let unanswered = self.suspect_moves.values().flatten().filter(|suspect| self.is_unanswered(suspect));
+        let suspects = unanswered.chain(pushed.suspect_moves.iter().filter(is_news));
+        findings.suspect_moves = suspects.filter(|suspect| !kept.contains(&suspect.from)).cloned().collect();
+        Ok(())
     }
 
     fn deployed(&self, path: &RepoPath) -> Option<&Commit> {
-        let record = self.records.get(&lock_key(path)).filter(|record| record.same_ref)?;
-        Some(&record.commit).filter(|commit| self.compared.contains(commit))
+        self.records.deployed(path)
+    }
+
+    /// The stacks that are gone since their own last deployment, as they were then.
+    fn as_deployed(&self) -> impl Iterator<Item = &Removal> {
+        self.sightings.iter().filter_map(|(path, seen)| seen.get(self.deployed(path)?))
+    }
+
+    /// For each of those, the commits that may be the last to have it, newest first.
+    fn last_seen(&self) -> Result<BTreeMap<RepoPath, Vec<Commit>>> {
+        let Comparer { project, repository, .. } = self.comparer;
+        let gone: Vec<_> =
+            self.as_deployed().filter(|removal| project.id(&removal.stack.path).is_none()).collect();
+        let branch: Vec<_> =
+            repository.first_parents(repository.head()?).take_while(|_| !gone.is_empty()).collect();
+        let ages: BTreeMap<_, _> = branch.iter().zip(0..).collect();
+        let candidates = gone.into_iter().map(|Removal { stack, commit, .. }| {
+            let since = ages.get(commit).map_or(&branch[..], |age| &branch[..=*age]);
+            let (file, count) = match &stack.generated_in {
+                Some(origin) => (origin.child(STACK_FILE), STACK_FILE_VERSIONS),
+                None => (stack.config.clone(), 1),
+            };
+            (stack.path.clone(), repository.earlier_versions(&file, since).take(count).cloned().collect())
+        });
+        Ok(candidates.collect())
+    }
+
+    fn compare_whole(&mut self, commits: BTreeSet<Commit>, compare: Compare) -> Result<()> {
+        for commit in &commits - &self.whole {
+            let (found, _) = compare(self.comparer, &Base::deployed(&commit), &Region::Whole)?;
+            self.add(&commit, found, &Region::Whole);
+        }
+        Ok(())
     }
 
     /// A path that a stack moved from keeps its record, while the settings and later records speak of the new one.
-    fn is_spared(&self, stack: &Stack) -> bool {
+    fn is_kept(&self, stack: &Stack, kept_states: &ByKey<&Address>) -> bool {
         let settings = self.comparer.settings;
-        let is_its =
-            |spared| stack.code.state.as_ref().is_some_and(|state| state.likeness(spared) == Likeness::Same);
+        let is_listed = |state: &Address| {
+            kept_states.get(&state.key).iter().any(|kept| state.likeness(kept) == Likeness::Same)
+        };
         let lived_on = |later: &RepoPath| *later != stack.path && self.deployed(later).is_some();
         !settings.covers(&settings.destroy, &stack.path)
-            && (self.spared_states.iter().any(is_its)
+            && (stack.code.state.as_ref().is_some_and(is_listed)
                 || settings.later_paths(&stack.path).iter().any(lived_on))
-    }
-
-    /// The stack as it last stood, since `prevent_destroy` and `exclude` hold without being applied.
-    fn latest<'r>(
-        &self,
-        deployed: &'r Removal,
-        seen: &'r [Removal],
-        pushed: Option<&'r Removal>,
-    ) -> &'r Removal {
-        let mut commits = self.last_seen.get(&deployed.stack.path).into_iter().flatten();
-        let last =
-            commits.find_map(|commit| seen.iter().find(|removal| removal.commit == *commit)).or(pushed);
-        let has_its_state = |last: &&Removal| last.stack.code.state == deployed.stack.code.state;
-        last.filter(has_its_state).unwrap_or(deployed)
     }
 
     /// A dependent holds on to what it used at its own last deployment.
@@ -93,7 +147,6 @@ impl Outstanding<'_> {
         removal.former_dependents.extend(seen.former_dependents.iter().filter(holds_on));
         removal.former_direct_dependents.extend(seen.former_direct_dependents.iter().filter(holds_on));
         removal.removed_dependents.extend(seen.removed_dependents.iter().filter(is_as_deployed).cloned());
-        sort_unique(&mut removal.removed_dependents);
     }
 
     /// A stack that has been applied at its own path is no rename that waits for an answer.

@@ -1,16 +1,17 @@
 //! What must happen before a removed stack is destroyed, and what forbids it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::past::Before;
+use super::then::{OldId, Then};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::path::RepoPath;
-use crate::project::Preparation;
 use crate::project::graph::{Edge, Role, StackId, reachable};
+use crate::project::{Preparation, Project};
 use crate::repo::git::Commit;
+use crate::settings::Settings;
 use crate::stack::Stack;
-use crate::stack::terraform::{Handoff, HiddenRead, Likeness};
+use crate::stack::terraform::{ByKey, Handoff, HiddenRead, Likeness};
 use crate::stack::terragrunt::discover;
 
 #[derive(Clone)]
@@ -34,7 +35,7 @@ impl Removal {
         self.stack.protected_at.is_none()
     }
 
-    pub fn objection(&self, why: String, remedy: &str, settings: &crate::settings::Settings) -> Diagnostic {
+    pub fn objection(&self, why: String, remedy: &str, settings: &Settings) -> Diagnostic {
         let path = &self.stack.path;
         let help = format!(
             "{remedy}, or add `forget: [{}]` to {} to leave its resources alone",
@@ -45,31 +46,69 @@ impl Removal {
     }
 }
 
-impl Before<'_> {
-    pub(super) fn removals(&self, retired: &[StackId]) -> Vec<Removal> {
-        let (index, project) = (&self.now.sources.index, &self.settings.directory);
-        let root = index.get(&RepoPath::root()).filter(|_| !retired.is_empty() && !project.is_root());
-        let outside = self
-            .now
-            .stacks_outside(project, root.map(|root| discover(index, root).configs).unwrap_or_default());
-        retired.iter().map(|old| self.removal(*old, retired, &outside)).collect()
+/// Today's stacks, filed by what could tie them to a removed one.
+pub struct Survivors {
+    /// The repository's stacks that are not part of the project.
+    outside: Vec<Arc<Stack>>,
+    /// Every stack in the repository, by its state's key.
+    by_state: ByKey<Arc<Stack>>,
+    /// The hidden reads that no stack of the project answers: the reader, and which of its reads.
+    unanswered: ByKey<(StackId, usize)>,
+}
+
+impl Survivors {
+    pub fn new(now: &Project, project: &RepoPath) -> Self {
+        let root = now.sources.index.get(&RepoPath::root()).filter(|_| !project.is_root());
+        let outside = now.stacks_outside(
+            project,
+            root.map(|root| discover(&now.sources.index, root).configs).unwrap_or_default(),
+        );
+        let states = now
+            .stacks
+            .iter()
+            .chain(&outside)
+            .filter_map(|stack| Some((&*stack.code.state.as_ref()?.key, stack.clone())));
+        let reads = now.ids().flat_map(|reader| {
+            let reads = now.stacks[reader].code.hidden_reads.iter().enumerate();
+            let unanswered = reads.filter(move |(nth, _)| now.owners[reader][*nth].stacks().is_empty());
+            unanswered.filter_map(move |(nth, read)| Some((read.of.key()?, (reader, nth))))
+        });
+        Self { by_state: states.collect(), unanswered: reads.collect(), outside }
     }
 
-    fn removal(&self, old: StackId, retired: &[StackId], outside: &[Arc<Stack>]) -> Removal {
+    pub fn with_state_of(&self, stack: &Stack) -> &[Arc<Stack>] {
+        stack.code.state.as_ref().map_or(&[], |state| self.by_state.get(&state.key))
+    }
+}
+
+impl Then<'_> {
+    pub(super) fn removals(&self, retired: &[OldId]) -> Vec<Removal> {
+        let needs_preparation = Preparation::is_needed(&self.stacks);
+        let prepare = |old| {
+            if needs_preparation {
+                Preparation::of(&self.stacks, &self.graph, old)
+            } else {
+                Preparation::default()
+            }
+        };
+        retired.iter().map(|old| self.removal(*old, retired, prepare(*old))).collect()
+    }
+
+    fn removal(&self, old: OldId, retired: &[OldId], preparation: Preparation) -> Removal {
         let users = |stack| {
             self.graph.downstream(stack).filter(|edge| edge.role == Role::Orders).map(|edge| edge.from)
         };
-        let is_retired = |stack: &StackId| retired.binary_search(stack).is_ok();
+        let is_retired = |stack: &OldId| retired.binary_search(stack).is_ok();
         // What lies beyond another removed stack is waited for through that one.
         let beyond =
             reachable(&[old], |stack| users(stack).filter(move |_| stack == old || !is_retired(&stack)));
         let direct: Vec<_> = self.graph.downstream(old).filter_map(|edge| self.today(edge.from)).collect();
-        let all = std::collections::BTreeSet::from_iter(beyond);
+        let all = BTreeSet::from_iter(beyond);
         let all = all.iter().copied();
         let mut removal = Removal {
             stack: self.stacks[old].clone(),
             commit: self.commit.clone(),
-            preparation: Preparation::of(&self.stacks, &self.graph, old),
+            preparation,
             former_dependents: all
                 .clone()
                 .chain([old])
@@ -80,11 +119,13 @@ impl Before<'_> {
             removed_dependents: all.filter(is_retired).map(|stack| self.stacks[stack].path.clone()).collect(),
             objections: Vec::new(),
         };
-        removal.objections = self.objections(old, &removal, outside);
+        removal.objections = self.objections(old, &removal);
         removal
     }
 
-    fn objections(&self, old: StackId, removal: &Removal, outside: &[Arc<Stack>]) -> Vec<Diagnostic> {
+    fn objections(&self, old: OldId, removal: &Removal) -> Vec<Diagnostic> {
+        let survivors = self.comparer.survivors();
+        let outside = &survivors.outside;
         let (stack, settings) = (&self.stacks[old], self.settings);
         let insisted = settings.covers(&settings.destroy, &stack.path);
         let mut objections = Vec::new();
@@ -123,7 +164,7 @@ impl Before<'_> {
                     .as_ref()
                     .is_some_and(|other| other.has_known_key() && other.likeness(state) >= least)
             };
-            if let Some(other) = self.now.stacks.iter().chain(outside).find(shares) {
+            if let Some(other) = survivors.with_state_of(stack).iter().find(shares) {
                 let (verb, remedy) = match state.is_known() {
                     true => ("shares", "give that stack a state of its own"),
                     false => ("may share", "list it under `destroy` if their buckets differ"),
@@ -136,12 +177,12 @@ impl Before<'_> {
 
     /// Today's reads, new ones too, of what only this old stack provided.
     fn unanswered_reads(&self, old: &Stack) -> impl Iterator<Item = (StackId, Span)> {
-        self.now.ids().filter_map(move |reader| {
-            let mut reads = self.now.stacks[reader].code.hidden_reads.iter().zip(&self.now.owners[reader]);
-            let (read, _) =
-                reads.find(|(read, owner)| owner.stacks().is_empty() && may_provide(old, &read.of))?;
-            Some((reader, read.span.clone()))
-        })
+        let reads = old
+            .code
+            .provided_keys()
+            .flat_map(|key| self.comparer.survivors().unanswered.get(key).iter().rev());
+        let reads = reads.map(|&(reader, nth)| (reader, &self.now.stacks[reader].code.hidden_reads[nth]));
+        reads.filter(|(_, read)| may_provide(old, &read.of)).map(|(reader, read)| (reader, read.span.clone()))
     }
 
     /// Today's reader and its read, if it still asks for what the edge carried and nobody new provides that.

@@ -1,13 +1,17 @@
-//! Carries a change from the stacks that read it to their dependents.
+//! Step 6: carries a change from the seeds to their dependents.
 
 use std::collections::VecDeque;
 
-use super::Reason;
+use rustc_hash::FxHashMap;
+
+use super::{Reason, Region, Request};
 use crate::project::Project;
 use crate::project::graph::{Edge, Role, StackId, reachable};
+use crate::repo::git::Commit;
 use crate::settings::Dependents;
 
 /// A stack that is selected on its own account.
+#[derive(Clone)]
 pub struct Seed {
     pub stack: StackId,
     pub reasons: Vec<Reason>,
@@ -28,95 +32,118 @@ impl Seed {
 }
 
 /// The affected stacks, whether or not they get jobs.
-pub struct Spread {
-    /// Empty for a stack that is not affected. Following each first reason upstream ends at a seed.
-    pub reasons: Vec<Vec<Reason>>,
-    pub in_first_pass: Vec<bool>,
-    /// For a stack in the second pass: how many cycle-closing reads lie between it and the first pass.
-    pub second_pass: Vec<Option<usize>>,
+#[derive(Default)]
+pub struct Spread(FxHashMap<StackId, Affected>);
+
+#[derive(Default)]
+pub struct Affected {
+    /// Following each first reason upstream ends at a seed.
+    pub reasons: Vec<Reason>,
+    pub in_first_pass: bool,
+    /// For a stack that settles: how many cycle-closing reads lie between it and the first pass.
+    pub second_pass: Option<usize>,
+}
+
+/// The edges of a region, by their upstream stack.
+pub struct Downstream<'p>(FxHashMap<StackId, Vec<&'p Edge>>);
+
+impl<'p> Downstream<'p> {
+    fn new(project: &'p Project, region: &Region) -> Self {
+        let edges: Vec<_> = match region {
+            Region::Whole => project.graph.edges().iter().collect(),
+            Region::Part(part) => {
+                part.stacks.iter().flat_map(|stack| project.graph.upstream(*stack)).collect()
+            }
+        };
+        let mut by_stack = FxHashMap::<_, Vec<_>>::default();
+        edges.into_iter().for_each(|edge| by_stack.entry(edge.to).or_default().push(edge));
+        Self(by_stack)
+    }
+
+    pub fn of(&self, stack: StackId) -> impl Iterator<Item = &'p Edge> {
+        self.0.get(&stack).into_iter().flatten().copied()
+    }
 }
 
 impl Spread {
-    pub fn spread(project: &Project, mut seeds: Vec<Seed>, dependents: Dependents) -> Self {
-        let count = project.stacks.len();
-        let mut spread = Self {
-            reasons: vec![Vec::new(); count],
-            in_first_pass: vec![false; count],
-            second_pass: vec![None; count],
-        };
-        if seeds.iter().any(|seed| !matches!(seed.reasons[..], [Reason::UnknownEdges])) {
+    pub fn of(request: &Request, region: &Region, mut seeds: Vec<Seed>) -> Self {
+        let (project, dependents) = (request.project, request.question.dependents);
+        let (mut spread, downstream) = (Self::default(), Downstream::new(project, region));
+        if region.is_whole() && seeds.iter().any(|seed| !matches!(seed.reasons[..], [Reason::UnknownEdges])) {
             seeds.extend(Seed::doubtful(project));
         }
         let (mut pending, mut settling) = (VecDeque::new(), Vec::new());
         for seed in seeds {
-            spread.reasons[seed.stack].extend(seed.reasons);
+            spread.entry(seed.stack).reasons.extend(seed.reasons);
             if seed.settles {
                 settling.push(seed.stack);
-            } else if !std::mem::replace(&mut spread.in_first_pass[seed.stack], true) {
+            } else if spread.joins_first_pass(seed.stack) {
                 pending.push_back((seed.stack, true));
             }
         }
         let mut closing = Vec::new();
         while let Some((stack, is_seed)) = pending.pop_front() {
             let selects = dependents == Dependents::All || dependents == Dependents::Direct && is_seed;
-            for edge in project.graph.downstream(stack) {
+            for edge in downstream.of(stack) {
                 if edge.role == Role::ClosesCycle {
                     closing.push((edge, selects));
                 } else if selects {
                     spread.explain(edge);
-                    if !std::mem::replace(&mut spread.in_first_pass[edge.from], true) {
-                        pending.push_back((edge.from, false));
-                    }
+                    pending.extend(spread.joins_first_pass(edge.from).then_some((edge.from, false)));
                 }
             }
         }
         // A reader that runs anyway must see its producer's result, whatever dependents are selected.
-        let closing =
-            closing.into_iter().filter(|(edge, selects)| *selects || spread.in_first_pass[edge.from]);
-        let closing =
-            closing.map(|(edge, _)| edge).chain(settling.iter().flat_map(|stack| {
-                project.graph.upstream(*stack).filter(|edge| edge.role == Role::ClosesCycle)
-            }));
-        spread.settle(project, closing.collect(), dependents);
-        settling.iter().for_each(|stack| _ = spread.second_pass[*stack].get_or_insert(0));
+        closing.retain(|(edge, selects)| {
+            *selects || spread.get(edge.from).is_some_and(|reader| reader.in_first_pass)
+        });
+        let unsettled = settling
+            .iter()
+            .flat_map(|stack| project.graph.upstream(*stack))
+            .filter(|edge| edge.role == Role::ClosesCycle);
+        let closing = closing.into_iter().map(|(edge, _)| edge).chain(unsettled).collect();
+        spread.settle(project, &downstream, closing, dependents == Dependents::All);
+        settling.iter().for_each(|stack| _ = spread.entry(*stack).second_pass.get_or_insert(0));
         spread
     }
 
     /// The second pass. There is no third, so a stack joins it once.
-    fn settle<'p>(&mut self, project: &'p Project, mut closing: Vec<&'p Edge>, dependents: Dependents) {
-        let (mut passed_on, mut producers) = (vec![None; self.reasons.len()], Vec::new());
+    fn settle<'p>(
+        &mut self,
+        project: &Project,
+        downstream: &Downstream<'p>,
+        mut closing: Vec<&'p Edge>,
+        selects_more: bool,
+    ) {
+        let (mut passed_on, mut producers) = (FxHashMap::default(), Vec::new());
         for wave in 0.. {
             if closing.is_empty() {
                 return;
             }
             // A stack runs in the last wave that reaches it, unless a reader is waiting for its result.
             producers.extend(closing.iter().map(|edge| edge.to));
-            let mut awaited = reachable(&producers, |stack| {
-                project
-                    .graph
-                    .upstream(stack)
-                    .filter(|edge| edge.role != Role::ClosesCycle)
-                    .map(|edge| edge.to)
-            });
+            let ordering =
+                |stack| project.graph.upstream(stack).filter(|edge| edge.role != Role::ClosesCycle);
+            let mut awaited = reachable(&producers, |stack| ordering(stack).map(|edge| edge.to));
             awaited.extend(&producers);
             let mut pending = Vec::new();
             for edge in std::mem::take(&mut closing) {
-                if self.is_affected(edge.to) {
+                if self.get(edge.to).is_some() {
                     self.explain(edge);
                 }
                 let code = &project.stacks[edge.from].code;
-                let joins = *self.second_pass[edge.from].get_or_insert(wave) == wave;
+                let joins = *self.entry(edge.from).second_pass.get_or_insert(wave) == wave;
                 if joins && edge.read.is_none_or(|read| code.passes_on(&code.hidden_reads[read])) {
                     pending.push(edge.from);
                 }
             }
             while let Some(stack) = pending.pop() {
-                let earlier = passed_on[stack].replace(wave);
+                let earlier = passed_on.insert(stack, wave);
                 if earlier == Some(wave) {
                     continue;
                 }
-                for edge in project.graph.downstream(stack) {
-                    if dependents != Dependents::All && !self.is_affected(edge.from) {
+                for edge in downstream.of(stack) {
+                    if !selects_more && self.get(edge.from).is_none() {
                         continue;
                     }
                     if edge.role == Role::ClosesCycle {
@@ -125,7 +152,7 @@ impl Spread {
                         if earlier.is_none() {
                             self.explain(edge);
                         }
-                        let joined = &mut self.second_pass[edge.from];
+                        let joined = &mut self.entry(edge.from).second_pass;
                         *joined = joined.filter(|_| awaited.contains(&edge.from)).or(Some(wave));
                         pending.push(edge.from);
                     }
@@ -134,8 +161,17 @@ impl Spread {
         }
     }
 
+    fn entry(&mut self, stack: StackId) -> &mut Affected {
+        self.0.entry(stack).or_default()
+    }
+
+    /// False if it was in that pass already.
+    fn joins_first_pass(&mut self, stack: StackId) -> bool {
+        !std::mem::replace(&mut self.entry(stack).in_first_pass, true)
+    }
+
     fn explain(&mut self, edge: &Edge) {
-        let reasons = &mut self.reasons[edge.from];
+        let reasons = &mut self.entry(edge.from).reasons;
         // One upstream stack's edges come together, so the last few are all that can repeat.
         let repeats = reasons
             .iter()
@@ -147,7 +183,17 @@ impl Spread {
         }
     }
 
-    pub fn is_affected(&self, stack: StackId) -> bool {
-        !self.reasons[stack].is_empty()
+    pub fn get(&self, stack: StackId) -> Option<&Affected> {
+        self.0.get(&stack)
+    }
+
+    /// What reached a stack since it was `applied`, as reasons of its own.
+    pub fn take_as_seed(&mut self, stack: StackId, applied: &Commit) -> Option<Seed> {
+        let Affected { reasons, in_first_pass, .. } = self.0.remove(&stack)?;
+        let restate = |reason| match reason {
+            Reason::Upstream(edge) => Reason::Behind { upstream: edge.to, applied: applied.clone() },
+            own => own,
+        };
+        Some(Seed { stack, reasons: reasons.into_iter().map(restate).collect(), settles: !in_first_pass })
     }
 }

@@ -1,12 +1,12 @@
-//! Which stacks read a changed path.
+//! Step 2: finds the stacks that read a changed path.
 
 use std::collections::BTreeMap;
-use std::ops::Bound;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::Reason;
+use super::diff::{ChangedFiles, ChangedPath, Diff};
+use super::{Comparer, Reason, Region};
 use crate::path::RepoPath;
 use crate::project::Project;
 use crate::project::graph::StackId;
@@ -16,99 +16,108 @@ use crate::stack::reads::{CONFIG_FILES, Read, ReadKind};
 /// More changed files than this add nothing to a stack's explanation.
 const MAX_REASONS: usize = 10;
 
-#[derive(Clone, Copy, Default)]
-pub struct Changed {
-    /// Only its layout or its comments differ, and the user asked to ignore that.
-    pub only_formatting: bool,
-    /// It is a plain file on both sides, so it stands for nothing below it, as a submodule or a link may.
-    pub is_file: bool,
+pub type Touched = BTreeMap<StackId, Vec<Reason>>;
+
+/// The directories whose files belong to a stack of their own, and not to one above them.
+pub fn boundaries(project: &Project) -> FxHashSet<&str> {
+    let stacks = project.stacks.iter().map(|stack| &stack.path);
+    stacks.chain(&project.expansion.templates).map(RepoPath::as_str).collect()
 }
 
-#[derive(Default)]
-pub struct ChangedFiles {
-    pub paths: BTreeMap<RepoPath, Changed>,
-    /// Directories that did not exist before.
-    pub new_directories: FxHashSet<RepoPath>,
+pub fn stacks(comparer: &Comparer, diff: &Diff, region: &Region) -> Touched {
+    let Comparer { project, settings, boundaries, .. } = comparer;
+    among(project, settings, boundaries, &diff.files, region.stacks(project))
 }
 
-struct Matcher<'a> {
+pub fn among(
+    project: &Project,
+    settings: &Settings,
+    boundaries: &FxHashSet<&str>,
+    files: &ChangedFiles,
+    stacks: Vec<StackId>,
+) -> Touched {
+    let matcher = Matcher::new(project, settings, boundaries, files);
+    let first_under = |globs: &Globs| {
+        files
+            .paths
+            .keys()
+            .take_while(|_| !globs.is_empty())
+            .find(|path| settings.reaches(globs, path))
+            .cloned()
+    };
+    let everywhere =
+        first_under(&settings.changes.select_all).map(|file| Reason::Setting { file, key: "select_all" });
+    let watched: Vec<_> =
+        settings.stacks.iter().filter_map(|rule| Some((rule, first_under(rule.watch.as_ref()?)?))).collect();
+    let reasons_of = |id: StackId| {
+        let stack = &project.stacks[id];
+        let mut found = BTreeMap::new();
+        for read in stack
+            .reads()
+            .filter(|read| !matches!(read.kind, ReadKind::Anything) || !settings.has_watch(&stack.path))
+        {
+            for file in matcher.changed_for(read, MAX_REASONS) {
+                // A read of the file itself explains more than one of its directory.
+                let known = found.entry(file).or_insert(read);
+                *known = if read.path == *file { read } else { known };
+            }
+        }
+        let changed = found.into_iter().take(MAX_REASONS);
+        let changed = changed.map(|(file, read)| Reason::Changed { file: file.clone(), read: read.clone() });
+        let watched = watched.iter().filter(|(rule, _)| settings.covers(&rule.stacks, &stack.path));
+        let watched = watched.map(|(_, file)| Reason::Setting { file: file.clone(), key: "watch" });
+        let reasons: Vec<_> = changed.chain(watched).chain(everywhere.clone()).collect();
+        (!reasons.is_empty()).then_some((id, reasons))
+    };
+    stacks.into_par_iter().filter_map(reasons_of).collect()
+}
+
+/// Tells which changed paths a read sees.
+pub struct Matcher<'a> {
     changes: &'a ChangedFiles,
     /// The changed paths that stand for everything below them.
     wholes: FxHashSet<&'a str>,
     ignored: FxHashSet<&'a str>,
-    /// Directories whose files belong to a stack of their own.
-    boundaries: FxHashSet<&'a str>,
+    boundaries: &'a FxHashSet<&'a str>,
+    /// The directories of removed stacks, which were boundaries too.
+    removed: FxHashSet<&'a str>,
 }
 
-impl ChangedFiles {
-    /// Those of the stacks that read something changed, with their reasons.
-    pub fn touched(
-        &self,
+impl<'a> Matcher<'a> {
+    pub fn new(
         project: &Project,
         settings: &Settings,
-        among: &[StackId],
-    ) -> Vec<(StackId, Vec<Reason>)> {
-        let with = |test: &dyn Fn(&RepoPath, &Changed) -> bool| -> FxHashSet<&str> {
-            self.paths
+        boundaries: &'a FxHashSet<&'a str>,
+        changes: &'a ChangedFiles,
+    ) -> Self {
+        let with = |test: &dyn Fn(&RepoPath, &ChangedPath) -> bool| {
+            changes
+                .paths
                 .iter()
                 .filter(|(path, changed)| test(path, changed))
                 .map(|(path, _)| path.as_str())
                 .collect()
         };
-        // A changed configuration file that is gone marks a removed stack.
-        let configs = self
-            .paths
-            .keys()
-            .filter(|path| CONFIG_FILES.contains(&path.name()) && project.sources.index.get(path).is_none());
-        let stacks = project.stacks.iter().map(|stack| &stack.path).chain(&project.expansion.templates);
-        let matcher = Matcher {
-            changes: self,
+        let is_lost = |path: &&RepoPath| {
+            CONFIG_FILES.contains(&path.name()) && project.sources.index.get(path).is_none()
+        };
+        Self {
+            changes,
             wholes: with(&|_, changed| !changed.is_file),
             ignored: with(&|path, changed| {
                 changed.only_formatting || settings.reaches(&settings.changes.ignore, path)
             }),
-            boundaries: stacks
-                .map(RepoPath::as_str)
-                .chain(configs.filter_map(|path| path.ancestors().nth(1)))
+            boundaries,
+            removed: changes
+                .paths
+                .keys()
+                .filter(is_lost)
+                .filter_map(|path| path.ancestors().nth(1))
                 .collect(),
-        };
-        let first_under =
-            |globs: &Globs| self.paths.keys().find(|path| settings.reaches(globs, path)).cloned();
-        let everywhere =
-            first_under(&settings.changes.select_all).map(|file| Reason::Setting { file, key: "select_all" });
-        let watched: Vec<_> = settings
-            .stacks
-            .iter()
-            .filter_map(|rule| Some((rule, first_under(rule.watch.as_ref()?)?)))
-            .collect();
-        let reasons_of = |&id: &StackId| {
-            let stack = &project.stacks[id];
-            let mut found = BTreeMap::new();
-            for read in stack
-                .reads()
-                .filter(|read| !matches!(read.kind, ReadKind::Anything) || !settings.has_watch(&stack.path))
-            {
-                for file in matcher.changed_for(read) {
-                    // A read of the file itself explains more than one of its directory.
-                    let known = found.entry(file).or_insert(read);
-                    *known = if read.path == *file { read } else { known };
-                }
-            }
-            let changed = found
-                .into_iter()
-                .take(MAX_REASONS)
-                .map(|(file, read)| Reason::Changed { file: file.clone(), read: read.clone() });
-            let watched = watched.iter().filter(|(rule, _)| settings.covers(&rule.stacks, &stack.path));
-            let watched = watched.map(|(_, file)| Reason::Setting { file: file.clone(), key: "watch" });
-            let reasons: Vec<_> = changed.chain(watched).chain(everywhere.clone()).collect();
-            (!reasons.is_empty()).then_some((id, reasons))
-        };
-        among.par_iter().filter_map(reasons_of).collect()
+        }
     }
-}
 
-impl<'a> Matcher<'a> {
-    fn changed_for(&self, read: &Read) -> Vec<&'a RepoPath> {
+    pub fn changed_for(&self, read: &Read, at_most: usize) -> Vec<&'a RepoPath> {
         let paths = &self.changes.paths;
         let mut above = read.path.ancestors().take_while(|_| !self.wholes.is_empty());
         if let Some((whole, _)) =
@@ -117,11 +126,10 @@ impl<'a> Matcher<'a> {
             return vec![whole];
         }
         let exact = paths.get_key_value(&read.path);
-        let under = |test: &dyn Fn(&RepoPath, &Changed) -> bool| {
-            let from = paths.range::<RepoPath, _>((Bound::Included(&read.path), Bound::Unbounded));
-            let near = from.take_while(|(path, _)| path.as_str().starts_with(read.path.as_str()));
-            let found = near.filter(|(path, changed)| path.is_within(&read.path) && test(path, changed));
-            found.map(|(path, _)| path).take(MAX_REASONS).collect()
+        let under = |test: &dyn Fn(&RepoPath, &ChangedPath) -> bool| {
+            let below = read.path.entries_below(paths);
+            let found = exact.into_iter().chain(below).filter(|(path, changed)| test(path, changed));
+            found.map(|(path, _)| path).take(at_most).collect()
         };
         let counts = |path: &RepoPath| !self.ignored.contains(path.as_str());
         match &read.kind {
@@ -143,7 +151,8 @@ impl<'a> Matcher<'a> {
             }),
             ReadKind::Directory => under(&|path, _| {
                 let mut between = path.ancestors().take_while(|above| above.len() > read.path.as_str().len());
-                counts(path) && !between.any(|above| self.boundaries.contains(above))
+                counts(path)
+                    && !between.any(|above| self.boundaries.contains(above) || self.removed.contains(above))
             }),
         }
     }

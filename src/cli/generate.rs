@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::analysis::{Analysis, Flags};
 use super::console::write_file;
+use super::workspace::Workspace;
 use super::{Context, Status, layers};
 use crate::diagnostic::{Result, counted};
 use crate::pipeline::{Generator, Mode};
@@ -33,12 +34,12 @@ pub struct GenerateArgs {
 
 pub fn run(args: GenerateArgs, context: &Context) -> Result<Status> {
     let Context { environment, console, .. } = context;
-    let survey = args.flags.survey(&args.directory, args.mode != Mode::Drift, context)?;
-    let analysis = args.flags.analyse(survey, args.mode, context)?;
+    let workspace = &Workspace::find(&args.directory, console)?;
+    let analysis = args.flags.analyse(workspace, args.mode, context)?;
     if args.dry_run {
         return layers::show(&analysis, layers::LayersFormat::Text, console);
     }
-    let Analysis { workspace, project, selection } = &analysis;
+    let Analysis { project, selection } = &analysis;
     console.diagnostics(&selection.diagnostics);
     if selection.has_errors() {
         console.say("No pipeline was written.");

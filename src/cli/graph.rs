@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::analysis::{Analysis, Flags};
+use super::workspace::Workspace;
 use super::{Context, Status};
 use crate::diagnostic::{ErrorKind, Result};
 use crate::pipeline::Mode;
@@ -46,8 +47,8 @@ pub fn run(args: GraphArgs, context: &Context) -> Result<Status> {
             .error("`--group` is for pictures")
             .help("add `--format dot` or `--format mermaid`"));
     }
-    let survey = args.flags.survey(&args.directory, true, context)?;
-    let Analysis { project, selection, workspace } = &args.flags.analyse(survey, Mode::Plan, context)?;
+    let workspace = &Workspace::find(&args.directory, console)?;
+    let Analysis { project, selection } = &args.flags.analyse(workspace, Mode::Plan, context)?;
     let highlights = selection.base.is_some()
         || args.flags.select_some()
         || workspace.directory != workspace.settings.directory;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::analysis::{Analysis, Flags};
+use super::workspace::Workspace;
 use super::{Console, Context, Status};
 use crate::diagnostic::Result;
 use crate::pipeline::Mode;
@@ -32,8 +33,8 @@ pub enum LayersFormat {
 
 pub fn run(args: LayersArgs, context: &Context) -> Result<Status> {
     let Context { console, .. } = context;
-    let survey = args.flags.survey(&args.directory, true, context)?;
-    show(&args.flags.analyse(survey, Mode::Plan, context)?, args.format, console)
+    let workspace = &Workspace::find(&args.directory, console)?;
+    show(&args.flags.analyse(workspace, Mode::Plan, context)?, args.format, console)
 }
 
 pub fn show(

@@ -4,16 +4,15 @@ use std::path::PathBuf;
 
 use anstream::adapter::strip_str;
 
-use super::analysis::{Flags, Survey, require_stacks};
+use super::analysis::{Analysis, Flags};
 use super::console::write_file;
+use super::workspace::Workspace;
 use super::{Console, Context, Status};
-use crate::change::Filter;
-use crate::diagnostic::{ErrorKind, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::lint::{Baseline, LintOutcome, Linter, Rule};
+use crate::pipeline::Mode;
 use crate::project::Project;
 use crate::report::lint;
-use crate::settings::Globs;
-use crate::stack::terragrunt::TerragruntAction;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -57,16 +56,12 @@ pub fn run(args: LintArgs, context: &Context) -> Result<Status> {
         return console.raw(Rule::named(rule)?.page).map(|()| Status::Fine);
     }
     let flags = Flags { base: args.base.clone(), ..Flags::default() };
-    let Survey { workspace, project, findings, .. } = &flags.survey(&args.directory, true, context)?;
-    let scope = Filter {
-        settings: &workspace.settings,
-        directory: &workspace.directory,
-        only: Globs::default(),
-        exclude: Globs::default(),
-        action: TerragruntAction::Plan,
-    };
-    require_stacks(project, findings, &scope).map_err(|error| error.with_kind(ErrorKind::Usage))?;
-    let linter = Linter::new(project, &scope, findings.base.as_ref().map(|_| &*findings.suspect_moves))?;
+    let workspace = &Workspace::find(&args.directory, console)?;
+    let Analysis { project, selection } = &flags.analyse(workspace, Mode::Plan, context)?;
+    let filter = flags.filter(workspace, Mode::Plan)?;
+    filter.require_stacks(project, &selection.removals).map_err(|error| error.with_kind(ErrorKind::Usage))?;
+    console.diagnostics(&selection.notices);
+    let linter = Linter::new(project, &filter, selection.base.as_ref().map(|_| &*selection.suspect_moves))?;
     let mut baseline = Baseline::load(&linter)?;
     let mut outcome = linter.run();
     if args.write_baseline {
@@ -75,14 +70,20 @@ pub fn run(args: LintArgs, context: &Context) -> Result<Status> {
         console.say(&format!("Wrote {}", baseline.file));
     }
     baseline.apply(&linter, &mut outcome);
-    report(&outcome, project, &args, console)?;
+    report(&outcome, &selection.notices, project, &args, console)?;
     Ok(Status::refused_if(outcome.has_errors() && !args.write_baseline))
 }
 
-fn report(outcome: &LintOutcome, project: &Project, args: &LintArgs, console: &Console) -> Result<()> {
+fn report(
+    outcome: &LintOutcome,
+    notices: &[Diagnostic],
+    project: &Project,
+    args: &LintArgs,
+    console: &Console,
+) -> Result<()> {
     let for_programs = match args.format {
         LintFormat::Text => None,
-        LintFormat::Json => Some(lint::json(outcome)?),
+        LintFormat::Json => Some(lint::json(outcome, notices)?),
         LintFormat::Codequality => Some(lint::code_quality(outcome)),
     };
     if let (Some(report), None) = (&for_programs, &args.output) {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::analysis::{Analysis, Flags};
+use super::workspace::Workspace;
 use super::{Context, Status};
 use crate::diagnostic::{ErrorKind, Result, nearest};
 use crate::pipeline::Mode;
@@ -25,9 +26,10 @@ pub fn run(args: WhyArgs, context: &Context) -> Result<Status> {
     let Context { console, .. } = context;
     // The stack may be in a project below this directory, and need not exist on disk.
     let near = args.stack.ancestors().find(|path| path.is_dir()).unwrap_or(Path::new("."));
-    let mut survey = args.flags.survey(near, true, context)?;
-    survey.workspace.directory = survey.workspace.settings.directory.clone();
-    let Analysis { project, selection, workspace } = &args.flags.analyse(survey, Mode::Plan, context)?;
+    let mut workspace = Workspace::find(near, console)?;
+    workspace.directory = workspace.settings.directory.clone();
+    let Analysis { project, selection } = &args.flags.analyse(&workspace, Mode::Plan, context)?;
+    console.diagnostics(&selection.diagnostics);
     let path = workspace.resolve(&args.stack)?;
     let path = if path.name().starts_with("terragrunt.hcl") { path.directory() } else { path };
     let written = args.stack.to_string_lossy();

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::NotAStack;
 use super::producers::{Owner, Producers};
@@ -46,7 +46,7 @@ struct Linker<'a> {
     settings: &'a Settings,
     edges: Vec<Edge>,
     problems: Vec<Vec<Problem>>,
-    suggestions: usize,
+    suggestions_left: usize,
 }
 
 impl Links {
@@ -55,6 +55,21 @@ impl Links {
         not_stacks: &BTreeMap<RepoPath, NotAStack>,
         expansion: &Expansion,
         settings: &Settings,
+    ) -> Self {
+        Self::link(stacks, not_stacks, expansion, settings, MAX_SUGGESTIONS)
+    }
+
+    /// The edges alone, for stacks whose problems nobody will read.
+    pub fn graph(stacks: &[Arc<Stack>], expansion: &Expansion, settings: &Settings) -> Graph {
+        Self::link(stacks, &BTreeMap::new(), expansion, settings, 0).graph
+    }
+
+    fn link(
+        stacks: &[Arc<Stack>],
+        not_stacks: &BTreeMap<RepoPath, NotAStack>,
+        expansion: &Expansion,
+        settings: &Settings,
+        suggestions_left: usize,
     ) -> Self {
         let ids = stacks.iter().enumerate().map(|(id, stack)| (&stack.path, id)).collect();
         let problems = vec![Vec::new(); stacks.len()];
@@ -66,7 +81,7 @@ impl Links {
             settings,
             edges: Vec::new(),
             problems,
-            suggestions: 0,
+            suggestions_left,
         };
         (0..stacks.len()).for_each(|stack| linker.declared(stack));
         linker.vouched();
@@ -104,7 +119,8 @@ impl Linker<'_> {
     }
 
     fn missing(&mut self, from: StackId, target: &RepoPath, shown: &RepoPath, at: &Span) {
-        self.suggestions += 1;
+        let may_suggest = self.suggestions_left > 0;
+        self.suggestions_left = self.suggestions_left.saturating_sub(1);
         let paths =
             self.stacks.iter().map(|stack| &stack.path).filter(|path| **path != self.stacks[from].path);
         let help = match self.not_stacks.get(target) {
@@ -114,12 +130,10 @@ impl Linker<'_> {
             Some(NotAStack::Template) => {
                 "it needs `values`; depend on the unit that a stack file makes of it".into()
             }
-            None => {
-                match (self.suggestions <= MAX_SUGGESTIONS).then(|| likely_meant(target, paths)).flatten() {
-                    Some(meant) => format!("did you mean {meant}? Otherwise remove the dependency"),
-                    None => "correct the path, or remove the dependency".to_owned(),
-                }
-            }
+            None => match may_suggest.then(|| likely_meant(target, paths)).flatten() {
+                Some(meant) => format!("did you mean {meant}? Otherwise remove the dependency"),
+                None => "correct the path, or remove the dependency".to_owned(),
+            },
         };
         let diagnostic =
             Diagnostic::error(format!("the dependency {shown} is not a stack")).at(at.clone()).help(help);
@@ -216,7 +230,7 @@ fn without_far_fetched_cycles(graph: Graph, stacks: &[Arc<Stack>], owners: &mut 
         };
         address.seems_foreign_to(stacks[edge.to].code.state.as_ref()?).then_some((edge.from, read))
     };
-    let mut dropped: Vec<_> = graph.edges().iter().filter_map(far_fetched).collect();
+    let mut dropped: FxHashSet<_> = graph.edges().iter().filter_map(far_fetched).collect();
     dropped.retain(|(reader, read)| owners[*reader][*read].stacks().len() == 1);
     if dropped.is_empty() {
         return graph;

@@ -91,7 +91,7 @@ pub fn layers(project: &Project, selection: &Selection) -> Result<Vec<u8>> {
     let paths = |layer: &Vec<StackId>| layer.iter().map(|stack| project.path(*stack)).collect::<Vec<_>>();
     let stacks = project.ids().filter(|stack| selection.has_job(*stack)).map(|stack| {
         let reasons: Vec<_> =
-            selection.spread.reasons[stack].iter().map(|reason| reason_of(project, reason)).collect();
+            selection.reasons(stack).iter().map(|reason| reason_of(project, reason)).collect();
         json!({"path": project.path(stack), "layer": selection.layers[stack], "reasons": reasons})
     });
     let content = json!({

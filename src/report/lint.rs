@@ -45,7 +45,7 @@ pub fn summary(outcome: &LintOutcome) -> String {
     format!("{found} in {}{accepted}", counted(outcome.stacks, "stack"))
 }
 
-pub fn json(outcome: &LintOutcome) -> Result<String> {
+pub fn json(outcome: &LintOutcome, notices: &[Diagnostic]) -> Result<String> {
     let findings = outcome.findings.iter().map(|(rule, finding)| {
         let (diagnostic, span) = (&finding.diagnostic, finding.diagnostic.span.as_ref());
         json!({
@@ -59,7 +59,7 @@ pub fn json(outcome: &LintOutcome) -> Result<String> {
         })
     });
     let content = json!({"findings": findings.collect::<Vec<_>>(), "accepted": outcome.accepted});
-    Ok(String::from_utf8_lossy(&document(&outcome.diagnostics, content)?).into_owned())
+    Ok(String::from_utf8_lossy(&document(&[&outcome.diagnostics, notices].concat(), content)?).into_owned())
 }
 
 /// Diagnostics are in it too, so that a failed gate never comes with an empty report.

@@ -54,10 +54,8 @@ pub fn render(project: &Project, selection: &Selection) -> String {
         );
         text += "\n";
     }
-    let left_out = project
-        .ids()
-        .filter(|stack| selection.spread.is_affected(*stack) && !selection.has_job(*stack))
-        .count();
+    let left_out =
+        project.ids().filter(|stack| selection.is_affected(*stack) && !selection.has_job(*stack)).count();
     text += &format!("{}\n", headline(project, selection));
     if left_out > 0 {
         text += &format!(
@@ -77,9 +75,9 @@ fn explanation(
     stack: StackId,
     name: &dyn Fn(&RepoPath) -> String,
 ) -> String {
-    let (spread, own) = (&selection.spread, project.path(stack));
+    let own = project.path(stack);
     let mut parts = Vec::new();
-    match spread.reasons[stack].as_slice() {
+    match selection.reasons(stack) {
         [] | [Reason::Everything, ..] => {}
         [first, rest @ ..] => {
             parts.push(match first {
@@ -97,8 +95,8 @@ fn explanation(
             parts.extend((!rest.is_empty()).then(|| paint(FAINT, format!("+{} more", rest.len()))));
         }
     }
-    if spread.second_pass[stack].is_some() {
-        let when = if spread.in_first_pass[stack] {
+    if selection.second_pass(stack).is_some() {
+        let when = if selection.in_first_pass(stack) {
             "(applied again in a second pass)"
         } else {
             "(applied in a second pass)"

@@ -10,9 +10,9 @@ use crate::project::graph::{StackId, reachable};
 const OTHER_REASONS_SHOWN: usize = 10;
 
 pub fn render(project: &Project, selection: &Selection, stack: StackId) -> String {
-    let (name, spread) = (paint(HEADING, project.path(stack)), &selection.spread);
+    let name = paint(HEADING, project.path(stack));
     let shared = &project.shared_parent();
-    let Some((first, others)) = spread.reasons[stack].split_first() else {
+    let Some((first, others)) = selection.reasons(stack).split_first() else {
         return not_selected(project, selection, stack, &name);
     };
     let mut text = match &selection.left_out[stack] {
@@ -25,7 +25,7 @@ pub fn render(project: &Project, selection: &Selection, stack: StackId) -> Strin
         return text;
     }
     let upstream = |(_, reason): &(StackId, &Reason)| match reason {
-        Reason::Upstream(edge) => Some((edge.to, spread.reasons[edge.to].first()?)),
+        Reason::Upstream(edge) => Some((edge.to, selection.reasons(edge.to).first()?)),
         _ => None,
     };
     let mut chain: Vec<_> =
@@ -50,7 +50,7 @@ pub fn render(project: &Project, selection: &Selection, stack: StackId) -> Strin
                 .then(|| format!("     and {} more\n", others.len() - OTHER_REASONS_SHOWN)),
         );
     }
-    if spread.second_pass[stack].is_some() {
+    if selection.second_pass(stack).is_some() {
         text += "\nA read closes a cycle, so apply mode runs this stack in a second pass, after that read's producer.\n";
     }
     text
@@ -76,12 +76,12 @@ fn not_selected(project: &Project, selection: &Selection, stack: StackId, name: 
     let upstream = reachable(&[stack], |next| project.graph.upstream(next).map(|edge| edge.to));
     let upstream: Vec<_> =
         project.ids().filter(|other| upstream.contains(other) && *other != stack).collect();
-    let about_upstream = match upstream.iter().find(|other| selection.spread.is_affected(**other)) {
+    let about_upstream = match upstream.iter().find(|other| selection.is_affected(**other)) {
         _ if upstream.is_empty() => "It has no upstream stack.".to_owned(),
         None => format!("Nor is any stack upstream of it affected ({}).", counted(upstream.len(), "stack")),
         Some(other)
-            if selection.spread.in_first_pass[*other]
-                && selection.spread.second_pass.iter().all(Option::is_none) =>
+            if selection.in_first_pass(*other)
+                && project.ids().all(|stack| selection.second_pass(stack).is_none()) =>
         {
             format!("{} is affected, but `dependents` does not carry that this far.", project.path(*other))
         }

@@ -27,6 +27,7 @@ pub trait Checkout {
     fn placeholders(&self) -> io::Result<Vec<Placeholder>>;
 }
 
+#[derive(Clone)]
 pub struct Placeholder {
     pub path: RepoPath,
     pub entry: TreeEntry,

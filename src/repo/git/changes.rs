@@ -5,6 +5,8 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::backend::Placeholder;
 use super::objects::{Commit, FileMode, ObjectId, TreeEntry};
 use super::repository::{Repository, failure, is_real};
@@ -33,6 +35,7 @@ pub enum ChangeKind {
     Deleted,
 }
 
+pub type Suspects = BTreeMap<RepoPath, Option<Placeholder>>;
 type KindsByPath = BTreeMap<RepoPath, ChangeKind>;
 
 /// What the work tree holds at a path.
@@ -46,14 +49,32 @@ enum Current {
 impl Repository {
     /// Sorted, and with no renames. A changed submodule is one change, of its directory.
     pub fn changes(&self, base: &Commit, against: Against) -> Result<Vec<FileChange>> {
-        let mut changes = self.committed_changes(base, &self.head()?).map_err(failure)?;
+        let mut changes = self.committed_changes(base, &self.head()?, &|_| true).map_err(failure)?;
         if against == Against::WorkTree {
             self.add_uncommitted(base, &mut changes).map_err(failure)?;
         }
-        Ok(changes.into_iter().map(|(path, kind)| FileChange { path, kind }).collect())
+        Ok(in_order(changes))
     }
 
-    fn committed_changes(&self, base: &Commit, head: &Commit) -> io::Result<KindsByPath> {
+    pub fn changes_between(&self, old: &Commit, new: &Commit) -> Result<Vec<FileChange>> {
+        self.committed_changes(old, new, &|_| true).map(in_order).map_err(failure)
+    }
+
+    /// The changes up to HEAD that are at, under or on the way to one of these places.
+    pub fn changes_at(&self, base: &Commit, places: &FxHashSet<RepoPath>) -> Result<Vec<FileChange>> {
+        let on_the_way: FxHashSet<_> = places.iter().flat_map(RepoPath::ancestors).collect();
+        let matters = |path: &RepoPath| {
+            on_the_way.contains(path.as_str()) || path.ancestors().any(|above| places.contains(above))
+        };
+        self.committed_changes(base, &self.head()?, &matters).map(in_order).map_err(failure)
+    }
+
+    fn committed_changes(
+        &self,
+        base: &Commit,
+        head: &Commit,
+        matters: &dyn Fn(&RepoPath) -> bool,
+    ) -> io::Result<KindsByPath> {
         let open = |id: Option<ObjectId>| id.map_or_else(|| Ok(Arc::default()), |id| self.directory(&id));
         let subtree = |entry: Option<&TreeEntry>| {
             entry.filter(|it| it.mode == FileMode::Directory).map(|it| it.id.clone())
@@ -66,7 +87,7 @@ impl Repository {
             let added = new.entries().filter(|(name, _)| old.get(name).is_none());
             let pairs = kept.chain(added.map(|(name, entry)| (name, None, Some(entry))));
             for (name, old, new) in pairs.filter(|(_, old, new)| old != new) {
-                let path = directory.child(name);
+                let Some(path) = Some(directory.child(name)).filter(matters) else { continue };
                 changes.extend(
                     kind(old.is_some_and(is_leaf), new.is_some_and(is_leaf)).map(|it| (path.clone(), it)),
                 );
@@ -81,7 +102,8 @@ impl Repository {
     /// Compares each path that may differ from HEAD with the base: an edit can also undo a commit.
     fn add_uncommitted(&self, base: &Commit, changes: &mut KindsByPath) -> io::Result<()> {
         let base = Snapshot::new(self, base)?;
-        for (path, placeholder) in self.suspects()? {
+        let scanned = self.scan_work_tree().clone();
+        for (path, placeholder) in scanned.map_err(|error| io::Error::new(error.kind(), error))? {
             let old = base.descend(&path)?.filter(|(entry, rest)| rest.is_empty() && is_leaf(entry));
             let (old, new) = (old.map(|(entry, _)| entry), self.current(&path, placeholder)?);
             let is_same =
@@ -94,8 +116,13 @@ impl Repository {
         Ok(())
     }
 
+    /// Looks for uncommitted changes once. It is slow, so a caller may start it early.
+    pub fn scan_work_tree(&self) -> &Result<Suspects, Arc<io::Error>> {
+        self.uncommitted.get_or_init(|| self.suspects().map_err(Arc::new))
+    }
+
     /// The touched paths and all submodules, which git's own settings can hide.
-    fn suspects(&self) -> io::Result<BTreeMap<RepoPath, Option<Placeholder>>> {
+    fn suspects(&self) -> io::Result<Suspects> {
         self.checkout(|checkout| {
             let mut suspects: BTreeMap<_, _> =
                 checkout.touched()?.into_iter().map(|path| (path, None)).collect();
@@ -142,6 +169,10 @@ impl Repository {
         };
         content.is_ok_and(|content| old.id.names_blob(&content))
     }
+}
+
+fn in_order(changes: KindsByPath) -> Vec<FileChange> {
+    changes.into_iter().map(|(path, kind)| FileChange { path, kind }).collect()
 }
 
 fn is_leaf(entry: &TreeEntry) -> bool {

@@ -3,7 +3,7 @@
 use git2::{Delta, DiffFindOptions, Index, IndexEntry, IndexTime, Odb};
 
 use super::backend::repo_path;
-use super::changes::{Against, ChangeKind};
+use super::changes::{Against, ChangeKind, FileChange};
 use super::objects::Commit;
 use super::repository::Repository;
 use crate::diagnostic::{ErrorKind, Result};
@@ -16,9 +16,13 @@ const MAX_CANDIDATES: usize = 20_000;
 type Files = Vec<(RepoPath, Vec<u8>)>;
 
 impl Repository {
-    /// Sorted pairs of an old path and a new one.
-    pub fn renames(&self, base: &Commit, against: Against) -> Result<Vec<(RepoPath, RepoPath)>> {
-        let changes = self.changes(base, against)?;
+    /// Sorted pairs of an old path and a new one, among the changes since a base.
+    pub fn renames(
+        &self,
+        base: &Commit,
+        against: Against,
+        changes: &[FileChange],
+    ) -> Result<Vec<(RepoPath, RepoPath)>> {
         let files = |tree: Box<dyn Tree>, kind| -> Files {
             let paths = changes.iter().filter(|change| change.kind == kind).map(|change| &change.path);
             // Reading a link on disk would follow it, perhaps out of the repository.

@@ -1,12 +1,13 @@
 //! Opens a repository with the backend that can read it, and reads its objects.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use std::{fs, io};
 
 use rustc_hash::FxHashMap;
 
 use super::backend::{Checkout, GitBackend};
+use super::changes::Suspects;
 use super::command::{Git, GitAccess};
 use super::executable::Executable;
 use super::library::Library;
@@ -23,6 +24,8 @@ pub struct Repository {
     /// The remote that holds what a partial clone left out.
     pub(super) promisor: Option<String>,
     access: Arc<GitAccess>,
+    /// The paths that may differ from HEAD, once they have been looked for.
+    pub(super) uncommitted: Arc<OnceLock<Result<Suspects, Arc<io::Error>>>>,
     /// Shared by all commits, which have most directories in common.
     directories: Arc<RwLock<FxHashMap<ObjectId, Arc<Directory>>>>,
 }
@@ -50,7 +53,15 @@ impl Repository {
             }
         };
         let access = Arc::new(access.clone());
-        Ok(Self { root, backend, git, promisor, access, directories: Arc::default() })
+        Ok(Self {
+            root,
+            backend,
+            git,
+            promisor,
+            access,
+            uncommitted: Arc::default(),
+            directories: Arc::default(),
+        })
     }
 
     /// libgit2 reads where a shallow history ends only when it opens the repository.

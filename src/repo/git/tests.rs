@@ -162,7 +162,9 @@ fn an_edited_file_is_paired_with_its_untracked_successor() {
     git(root, "rm -q old gone");
     fs::write(root.join("new"), text + "one more\n").unwrap();
     fs::write(root.join("fresh"), "unlike the others\n").unwrap();
-    let pairs = open(root, false).renames(&base, Against::WorkTree).unwrap();
+    let repository = open(root, false);
+    let changes = repository.changes(&base, Against::WorkTree).unwrap();
+    let pairs = repository.renames(&base, Against::WorkTree, &changes).unwrap();
     assert_eq!(pairs, [(RepoPath::new("old").unwrap(), RepoPath::new("new").unwrap())]);
 }
 

@@ -9,11 +9,11 @@ const MAX_COMMITS: usize = 10_000;
 
 impl Repository {
     /// `tip` and its first parents, newest first, as far as the clone has them.
-    pub fn first_parents(&self, tip: Commit) -> Vec<Commit> {
+    pub fn first_parents(&self, tip: Commit) -> impl Iterator<Item = Commit> {
         let parent = |commit: &Commit| {
             objects::first_parent(&self.backend.object(&commit.0).ok()??).filter(|parent| self.has(parent))
         };
-        std::iter::successors(Some(tip), parent).take(MAX_COMMITS).collect()
+        std::iter::successors(Some(tip), parent).take(MAX_COMMITS)
     }
 
     /// Of commits that are given newest first, the last one of each earlier version of a file.

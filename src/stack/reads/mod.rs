@@ -50,6 +50,11 @@ impl Revision {
         }
     }
 
+    /// Another version of the repository, evaluated in the same surroundings.
+    pub fn at(&self, index: Index) -> Self {
+        Self::new(index, &self.environment)
+    }
+
     pub fn has_config(&self, directory: &RepoPath) -> bool {
         CONFIG_FILES.iter().any(|name| self.index.get(&directory.child(name)).is_some())
     }

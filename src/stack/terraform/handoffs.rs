@@ -31,6 +31,16 @@ pub enum Handoff {
     ParametersUnder(String),
 }
 
+impl Handoff {
+    /// The state's key or the parameter's name.
+    pub fn key(&self) -> Option<&str> {
+        match self {
+            Self::State(address) => Some(&address.as_ref()?.key),
+            Self::Parameter(name) | Self::ParametersUnder(name) => Some(name),
+        }
+    }
+}
+
 pub fn is_handoff(block: &Block) -> bool {
     matches!(
         (&*block.kind, block.label(0)),

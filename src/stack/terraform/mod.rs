@@ -2,6 +2,7 @@
 
 mod address;
 mod backend;
+mod by_key;
 mod code;
 mod handoffs;
 mod instances;
@@ -15,6 +16,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 pub use address::{Address, Likeness, compare};
+pub use by_key::ByKey;
 pub use code::{Code, CodeCache, is_code_file};
 pub use handoffs::{Handoff, HiddenRead};
 use module::Module;
@@ -41,6 +43,11 @@ pub struct StackCode {
 }
 
 impl StackCode {
+    /// Its state's key, and the names of the parameters that it writes.
+    pub fn provided_keys(&self) -> impl Iterator<Item = &str> {
+        self.state.iter().map(|state| &state.key).chain(&self.parameter_writes).map(String::as_str)
+    }
+
     /// Every file of code that can be seen: the root module's, then those of the modules that it calls.
     pub fn files(&self) -> impl Iterator<Item = &Arc<Code>> {
         self.root.iter().chain(&self.called)

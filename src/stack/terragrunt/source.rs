@@ -7,7 +7,7 @@ use crate::path::RepoPath;
 use crate::repo::tree::Lookup;
 use crate::stack::reads::{Language, Recorder};
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Source {
     Local(RepoPath),
     /// Its address, without the version. It may hold a credential, so it is only ever compared.

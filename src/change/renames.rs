@@ -1,0 +1,112 @@
+//! Finds the new stack that a removed one most looks like.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Comparer;
+use super::diff::Diff;
+use crate::diagnostic::Result;
+use crate::path::RepoPath;
+use crate::project::graph::StackId;
+use crate::repo::git::{ChangeKind, FileChange};
+use crate::stack::Stack;
+use crate::stack::reads::CONFIG_FILES;
+use crate::stack::terraform::{Address, Likeness};
+use crate::stack::terragrunt::Source;
+
+/// Stacks that share a sign by the hundred, such as a module, are all alike: the first few are enough.
+const COMPARED_PER_SIGN: usize = 16;
+
+/// The stacks that are new since a base, in the project and elsewhere.
+pub struct Newcomers<'a> {
+    project: &'a RepoPath,
+    stacks: Vec<Arc<Stack>>,
+    by_sign: FxHashMap<Sign, Vec<usize>>,
+    /// For an old directory, those that git finds its files in.
+    paired: BTreeMap<RepoPath, Vec<RepoPath>>,
+}
+
+/// Something that a stack may keep when it is renamed.
+#[derive(PartialEq, Eq, Hash)]
+enum Sign {
+    Directory(RepoPath),
+    StateKey(String),
+    Name(String),
+    Code(Source),
+    NameAndCode(String, Source),
+}
+
+impl<'a> Newcomers<'a> {
+    pub fn new(comparer: &Comparer<'a>, diff: &Diff, added: impl Iterator<Item = StackId>) -> Result<Self> {
+        let (now, project) = (comparer.project, &comparer.settings.directory);
+        let is_new_config = |change: &&FileChange| {
+            change.kind == ChangeKind::Added && CONFIG_FILES.contains(&change.path.name())
+        };
+        let configs = diff.listed.iter().filter(is_new_config).map(|config| config.path.directory());
+        let stacks: Vec<_> = added
+            .map(|new| now.stacks[new].clone())
+            .chain(now.stacks_outside(project, configs.collect()))
+            .collect();
+        let (mut by_sign, mut paired) = (FxHashMap::<_, Vec<_>>::default(), BTreeMap::<_, Vec<_>>::new());
+        for (index, stack) in stacks.iter().enumerate() {
+            signs(stack).into_iter().for_each(|sign| by_sign.entry(sign).or_default().push(index));
+        }
+        if !stacks.is_empty() {
+            for (from, to) in
+                comparer.repository.renames(&diff.base.commit, diff.base.against, &diff.listed)?
+            {
+                paired.entry(from.directory()).or_default().push(to.directory());
+            }
+        }
+        Ok(Self { project, stacks, by_sign, paired })
+    }
+
+    pub fn most_like(&self, old: &Stack) -> Option<&Stack> {
+        let paired = self.paired.get(&old.path).map_or(&[][..], Vec::as_slice);
+        let signs = signs(old).into_iter().chain(paired.iter().cloned().map(Sign::Directory));
+        let sharing = signs
+            .filter_map(|sign| self.by_sign.get(&sign))
+            .flat_map(|all| all.iter().take(COMPARED_PER_SIGN));
+        let alike =
+            sharing.filter_map(|new| Some((self.likeness(old, &self.stacks[*new], paired)?, Reverse(*new))));
+        alike.max().map(|(_, Reverse(new))| &*self.stacks[new])
+    }
+
+    /// What two stacks have in common, the most telling first; `None` if that is too little.
+    fn likeness(&self, old: &Stack, new: &Stack, paired: &[RepoPath]) -> Option<[bool; 4]> {
+        let same_source = old.sources.iter().any(|source| source.is_known() && new.sources.contains(source))
+            || old.generated_in.is_some() && old.config == new.config;
+        let same_key = states(old, new)
+            .is_some_and(|(old, new)| old.has_known_key() && old.likeness(new) != Likeness::Different);
+        let (same_name, is_paired) = (old.path.name() == new.path.name(), paired.contains(&new.path));
+        let signs = [same_key, same_name, is_paired, same_source];
+        let is_enough = match [old, new].map(|stack| stack.path.is_within(self.project)) {
+            [true, true] => signs.contains(&true),
+            [false, false] => false,
+            // Projects share boilerplate and modules. A state that is still in use has a guard of its own.
+            _ => !has_same_state(old, new) && (same_key || same_name && (is_paired || same_source)),
+        };
+        is_enough.then_some(signs)
+    }
+}
+
+fn signs(stack: &Stack) -> Vec<Sign> {
+    let name = stack.path.name();
+    let mut signs = vec![Sign::Directory(stack.path.clone()), Sign::Name(name.to_owned())];
+    signs.extend(stack.code.state.as_ref().map(|state| Sign::StateKey(state.key.clone())));
+    for code in stack.sources.iter().cloned().chain([Source::Local(stack.config.clone())]) {
+        signs.extend([Sign::NameAndCode(name.to_owned(), code.clone()), Sign::Code(code)]);
+    }
+    signs
+}
+
+pub fn states<'a>(old: &'a Stack, new: &'a Stack) -> Option<(&'a Address, &'a Address)> {
+    old.code.state.as_ref().zip(new.code.state.as_ref())
+}
+
+pub fn has_same_state(old: &Stack, new: &Stack) -> bool {
+    states(old, new).is_some_and(|(old, new)| !old.is_private && old.likeness(new) == Likeness::Same)
+}
