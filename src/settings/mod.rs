@@ -5,6 +5,7 @@ mod faults;
 mod moved;
 mod patterns;
 mod pipeline;
+mod sources;
 mod stacks;
 pub mod yaml;
 
@@ -16,6 +17,7 @@ pub use patterns::{Globs, Pattern};
 pub use pipeline::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
+pub use sources::SourceSettings;
 pub use stacks::*;
 use yaml::{Route, YamlFile};
 
@@ -42,6 +44,8 @@ pub struct Settings {
     pub exclude: Globs,
     #[serde(deserialize_with = "or_default")]
     pub changes: ChangeSettings,
+    #[serde(deserialize_with = "or_default")]
+    pub sources: SourceSettings,
     #[serde(deserialize_with = "or_default")]
     pub pipeline: PipelineSettings,
     /// Settings for some stacks. Later entries win.

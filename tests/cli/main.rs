@@ -29,4 +29,5 @@ mod settings;
 mod settling;
 mod stack_files;
 mod state;
+mod terragrunt;
 mod why;
