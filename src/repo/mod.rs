@@ -1,4 +1,5 @@
-//! The repository: its files, on disk or in a commit, and what git knows of them.
+//! The repository: its files, on disk or in a commit, what git knows of them, and the sources that they name.
 
 pub mod git;
+pub mod remote;
 pub mod tree;

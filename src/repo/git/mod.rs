@@ -18,8 +18,12 @@ mod sparse;
 #[cfg(test)]
 mod tests;
 mod versions;
+mod watched;
 
 pub use changes::{Against, ChangeKind, FileChange};
 pub use command::GitAccess;
+pub(super) use command::{Git, query};
 pub use objects::Commit;
+pub(super) use objects::ObjectId;
 pub use repository::Repository;
+pub(super) use watched::finish_watched;

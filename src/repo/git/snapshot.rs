@@ -16,6 +16,18 @@ impl Repository {
     pub fn tree(&self, commit: &Commit) -> Result<Box<dyn Tree>> {
         Ok(Box::new(Snapshot::new(self, commit).map_err(failure)?))
     }
+
+    /// Counts files and directories, each as often as it stands in the commit.
+    pub fn has_more_entries_than(&self, limit: usize, commit: &Commit) -> io::Result<bool> {
+        let (mut pending, mut count) = (vec![self.root_id(commit)?], 0);
+        while let Some(id) = pending.pop().filter(|_| count <= limit) {
+            for (_, entry) in self.directory(&id)?.entries() {
+                pending.extend((entry.mode == FileMode::Directory).then(|| entry.id.clone()));
+                count += 1;
+            }
+        }
+        Ok(count > limit)
+    }
 }
 
 pub struct Snapshot {
@@ -108,5 +120,11 @@ impl Tree for Snapshot {
 
     fn link_target(&self, link: &RepoPath) -> io::Result<String> {
         Ok(String::from_utf8_lossy(&self.read(link)?).into_owned())
+    }
+
+    /// Inside a submodule, it is the submodule's commit.
+    fn version(&self, path: &RepoPath) -> Option<String> {
+        let (TreeEntry { mode, id }, _) = self.descend(path).ok()??;
+        Some(format!("{mode:?} {}", id.as_str()))
     }
 }

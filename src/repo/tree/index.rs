@@ -1,9 +1,9 @@
 //! Remembers a tree's listings, so that each directory is listed once and looking for a file costs no I/O.
 
 use std::io;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use super::{Kind, Tree, decode};
+use super::{Kind, Mounts, Tree, decode, split_mounted};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::path::RepoPath;
 
@@ -16,6 +16,7 @@ pub struct Index {
     /// Where the repository is on this machine, without a final slash.
     location: String,
     root: Node,
+    mounts: Arc<Mounts>,
 }
 
 pub struct Node {
@@ -37,7 +38,7 @@ pub fn is_searched(path: &RepoPath) -> bool {
 }
 
 impl Node {
-    fn new(path: RepoPath, kind: Kind) -> Self {
+    pub(super) fn new(path: RepoPath, kind: Kind) -> Self {
         Self { path, kind, children: OnceLock::new() }
     }
 
@@ -49,7 +50,25 @@ impl Node {
 impl Index {
     pub fn new(tree: Box<dyn Tree>, location: &str) -> Self {
         let location = location.trim_end_matches('/').to_owned();
-        Self { tree, location, root: Node::new(RepoPath::root(), Kind::Directory) }
+        Self { tree, location, root: Node::new(RepoPath::root(), Kind::Directory), mounts: Arc::default() }
+    }
+
+    pub fn with_mounts(self, mounts: &Arc<Mounts>) -> Self {
+        Self { mounts: mounts.clone(), ..self }
+    }
+
+    /// The top of the tree that a path is in, and the way from there.
+    fn top_of<'p>(&self, path: &'p RepoPath) -> (&Node, impl Iterator<Item = &'p str>) {
+        let mounted = self.mounts.holding(path).map(|(mount, rest)| (&mount.root, rest));
+        let (top, rest) = mounted.unwrap_or((&self.root, path.as_str()));
+        (top, rest.split('/').filter(|name| !name.is_empty()))
+    }
+
+    fn ask<T>(&self, path: &RepoPath, question: impl FnOnce(&dyn Tree, &RepoPath) -> T) -> T {
+        match self.mounts.holding(path) {
+            Some((mount, rest)) => question(&*mount.tree, &RepoPath::root().child(rest)),
+            None => question(&*self.tree, path),
+        }
     }
 
     pub fn absolute(&self, path: &RepoPath) -> String {
@@ -82,7 +101,7 @@ impl Index {
         }
         let listed = directory.children.get_or_init(|| {
             let mut entries =
-                self.tree.list(&directory.path).map_err(|error| unreadable(&directory.path, &error))?;
+                self.ask(&directory.path, |tree, path| tree.list(path)).map_err(|error| unreadable(&directory.path, &error))?;
             entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
             Ok(entries.into_iter().map(|(name, kind)| Node::new(directory.path.child(&name), kind)).collect())
         });
@@ -102,17 +121,21 @@ impl Index {
     pub fn lookup(&self, path: &RepoPath, on_link: &mut dyn FnMut(&RepoPath)) -> Result<Lookup<'_>> {
         let mut path = path.clone();
         'restart: for _ in 0..MAX_LINKS {
-            let mut node = &self.root;
             let walked = path.clone();
-            for name in walked.segments() {
+            let (mut node, names) = self.top_of(&walked);
+            for name in names {
                 let Some(child) = self.child(node, name)? else { return Ok(Lookup::Missing(path)) };
                 if child.kind == Kind::Link {
                     on_link(&child.path);
                     let target = self
-                        .tree
-                        .link_target(&child.path)
+                        .ask(&child.path, |tree, link| tree.link_target(link))
                         .map_err(|error| unreadable(&child.path, &error))?;
-                    let Some(target) = self.place(&node.path, &target) else { return Ok(Lookup::Outside) };
+                    // A link stays in its own repository.
+                    let mount = |path| split_mounted(path).map(|(point, _)| point);
+                    let target = self.place(&node.path, &target);
+                    let Some(target) = target.as_ref().filter(|target| mount(target) == mount(&node.path)) else {
+                        return Ok(Lookup::Outside);
+                    };
                     path = target.child(walked.below(&child.path).unwrap_or(""));
                     continue 'restart;
                 }
@@ -133,11 +156,23 @@ impl Index {
 
     /// What stands at a path itself, with no link followed.
     pub fn entry(&self, path: &RepoPath) -> Option<&Node> {
-        path.segments().try_fold(&self.root, |node, name| self.child(node, name).ok()?)
+        let (top, mut names) = self.top_of(path);
+        names.try_fold(top, |node, name| self.child(node, name).ok()?)
     }
 
     pub fn bytes(&self, file: &Node) -> Result<Vec<u8>> {
-        self.tree.read(&file.path).map_err(|error| unreadable(&file.path, &error))
+        self.ask(&file.path, |tree, path| tree.read(path)).map_err(|error| unreadable(&file.path, &error))
+    }
+
+    /// Whether a file cannot be read for its size alone.
+    pub fn is_too_large(&self, file: &Node) -> bool {
+        let read = self.ask(&file.path, |tree, path| tree.read(path));
+        read.is_err_and(|error| error.kind() == io::ErrorKind::FileTooLarge)
+    }
+
+    /// See [`Tree::version`].
+    pub fn version(&self, path: &RepoPath) -> Option<String> {
+        self.ask(path, |tree, path| tree.version(path))
     }
 
     pub fn text(&self, path: &RepoPath) -> Option<String> {

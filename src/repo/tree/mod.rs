@@ -2,11 +2,13 @@
 
 mod disk;
 mod index;
+mod mounts;
 
 use std::io;
 
 pub use disk::Disk;
 pub use index::{Index, Lookup, Node, is_searched};
+pub use mounts::{MOUNT_PREFIX, Mounts, is_mounted, split_mounted};
 
 use crate::path::RepoPath;
 
@@ -30,6 +32,11 @@ pub trait Tree: Send + Sync {
     fn read(&self, file: &RepoPath) -> io::Result<Vec<u8>>;
 
     fn link_target(&self, link: &RepoPath) -> io::Result<String>;
+
+    /// Text that differs whenever what stands at a path does, if the tree has that at hand.
+    fn version(&self, _: &RepoPath) -> Option<String> {
+        None
+    }
 }
 
 pub fn too_large() -> io::Error {

@@ -1,0 +1,254 @@
+//! Reads a `source` as Terragrunt's and Terraform's downloader does, and refuses what is not safe to hand to git.
+
+use std::fmt;
+
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+
+use crate::path::RepoPath;
+use crate::repo::tree::MOUNT_PREFIX;
+
+/// Their addresses are git's with no `git::`, and name the repository in their first two segments.
+const FORGES: [&str; 3] = ["github.com", "gitlab.com", "bitbucket.org"];
+const ARCHIVES: [&str; 10] = [".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz", ".zst", ".tzst"];
+/// In the name of a mounted tree, the segment with `@` is the last.
+const ESCAPED_IN_MOUNT: &AsciiSet = &CONTROLS.add(b'@').add(b'/');
+
+/// What a source is the source of.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SourceOf {
+    Module,
+    /// A `unit` or a `stack` block, for which Terragrunt tries git on any web address.
+    Member,
+}
+
+/// A directory in another repository.
+pub struct GitSource {
+    pub address: GitAddress,
+    pub subdirectory: RepoPath,
+}
+
+/// A repository and a ref. Deliberately not `Debug`: only `Display` leaves out its credentials.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GitAddress {
+    pub(super) scheme: &'static str,
+    /// What stands before the `@`.
+    pub(super) user: Option<String>,
+    /// With its port, in lower case. Empty for a file.
+    pub(super) authority: String,
+    /// Starts with a slash.
+    path: String,
+    /// `None` for the default branch.
+    pub(super) reference: Option<String>,
+}
+
+/// The parts of `GETTER::LOCATION//SUBDIRECTORY?QUERY`.
+pub struct WrittenSource<'a> {
+    getter: Option<&'a str>,
+    location: &'a str,
+    /// All before the subdirectory.
+    pub repository: &'a str,
+    pub subdirectory: &'a str,
+    query: &'a str,
+}
+
+impl<'a> WrittenSource<'a> {
+    pub fn split(text: &'a str) -> Self {
+        let (text, query) = text.split_once('?').unwrap_or((text, ""));
+        let after_scheme = text.find("://").map_or(0, |colon| colon + "://".len());
+        let (repository, subdirectory) = match text[after_scheme..].find("//") {
+            Some(slashes) => (&text[..after_scheme + slashes], &text[after_scheme + slashes + 2..]),
+            None => (text, ""),
+        };
+        let forced = repository.split_once("::").filter(|(name, _)| name.chars().all(char::is_alphanumeric));
+        let location = forced.map_or(repository, |(_, location)| location);
+        Self { getter: forced.map(|(name, _)| name), location, repository, subdirectory, query }
+    }
+
+    /// A parameter of the query, unless it is empty.
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        let value = self.query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
+        (!value.is_empty()).then(|| percent_decode_str(value).decode_utf8_lossy().into_owned())
+    }
+
+    pub fn is_registry(&self) -> bool {
+        self.location.starts_with("tfr://")
+    }
+
+    pub fn is_git(&self, of: SourceOf) -> bool {
+        let location = self.location;
+        let is_on_forge = |rest: &str| {
+            let authority = rest.split('/').next().unwrap_or("");
+            FORGES.contains(&authority.rsplit('@').next().unwrap_or(""))
+        };
+        let is_archive =
+            self.parameter("archive").is_some() || ARCHIVES.iter().any(|ending| location.ends_with(ending));
+        match (self.getter, location.split_once("://")) {
+            (Some(getter), _) => getter == "git",
+            (None, Some(("ssh" | "git", _))) => true,
+            _ if is_archive => false,
+            (None, Some(("https" | "http", rest))) => of == SourceOf::Member || is_on_forge(rest),
+            (None, Some(_)) => false,
+            (None, None) => location.starts_with("git@") || is_on_forge(location),
+        }
+    }
+
+    /// For one that [`Self::is_git`]. The error says why it is not fetched, and quotes nothing.
+    pub fn to_git(&self) -> Result<GitSource, &'static str> {
+        let (url, below) = self.url().ok_or(UNKNOWN_SCHEME)?;
+        let address = GitAddress::parse(&url, self.parameter("ref"))?;
+        let subdirectory = RepoPath::new(&format!("{below}/{}", self.subdirectory));
+        Ok(GitSource { address, subdirectory: subdirectory.ok_or("its subdirectory leaves its repository")? })
+    }
+
+    /// The location with any shorthand written out, and the segments of a shorthand that follow the repository.
+    fn url(&self) -> Option<(String, &'a str)> {
+        let location = self.location;
+        if location.contains("://") {
+            return Some((location.to_owned(), ""));
+        }
+        if location.starts_with('/') {
+            return Some((format!("file://{location}"), ""));
+        }
+        if let Some((login, path)) = location.split_once(':').filter(|(login, _)| login.contains('@')) {
+            return Some((format!("ssh://{login}/{}", path.trim_start_matches('/')), ""));
+        }
+        let mut segments = location.splitn(4, '/');
+        let (host, owner, name) = (segments.next()?, segments.next()?, segments.next()?);
+        let url = format!("https://{host}/{owner}/{}.git", name.trim_end_matches(".git"));
+        FORGES.contains(&host).then(|| (url, segments.next().unwrap_or("")))
+    }
+}
+
+const UNKNOWN_SCHEME: &str = "only `https`, `ssh` and `file` addresses are fetched";
+
+impl GitAddress {
+    fn parse(url: &str, reference: Option<String>) -> Result<Self, &'static str> {
+        let (scheme, rest) = url.split_once("://").ok_or(UNKNOWN_SCHEME)?;
+        let scheme = ["https", "ssh", "file", "http"].into_iter().find(|known| *known == scheme);
+        let scheme = scheme.ok_or(UNKNOWN_SCHEME)?;
+        let (login, path) = rest.split_at(rest.find('/').ok_or("its address names no repository")?);
+        let (user, authority) = login.rsplit_once('@').map_or((None, login), |(user, at)| (Some(user), at));
+        // Git and its helpers must see the host that is seen here, and never an option.
+        let is_plain = |part: &str| !part.contains(|next: char| next.is_control() || "#\\".contains(next));
+        let is_host = authority.chars().all(|next| next.is_ascii_alphanumeric() || "-._:[]".contains(next))
+            && !authority.trim_start_matches('[').starts_with('-')
+            && (authority.is_empty() == (scheme == "file"));
+        let is_user = |user: &str| {
+            let decoded = percent_decode_str(user).decode_utf8_lossy();
+            let is_login = !decoded.starts_with('-') && !decoded.contains(['/', '[', '@']);
+            is_plain(user) && !user.contains('@') && (scheme != "ssh" || is_login)
+        };
+        if !is_host || !user.is_none_or(is_user) || !is_plain(path) {
+            return Err("its address is malformed");
+        }
+        if !reference.as_deref().is_none_or(is_reference) {
+            return Err("its `ref` is not the name of a branch, a tag or a commit");
+        }
+        let (user, path) = (user.map(str::to_owned), path.trim_end_matches('/').to_owned());
+        Ok(Self { scheme, user, authority: authority.to_ascii_lowercase(), path, reference })
+    }
+
+    /// With its credentials.
+    pub(super) fn url(&self) -> String {
+        let user = self.user.as_ref().map(|user| format!("{user}@")).unwrap_or_default();
+        format!("{}://{user}{}{}", self.scheme, self.authority, self.path)
+    }
+
+    pub(super) fn repository(&self) -> String {
+        format!("{}://{}{}", self.scheme, self.authority, self.path)
+    }
+
+    pub(super) fn host(&self) -> &str {
+        let before_port = self.authority.rsplit_once(':').filter(|(_, port)| !port.contains(']'));
+        before_port.map_or(&self.authority, |(host, _)| host)
+    }
+
+    /// Where its files stand among the repository's, as in `git::https:/example.com/modules.git@v1`.
+    pub(super) fn mount_point(&self) -> RepoPath {
+        let escape = |name: &str| utf8_percent_encode(name, ESCAPED_IN_MOUNT).to_string();
+        let repository = self.repository();
+        let names = repository.split('/').filter(|name| !name.is_empty()).map(|name| match name {
+            "." | ".." => name.replace('.', "%2E"),
+            name => escape(name),
+        });
+        let reference = escape(self.reference.as_deref().unwrap_or("HEAD"));
+        RepoPath::root().child(&format!("{MOUNT_PREFIX}{}@{reference}", Vec::from_iter(names).join("/")))
+    }
+}
+
+/// Neither an option nor a refspec.
+fn is_reference(name: &str) -> bool {
+    !name.starts_with(['-', '+'])
+        && !name.contains(|next: char| next.is_control() || " :*?[^~\\".contains(next))
+        && !["..", "@{", "//"].iter().any(|mark| name.contains(mark))
+}
+
+impl fmt::Display for GitAddress {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.repository())?;
+        self.reference.as_ref().map_or(Ok(()), |reference| write!(formatter, " at `{reference}`"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn read(text: &str, of: SourceOf) -> Option<Result<GitSource, &'static str>> {
+        let written = WrittenSource::split(text);
+        written.is_git(of).then(|| written.to_git())
+    }
+
+    #[test]
+    fn each_form_gives_its_repository_its_ref_and_its_subdirectory() {
+        for (text, expected) in [
+            ("git::https://h.test/a/b/c.git//m/x?ref=v1&depth=1", "https://h.test/a/b/c.git at `v1` m/x"),
+            ("git::https://u:p@H.test:8443/c?sshkey=k&ref=a%2Fb", "https://h.test:8443/c at `a/b` ."),
+            ("github.com/o/r/m//x?ref=", "https://github.com/o/r.git m/x"),
+            ("git::gitlab.com/o/r.git//m", "https://gitlab.com/o/r.git m"),
+            ("https://bitbucket.org/o/r//m", "https://bitbucket.org/o/r m"),
+            ("git@h.test:o/r.git//m/../x", "ssh://h.test/o/r.git x"),
+            ("git::git@h.test:o/r.git", "ssh://h.test/o/r.git ."),
+            ("ssh://git@[::1]:22/r//m", "ssh://[::1]:22/r m"),
+            ("git::file:///srv/r//m", "file:///srv/r m"),
+            ("git::/srv/r///m", "file:///srv/r m"),
+        ] {
+            let source = read(text, SourceOf::Module).unwrap().unwrap();
+            assert_eq!(format!("{} {}", source.address, source.subdirectory), expected);
+        }
+    }
+
+    #[test]
+    fn other_downloads_are_not_git() {
+        let others = "tfr:///a/b/c s3::https://h.test/m hg::https://h.test/m oci://h.test/m cas::sha1:0 a/b/aws \
+                      ../m https://h.test/m.zip https://github.com/o/r?archive=zip ext::sh file:///srv/m";
+        others.split(' ').for_each(|text| assert!(read(text, SourceOf::Member).is_none(), "{text}"));
+        assert!(read("https://h.test/r//m", SourceOf::Module).is_none());
+        assert!(read("https://h.test/r//m", SourceOf::Member).is_some());
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn what_is_accepted_is_no_option_and_shows_no_password(
+            start in select(&["git::https://", "git::ssh://", "git@", "git::", "git::file://", "github.com/"][..]),
+            login in select(&["", "me:SECRET@", "-o@"][..]),
+            pieces in prop::collection::vec(select(Vec::from_iter("h.test h.test/r - / // .. : :: ?ref= & é \n # [ ext %2D +".split(' '))), 0..7),
+        ) {
+            let login = if start.ends_with("://") { login } else { "" };
+            if let Some(Ok(GitSource { address, .. })) = read(&[start, login, &pieces.concat()].concat(), SourceOf::Member) {
+                let (mount, reference) = (address.mount_point(), address.reference.clone().unwrap_or_default());
+                prop_assert!(!address.host().starts_with('-') && !address.url().starts_with("ssh://-"));
+                prop_assert!(!reference.starts_with(['-', '+']) && !reference.contains(':'));
+                prop_assert!(!address.to_string().contains("SECRET") && !mount.as_str().contains("SECRET"));
+                prop_assert_eq!(RepoPath::new(mount.as_str()), Some(mount.clone()));
+                prop_assert!(mount.name().contains('@') && mount.as_str().matches('@').count() == 1);
+            }
+        }
+    }
+}

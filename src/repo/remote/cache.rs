@@ -1,0 +1,71 @@
+//! Where fetched commits are kept. Each is a bare repository that is built aside and renamed into place, and
+//! then never changes, so processes share the cache without a lock.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+use tempfile::TempDir;
+
+use super::GitAddress;
+use crate::environment::Environment;
+use crate::repo::git::{Commit, ObjectId};
+
+/// The commits of one address.
+pub struct Shelf(PathBuf);
+
+/// The first usual place that is this user's own. One inside the repository would let a commit fill it.
+pub fn directory(environment: &Environment, repository: &Path) -> io::Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let variable = |name| environment.non_empty(name).map(Path::new);
+    let places = [
+        variable("XDG_CACHE_HOME").map(|cache| cache.join("tgpipe/sources")),
+        variable("HOME").map(|home| home.join(".cache/tgpipe/sources")),
+        Some(variable("TMPDIR").unwrap_or(Path::new("/tmp")).join(format!("tgpipe-sources-{user}"))),
+    ];
+    let is_outside = |place: &PathBuf| {
+        let existing = place.ancestors().find_map(|above| above.canonicalize().ok());
+        place.is_absolute() && existing.is_some_and(|real| !real.starts_with(repository))
+    };
+    let is_usable = |place: &PathBuf| {
+        DirBuilder::new().recursive(true).mode(0o700).create(place).is_ok()
+            && place.symlink_metadata().is_ok_and(|metadata| metadata.uid() == user)
+            && TempDir::new_in(place).is_ok()
+    };
+    let found = places.into_iter().flatten().filter(is_outside).find(is_usable);
+    found.ok_or_else(|| io::Error::other("there is no place for the cache; set XDG_CACHE_HOME to a directory"))
+}
+
+impl Shelf {
+    pub fn open(cache: &Path, address: &GitAddress) -> io::Result<Self> {
+        let directory = cache.join(ObjectId::from_bytes(&Sha256::digest(address.repository())[..16]).as_str());
+        fs::create_dir_all(&directory)?;
+        Ok(Self(directory))
+    }
+
+    pub fn commits(&self) -> Vec<Commit> {
+        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        entries.filter_map(|entry| Commit::parse(entry.file_name().to_str()?)).collect()
+    }
+
+    pub fn place_of(&self, commit: &Commit) -> PathBuf {
+        self.0.join(commit.to_string())
+    }
+
+    pub fn draft(&self) -> io::Result<TempDir> {
+        TempDir::with_prefix_in("draft-", &self.0)
+    }
+
+    /// Another process may have been faster, and its copy is as good.
+    pub fn keep(&self, draft: &TempDir, commit: &Commit) -> io::Result<()> {
+        let place = self.place_of(commit);
+        fs::rename(draft, &place).or_else(|error| if place.exists() { Ok(()) } else { Err(error) })
+    }
+
+    pub fn discard(&self, commit: &Commit) -> io::Result<()> {
+        let aside = self.draft()?;
+        fs::rename(self.place_of(commit), aside.path().join("damaged"))
+    }
+}
