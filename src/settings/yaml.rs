@@ -28,7 +28,9 @@ impl YamlFile {
 
     /// An empty file, or one with only comments, gives the defaults.
     pub fn parse<T: DeserializeOwned + Default>(&self) -> Result<T> {
-        let options = serde_saphyr::options! { with_snippet: false, strict_booleans: false };
+        // One anchor may serve every stack. The limits on what aliases expand to still hold.
+        let budget = serde_saphyr::budget! { enforce_alias_anchor_ratio: false };
+        let options = serde_saphyr::options! { with_snippet: false, strict_booleans: false, budget: budget };
         match serde_saphyr::from_str_with_options::<Option<T>>(&self.text, options) {
             Ok(parsed) => Ok(parsed.unwrap_or_default()),
             Err(error) => Err(explain(&self.path, &error)),
