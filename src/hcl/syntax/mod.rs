@@ -5,6 +5,8 @@ mod body;
 mod expression;
 mod json;
 mod scanner;
+#[cfg(test)]
+mod second_opinion;
 mod template;
 mod walk;
 
