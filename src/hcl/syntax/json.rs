@@ -7,7 +7,9 @@ use crate::diagnostic::Result;
 /// How many labels a block has; `None` for an attribute. JSON itself does not tell them apart.
 fn labels_of(parent: &str, key: &str, value: &Expression) -> Option<usize> {
     match (parent, key) {
-        ("", "resource" | "data" | "ephemeral") => Some(2),
+        ("", "resource" | "data" | "ephemeral") | ("check", "data") => Some(2),
+        ("", "check") => Some(1),
+        ("resource" | "data" | "ephemeral" | "module", "lifecycle") | ("dependency", "expansion") => Some(0),
         ("", "include") => Some(usize::from(!has_text(value, "path"))),
         ("", "dependency" | "generate" | "feature" | "module" | "variable" | "output" | "provider") => {
             Some(1)

@@ -35,12 +35,14 @@ pub fn directory(environment: &Environment, repository: &Path) -> io::Result<Pat
             && TempDir::new_in(place).is_ok()
     };
     let found = places.into_iter().flatten().filter(is_outside).find(is_usable);
-    found.ok_or_else(|| io::Error::other("there is no place for the cache; set XDG_CACHE_HOME to a directory"))
+    found
+        .ok_or_else(|| io::Error::other("there is no place for the cache; set XDG_CACHE_HOME to a directory"))
 }
 
 impl Shelf {
     pub fn open(cache: &Path, address: &GitAddress) -> io::Result<Self> {
-        let directory = cache.join(ObjectId::from_bytes(&Sha256::digest(address.repository())[..16]).as_str());
+        let directory =
+            cache.join(ObjectId::from_bytes(&Sha256::digest(address.repository())[..16]).as_str());
         fs::create_dir_all(&directory)?;
         Ok(Self(directory))
     }

@@ -65,9 +65,14 @@ impl OwnServer {
         let mut reason = Vec::from_iter(text.split(' ').map(without_login)).join(" ");
         // A token may stand as the user, if there is no password.
         let password = address.user.as_deref().and_then(|user| user.rsplit(':').next());
-        for secret in password.filter(|_| address.scheme != "ssh").into_iter().chain(self.job_token.as_deref()) {
+        for secret in
+            password.filter(|_| address.scheme != "ssh").into_iter().chain(self.job_token.as_deref())
+        {
             let forms = [secret.into(), percent_decode_str(secret).decode_utf8_lossy()];
-            reason = forms.iter().filter(|form| !form.is_empty()).fold(reason, |text, form| text.replace(&**form, "***"));
+            reason = forms
+                .iter()
+                .filter(|form| !form.is_empty())
+                .fold(reason, |text, form| text.replace(&**form, "***"));
         }
         let reason: String = reason.chars().filter(|next| !next.is_control()).take(MAX_REASON).collect();
         if reason.is_empty() { "git failed".to_owned() } else { reason }

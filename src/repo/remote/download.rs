@@ -75,7 +75,8 @@ impl<'a> Download<'a> {
         self.git(place, &["init", "--quiet", "--bare", "--template=", "--object-format", object_format])?;
         let git = |arguments: &[&str]| self.git(place, &[&["--git-dir=."], arguments].concat());
         let fetch = |arguments: &[&str]| {
-            let options = ["--quiet", "--keep", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"];
+            let options =
+                ["--quiet", "--keep", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"];
             git(&[&["fetch"], &options[..], arguments].concat())
         };
         let fetched = match fetch(&["--depth=1", "--", REMOTE, &format!("{name}:{FETCHED}")]) {
@@ -106,8 +107,10 @@ impl<'a> Download<'a> {
     fn git(&self, draft: &Path, arguments: &[&str]) -> io::Result<String> {
         let Fetcher { server, access, .. } = self.fetcher;
         let git = Git::find(draft, false, access).ok_or_else(|| io::Error::other("git is not installed"))?;
-        let (url, token) =
-            (format!("--config-env=remote.{REMOTE}.url={ADDRESS_VARIABLE}"), server.token_settings(self.address));
+        let (url, token) = (
+            format!("--config-env=remote.{REMOTE}.url={ADDRESS_VARIABLE}"),
+            server.token_settings(self.address),
+        );
         let settings = token.iter().flat_map(|setting| ["-c", setting]).chain([&*url]);
         let mut command = git.command(&Vec::from_iter(settings.chain(arguments.iter().copied())));
         command.env(ADDRESS_VARIABLE, self.address.url());
@@ -120,7 +123,9 @@ impl<'a> Download<'a> {
         }
         let output = finish_watched(command, &|printed| self.within_limits(draft, printed))?;
         if !output.status.success() {
-            return Err(io::Error::other(server.reason_in(&String::from_utf8_lossy(&output.stderr), self.address)));
+            return Err(io::Error::other(
+                server.reason_in(&String::from_utf8_lossy(&output.stderr), self.address),
+            ));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
@@ -131,12 +136,14 @@ impl<'a> Download<'a> {
         let packs = fs::read_dir(draft.join("objects/pack")).into_iter().flatten().flatten();
         let received: u64 = packs.filter_map(|pack| Some(pack.metadata().ok()?.len())).sum();
         if received + printed > max_mebibytes << 20 {
-            let message = format!("it is over the limit of {max_mebibytes} MiB, which `sources.max_size` sets");
+            let message =
+                format!("it is over the limit of {max_mebibytes} MiB, which `sources.max_size` sets");
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
         }
         if self.start.elapsed() > timeout {
             let kind = if received == 0 { io::ErrorKind::HostUnreachable } else { io::ErrorKind::TimedOut };
-            let message = format!("it took more than the {} s that `sources.timeout` allows", timeout.as_secs());
+            let message =
+                format!("it took more than the {} s that `sources.timeout` allows", timeout.as_secs());
             return Err(io::Error::new(kind, message));
         }
         Ok(())

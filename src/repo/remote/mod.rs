@@ -60,14 +60,17 @@ impl Fetcher {
         progress: impl Fn(&str) + Send + Sync + 'static,
     ) -> Self {
         // A job's askpass program would give its token to any host.
-        let access = GitAccess { search_path: environment.get("PATH").map(str::to_owned), ..GitAccess::default() };
+        let access =
+            GitAccess { search_path: environment.get("PATH").map(str::to_owned), ..GitAccess::default() };
         Self {
             mounts: Arc::default(),
             outcomes: Memo::default(),
             silences: Mutex::default(),
             server: OwnServer::read(environment),
             access,
-            has_own_ssh: ["GIT_SSH", "GIT_SSH_COMMAND"].iter().any(|name| environment.non_empty(name).is_some()),
+            has_own_ssh: ["GIT_SSH", "GIT_SSH_COMMAND"]
+                .iter()
+                .any(|name| environment.non_empty(name).is_some()),
             timeout: Duration::from_secs(settings.timeout.get().into()),
             max_mebibytes: settings.max_size.get().into(),
             cache: OnceLock::new(),
@@ -86,7 +89,8 @@ impl Fetcher {
     pub fn fetch(&self, addresses: &BTreeSet<&GitAddress>) {
         let (pending, done) = (Mutex::new(addresses.iter()), AtomicUsize::new(0));
         let next = || pending.lock().unwrap_or_else(PoisonError::into_inner).next();
-        let show = |done| (self.progress)(&format!("fetched {done} of {}", counted(addresses.len(), "source")));
+        let show =
+            |done| (self.progress)(&format!("fetched {done} of {}", counted(addresses.len(), "source")));
         let work = || {
             while let Some(address) = next() {
                 let mount = || self.mount(address).map_err(|error| error.to_string().into());
@@ -97,7 +101,8 @@ impl Fetcher {
         show(0);
         thread::scope(|scope| {
             // This thread works too, so it does not matter if another cannot be started.
-            (1..addresses.len().min(FETCHED_TOGETHER)).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, work));
+            (1..addresses.len().min(FETCHED_TOGETHER))
+                .for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, work));
             work();
         });
         (self.progress)("");
@@ -109,7 +114,9 @@ impl Fetcher {
         }
         let silences = || self.silences.lock().unwrap_or_else(PoisonError::into_inner);
         if silences().get(&address.authority).is_some_and(|count| *count >= MAX_SILENCES) {
-            return Err(io::Error::other("its host did not answer for other sources, and was not asked again"));
+            return Err(io::Error::other(
+                "its host did not answer for other sources, and was not asked again",
+            ));
         }
         let tree = Download::new(self, address)?.tree().inspect_err(|error| {
             if error.kind() == io::ErrorKind::HostUnreachable {

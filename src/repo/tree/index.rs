@@ -100,8 +100,9 @@ impl Index {
             return Ok(&[]);
         }
         let listed = directory.children.get_or_init(|| {
-            let mut entries =
-                self.ask(&directory.path, |tree, path| tree.list(path)).map_err(|error| unreadable(&directory.path, &error))?;
+            let mut entries = self
+                .ask(&directory.path, |tree, path| tree.list(path))
+                .map_err(|error| unreadable(&directory.path, &error))?;
             entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
             Ok(entries.into_iter().map(|(name, kind)| Node::new(directory.path.child(&name), kind)).collect())
         });
@@ -133,7 +134,8 @@ impl Index {
                     // A link stays in its own repository.
                     let mount = |path| split_mounted(path).map(|(point, _)| point);
                     let target = self.place(&node.path, &target);
-                    let Some(target) = target.as_ref().filter(|target| mount(target) == mount(&node.path)) else {
+                    let Some(target) = target.as_ref().filter(|target| mount(target) == mount(&node.path))
+                    else {
                         return Ok(Lookup::Outside);
                     };
                     path = target.child(walked.below(&child.path).unwrap_or(""));

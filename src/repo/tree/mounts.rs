@@ -37,7 +37,9 @@ impl Mounts {
 pub fn split_mounted(path: &RepoPath) -> Option<(&str, &str)> {
     let text = Some(path.as_str()).filter(|text| text.starts_with(MOUNT_PREFIX))?;
     let mark = text.find('@')?;
-    Some(text[mark..].find('/').map_or((text, ""), |slash| (&text[..mark + slash], &text[mark + slash + 1..])))
+    Some(
+        text[mark..].find('/').map_or((text, ""), |slash| (&text[..mark + slash], &text[mark + slash + 1..])),
+    )
 }
 
 pub fn is_mounted(path: &RepoPath) -> bool {

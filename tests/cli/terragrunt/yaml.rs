@@ -18,3 +18,24 @@ fn aliases_may_be_many() {
         assert_eq!(reading(&yaml).edges("dependencies"), ["shop -> net"], "{alias}");
     }
 }
+
+#[test]
+fn the_settings_may_use_one_anchor_for_every_stack() {
+    let entries = "- {match: net, job: *shared}\n".repeat(300);
+    let repo = Repo::new().sketch("net");
+    repo.settings(&format!("stacks:\n- {{match: net, job: &shared {{tags: [large]}}}}\n{entries}"));
+    assert_eq!(repo.pipeline("").job("plan:net")["tags"][0], "large");
+}
+
+#[test]
+fn a_comment_needs_no_space_after_a_quote_or_a_bracket() {
+    for yaml in [
+        "owner: \"wéb\"# ask\nupstream: 'net'# them\n",
+        "a: [1,# one\n 2]# two\nb: {c: \"#\"}#\nupstream: \"net\"#",
+        "a: |# text\n  \"x\"# kept\r\nupstream: \"net\"#\r\n",
+    ] {
+        assert_eq!(reading(yaml).edges("dependencies"), ["shop -> net"], "{yaml}");
+    }
+    let repo = reading("a: \"x\"# gone\nupstream: \"n'#\"# gone\n").sketch("n'#");
+    assert_eq!(repo.edges("dependencies"), ["shop -> n'#"]);
+}

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rust_decimal::Decimal;
 use rustc_hash::FxHashMap;
-use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, Tag};
+use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, ScanError, Tag};
 
 use super::arguments::text;
 use super::limits::SizeLimit;
@@ -14,6 +14,9 @@ use super::time::from_yaml;
 use super::{Failure, Outcome, invalid};
 use crate::hcl::eval::{Attributes, MAX_VALUE_DEPTH, Value};
 
+/// Each comment that touches the text before it costs another pass over the document. This bounds their sum.
+const MAX_BYTES_READ_AGAIN: usize = 64 << 20;
+
 /// A sequence or mapping whose end is still to come. A mapping's keys and values alternate.
 struct Open {
     anchor: usize,
@@ -21,16 +24,42 @@ struct Open {
 }
 
 pub fn yamldecode(document: &Value) -> Outcome {
-    let document = text(document)?;
-    let mut options = Options::default();
-    options.block_scalar_eof_without_line_feed = true;
+    let mut document = text(document)?.trim_start_matches('\u{feff}').to_owned();
+    let mut read_again = 0;
+    loop {
+        let mut refusal = None;
+        let mut options = Options::default();
+        (options.block_scalar_eof_without_line_feed, options.emit_comments) = (true, false);
+        let events = Parser::new_from_str_with_options(&document, options);
+        let value =
+            build(events.map_while(|event| Some(event.map_err(|error| refusal = Some(error)).ok()?.0)));
+        let Some(refusal) = refusal else { return value };
+        // Terragrunt needs no space before a comment, except after plain text.
+        match touching_comment(&document, &refusal).filter(|_| read_again < MAX_BYTES_READ_AGAIN) {
+            Some(start) => {
+                document.insert(start, ' ');
+                read_again += start;
+            }
+            // Terragrunt's parser may accept what this one refuses.
+            None => return Err(Failure::Unsupported),
+        }
+    }
+}
+
+/// Where the `#` stands that the parser refused for having no space before it.
+fn touching_comment(document: &str, refusal: &ScanError) -> Option<usize> {
+    let start = refusal.marker().byte_offset()?;
+    let (before, rest) = document.split_at_checked(start)?;
+    (rest.starts_with('#') && !before.ends_with(char::is_whitespace)).then_some(start)
+}
+
+fn build<'t>(events: impl Iterator<Item = Event<'t>>) -> Outcome {
     let mut open: Vec<Open> = Vec::new();
     let mut anchors = FxHashMap::<usize, Value>::default();
     let mut budget = SizeLimit::default();
     let mut root = None;
-    for event in Parser::new_from_str_with_options(document.trim_start_matches('\u{feff}'), options) {
-        // Terragrunt's parser may accept what this one refuses.
-        let (anchor, value) = match event.map_err(|_| Failure::Unsupported)?.0 {
+    for event in events {
+        let (anchor, value) = match event {
             Event::DocumentStart { .. } if root.is_some() => {
                 return Err(invalid("the text has more than one YAML document"));
             }
