@@ -47,6 +47,10 @@ pub fn since_deployments(comparer: &Comparer, pushed: Findings, compare: Compare
         let stacks =
             directories.iter().filter_map(|path| project.id(path)).filter(|stack| left_out[*stack].is_none());
         findings.seeds.extend(stacks.filter_map(|stack| spread.take_as_seed(stack, commit)));
+        let is_its_base = |stack: &StackId| search.records.deployed(project.path(*stack)) == Some(commit);
+        findings
+            .spared
+            .extend(std::mem::take(&mut found.spared).into_iter().filter(|(stack, _)| is_its_base(stack)));
         outstanding.add(commit, found, &region);
     }
     search.add_reverts(&mut findings, &pushed, &eligible)?;
@@ -145,7 +149,7 @@ impl<'a> Search<'a> {
         let stacks = region.stacks(project);
         let mut beyond: Vec<_> = past.upstream().collect();
         // What `depends_on` named.
-        let settings = past.settings.as_ref().unwrap_or(settings);
+        let settings = past.settings.as_deref().unwrap_or(settings);
         let paths =
             stacks.iter().map(|stack| project.path(*stack)).chain(past.stacks.iter().map(|old| &old.path));
         let named: BTreeSet<_> = paths

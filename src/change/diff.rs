@@ -1,6 +1,7 @@
 //! The files that differ from a base.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -13,11 +14,15 @@ use crate::path::RepoPath;
 use crate::project::Project;
 use crate::repo::git::{ChangeKind, FileChange};
 use crate::repo::tree::{Index, Kind};
+use crate::settings::Settings;
+use crate::stack::reads::CONFIG_FILES;
 
 pub struct Diff<'a> {
     pub base: &'a Base,
     pub listed: Vec<FileChange>,
     pub files: ChangedFiles,
+    /// The settings at the base, if their file changed.
+    pub old_settings: Option<Arc<Settings>>,
 }
 
 #[derive(Default)]
@@ -57,7 +62,11 @@ impl<'a> Diff<'a> {
             let above = std::iter::successors(added.path.parent(), RepoPath::parent);
             files.new_directories.extend(above.take_while(|directory| old.get(directory).is_none()));
         }
-        Ok(Self { base, listed, files })
+        let old_settings = files
+            .paths
+            .contains_key(&comparer.settings.file())
+            .then(|| settings_in(&old, comparer.settings).into());
+        Ok(Self { base, listed, files, old_settings })
     }
 }
 
@@ -69,6 +78,22 @@ impl ChangedFiles {
         };
         Self { paths: paths.iter().map(|path| (path.clone(), describe(path))).collect(), ..Self::default() }
     }
+}
+
+/// A file that was missing or invalid gave the defaults, or no pipeline at all.
+fn settings_in(old: &Index, today: &Settings) -> Settings {
+    let directory = &today.directory;
+    let parse = |text: &str| Settings::parse(directory, text).ok();
+    let mut settings =
+        old.text(&today.file()).and_then(|text| parse(&text)).or_else(|| parse("")).unwrap_or_default();
+    let is_group = |name: &str| {
+        let path = directory
+            .join(name)
+            .filter(|path| old.get(path).is_some_and(|node| node.kind == Kind::Directory));
+        path.is_some_and(|path| CONFIG_FILES.iter().all(|config| old.get(&path.child(config)).is_none()))
+    };
+    settings.stack_globs().for_each(|globs| globs.open_groups(is_group));
+    settings
 }
 
 fn places_that_matter(

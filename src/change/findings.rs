@@ -1,12 +1,14 @@
 //! What comparing found, before it spreads to dependents.
 
+use std::collections::BTreeMap;
+
 use super::bases::{Base, NoBase};
 use super::diff::ChangedFiles;
 use super::spread::Seed;
-use super::touched::{self, Touched};
-use super::{Reason, Removal, Request, SuspectMove};
+use super::{Reason, Removal, Request, Spared, SuspectMove, touched};
 use crate::diagnostic::Diagnostic;
 use crate::project::Project;
+use crate::project::graph::StackId;
 use crate::repo::git::Commit;
 use crate::stack::terraform::Address;
 
@@ -16,6 +18,7 @@ pub struct Findings {
     pub description: String,
     pub base: Option<Commit>,
     pub seeds: Vec<Seed>,
+    pub spared: BTreeMap<StackId, Spared>,
     pub removals: Vec<Removal>,
     pub suspect_moves: Vec<SuspectMove>,
     /// The old states that `forget` or `moved` answers for.
@@ -24,11 +27,10 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub fn since(base: &Base, touched: &Touched) -> Self {
+    pub fn since(base: &Base) -> Self {
         Self {
             description: format!("compared with {} ({})", base.description, base.commit.short()),
             base: Some(base.commit.clone()),
-            seeds: touched.iter().map(|(stack, reasons)| Seed::new(*stack, reasons.clone())).collect(),
             ..Self::default()
         }
     }

@@ -8,6 +8,7 @@ mod diff;
 mod filter;
 mod findings;
 mod moves;
+mod outputs;
 mod outstanding;
 mod past;
 mod reason;
@@ -20,6 +21,7 @@ mod selection;
 mod spread;
 mod then;
 mod touched;
+mod values;
 
 use bases::{Base, BaseChoice};
 use diff::Diff;
@@ -34,6 +36,7 @@ use request::Comparer;
 pub use request::{Question, Request};
 pub use selection::Selection;
 use spread::Spread;
+pub use values::Spared;
 
 use crate::diagnostic::Result;
 
@@ -61,8 +64,8 @@ fn compare(comparer: &Comparer, base: &Base, region: &Region) -> Result<(Finding
     let touched = touched::stacks(comparer, &diff, region);
     // 3. Evaluate them as they were, and the stacks that may be gone.
     let past = Past::evaluate(comparer, &diff, &touched, region)?;
-    // 4. Compare each with what it was.
-    let mut findings = Findings::since(base, &touched);
+    // 4. Compare what each is given with what it was given.
+    let mut findings = values::compare(comparer, &diff, &touched, &past);
     // 5. Find what was removed, what moved, and who lost an upstream stack.
     if let Some(then) = then::Then::of(comparer, &past, &touched, region) {
         then.add_to(&mut findings, &diff)?;

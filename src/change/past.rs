@@ -22,14 +22,15 @@ pub struct Past {
     /// The old version of each touched stack that had one, and the stacks that are gone. Sorted by path.
     pub stacks: Vec<Arc<Stack>>,
     pub expansion: Expansion,
-    /// `None` if the file is unchanged, or could not be read then.
-    pub settings: Option<Settings>,
+    /// `None` if the file is unchanged.
+    pub settings: Option<Arc<Settings>>,
 }
 
 impl Past {
     pub fn evaluate(comparer: &Comparer, diff: &Diff, touched: &Touched, region: &Region) -> Result<Self> {
-        let Comparer { project: now, settings, .. } = comparer;
+        let now = comparer.project;
         let mut old = now.sources.at(comparer.index_at(&diff.base.commit)?);
+        old.compares = now.sources.compares;
         let mut candidates: Vec<_> = touched.keys().map(|id| now.path(*id).clone()).collect();
         let expansion = match region {
             Region::Whole => {
@@ -49,9 +50,7 @@ impl Past {
         stacks.retain(|stack| {
             now.id(&stack.path).is_some() || is_gone(comparer, &stack.path) || became_template(now, stack)
         });
-        let text = diff.files.paths.get(&settings.file()).and_then(|_| old.index.text(&settings.file()));
-        let settings = text.and_then(|text| Settings::parse(&settings.directory, &text).ok());
-        Ok(Self { commit: diff.base.commit.clone(), stacks, expansion, settings })
+        Ok(Self { commit: diff.base.commit.clone(), stacks, expansion, settings: diff.old_settings.clone() })
     }
 
     /// The directories that its stacks declared a dependency on.

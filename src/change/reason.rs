@@ -21,6 +21,16 @@ pub enum Reason {
         file: RepoPath,
         key: &'static str,
     },
+    /// A part of what it is given is not what it was. `file` is one of the changed files that it reads.
+    Differs {
+        what: String,
+        file: RepoPath,
+    },
+    /// The settings give its jobs another value for this variable.
+    JobVariable {
+        name: String,
+        file: RepoPath,
+    },
     Upstream(Edge),
     /// It used a stack that no longer provides what it used.
     LostEdge {
@@ -44,6 +54,8 @@ impl Reason {
             Self::Everything => "is selected with every other stack".to_owned(),
             Self::Changed { file, read } => format!("{} {}", verb(read, file), show(file)),
             Self::Setting { file, key } => format!("is selected by `{key}` for {}", show(file)),
+            Self::Differs { what, .. } => format!("differs in {what}"),
+            Self::JobVariable { name, .. } => format!("differs in the job variable {name}"),
             Self::Upstream(edge) => format!("{} {}", edge.verb(), show(project.path(edge.to))),
             Self::LostEdge { producer, .. } => {
                 format!("used something that {} no longer provides", show(producer))

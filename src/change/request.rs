@@ -14,7 +14,7 @@ use crate::path::RepoPath;
 use crate::project::Project;
 use crate::repo::git::{Commit, Repository};
 use crate::repo::tree::Index;
-use crate::settings::{Dependents, Settings};
+use crate::settings::{Comparison, Dependents, Settings};
 use crate::stack::terragrunt::TerragruntAction;
 
 pub struct Request<'a> {
@@ -41,8 +41,19 @@ pub struct Question {
     pub all: bool,
     /// Files to take as changed.
     pub changed: Vec<RepoPath>,
+    pub compare: Comparison,
     pub dependents: Dependents,
     pub ignore_formatting: bool,
+}
+
+impl Question {
+    /// Whether answering it takes what each stack is given, which the project has to be loaded with.
+    pub fn needs_what_is_given(&self, ci: &Ci) -> bool {
+        let has_base = self.base.is_some() || ci.is_job && self.finds_base;
+        let follows_outputs =
+            self.dependents == Dependents::Outputs && (has_base || !self.changed.is_empty());
+        !self.all && (follows_outputs || has_base && self.compare == Comparison::Values)
+    }
 }
 
 /// A request that has commits to compare with, and what all its comparisons share.
@@ -66,6 +77,10 @@ impl<'a> Request<'a> {
 
     pub(super) fn applies(&self) -> bool {
         self.filter.action == TerragruntAction::Apply
+    }
+
+    pub(super) fn follows_outputs(&self) -> bool {
+        self.question.dependents == Dependents::Outputs
     }
 
     pub(super) fn uses_deployments(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::filter::LeftOut;
-use super::{Filter, Findings, Reason, Removal, Request, Spread, SuspectMove, absent};
+use super::{Filter, Findings, Reason, Removal, Request, Spared, Spread, SuspectMove, absent};
 use crate::diagnostic::{Diagnostic, Result, Severity, fold};
 use crate::path::RepoPath;
 use crate::project::graph::{StackId, Wait};
@@ -17,6 +17,10 @@ pub struct Selection {
     pub description: String,
     pub base: Option<Commit>,
     spread: Spread,
+    /// The touched stacks that are given what they were, and that no change reaches from upstream either.
+    pub spared: BTreeMap<StackId, Spared>,
+    /// Whether changes cross an edge only with an output that is used there.
+    pub follows_outputs: bool,
     /// Why a stack may get no job.
     pub left_out: Vec<Option<LeftOut>>,
     /// Whether Terragrunt and the settings let it be applied, whatever this mode is.
@@ -41,8 +45,15 @@ impl Selection {
         absent: &BTreeSet<RepoPath>,
     ) -> Result<Self> {
         let Request { project, settings, filter, .. } = request;
-        let Findings { description, base, mut removals, suspect_moves, diagnostics: mut notices, .. } =
-            findings;
+        let Findings {
+            description,
+            base,
+            mut spared,
+            mut removals,
+            suspect_moves,
+            diagnostics: mut notices,
+            ..
+        } = findings;
         filter.require_matches(project, &removals)?;
         let no_stack = filter.require_stacks(project, &removals).err();
         notices.extend(
@@ -61,7 +72,10 @@ impl Selection {
         let (only, exclude) = Default::default();
         let in_apply_mode =
             Filter { only, exclude, action: TerragruntAction::Apply, ..*filter }.left_out(project);
+        spared.retain(|stack, _| spread.get(*stack).is_none());
         let mut selection = Self {
+            spared,
+            follows_outputs: request.follows_outputs(),
             description,
             base,
             spread,

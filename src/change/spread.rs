@@ -4,11 +4,13 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
+use super::outputs::OutputFlow;
 use super::{Reason, Region, Request};
 use crate::project::Project;
 use crate::project::graph::{Edge, Role, StackId, reachable};
 use crate::repo::git::Commit;
 use crate::settings::Dependents;
+use crate::stack::terraform::Outputs;
 
 /// A stack that is selected on its own account.
 #[derive(Clone)]
@@ -17,11 +19,13 @@ pub struct Seed {
     pub reasons: Vec<Reason>,
     /// It only has to catch up with a read that closes a cycle.
     pub settles: bool,
+    /// Those that its own change can change.
+    pub outputs: Outputs,
 }
 
 impl Seed {
     pub fn new(stack: StackId, reasons: Vec<Reason>) -> Self {
-        Self { stack, reasons, settles: false }
+        Self { stack, reasons, settles: false, outputs: Outputs::All }
     }
 
     /// The stacks whose edges are unknown, which any change or removal may reach.
@@ -33,7 +37,11 @@ impl Seed {
 
 /// The affected stacks, whether or not they get jobs.
 #[derive(Default)]
-pub struct Spread(FxHashMap<StackId, Affected>);
+pub struct Spread {
+    affected: FxHashMap<StackId, Affected>,
+    /// Only with `dependents: outputs`.
+    flow: Option<OutputFlow>,
+}
 
 #[derive(Default)]
 pub struct Affected {
@@ -72,6 +80,7 @@ impl Spread {
         if region.is_whole() && seeds.iter().any(|seed| !matches!(seed.reasons[..], [Reason::UnknownEdges])) {
             seeds.extend(Seed::doubtful(project));
         }
+        spread.flow = request.follows_outputs().then(|| OutputFlow::follow(project, &downstream, &seeds));
         let (mut pending, mut settling) = (VecDeque::new(), Vec::new());
         for seed in seeds {
             spread.entry(seed.stack).reasons.extend(seed.reasons);
@@ -83,8 +92,13 @@ impl Spread {
         }
         let mut closing = Vec::new();
         while let Some((stack, is_seed)) = pending.pop_front() {
-            let selects = dependents == Dependents::All || dependents == Dependents::Direct && is_seed;
             for edge in downstream.of(stack) {
+                let selects = match dependents {
+                    Dependents::All => true,
+                    Dependents::Outputs => spread.flow.as_ref().is_none_or(|flow| flow.crosses(edge)),
+                    Dependents::Direct => is_seed,
+                    Dependents::None => false,
+                };
                 if edge.role == Role::ClosesCycle {
                     closing.push((edge, selects));
                 } else if selects {
@@ -102,7 +116,12 @@ impl Spread {
             .flat_map(|stack| project.graph.upstream(*stack))
             .filter(|edge| edge.role == Role::ClosesCycle);
         let closing = closing.into_iter().map(|(edge, _)| edge).chain(unsettled).collect();
-        spread.settle(project, &downstream, closing, dependents == Dependents::All);
+        spread.settle(
+            project,
+            &downstream,
+            closing,
+            matches!(dependents, Dependents::All | Dependents::Outputs),
+        );
         settling.iter().for_each(|stack| _ = spread.entry(*stack).second_pass.get_or_insert(0));
         spread
     }
@@ -162,7 +181,7 @@ impl Spread {
     }
 
     fn entry(&mut self, stack: StackId) -> &mut Affected {
-        self.0.entry(stack).or_default()
+        self.affected.entry(stack).or_default()
     }
 
     /// False if it was in that pass already.
@@ -184,16 +203,22 @@ impl Spread {
     }
 
     pub fn get(&self, stack: StackId) -> Option<&Affected> {
-        self.0.get(&stack)
+        self.affected.get(&stack)
     }
 
     /// What reached a stack since it was `applied`, as reasons of its own.
     pub fn take_as_seed(&mut self, stack: StackId, applied: &Commit) -> Option<Seed> {
-        let Affected { reasons, in_first_pass, .. } = self.0.remove(&stack)?;
+        let Affected { reasons, in_first_pass, .. } = self.affected.remove(&stack)?;
+        let outputs = self.flow.as_mut().and_then(|flow| flow.outputs.remove(&stack)).unwrap_or(Outputs::All);
         let restate = |reason| match reason {
             Reason::Upstream(edge) => Reason::Behind { upstream: edge.to, applied: applied.clone() },
             own => own,
         };
-        Some(Seed { stack, reasons: reasons.into_iter().map(restate).collect(), settles: !in_first_pass })
+        Some(Seed {
+            stack,
+            reasons: reasons.into_iter().map(restate).collect(),
+            settles: !in_first_pass,
+            outputs,
+        })
     }
 }

@@ -48,7 +48,7 @@ impl<'a> Then<'a> {
             past.stacks.iter().chain(untouched.map(|id| &now.stacks[id])).cloned().collect();
         stacks.sort_by(|a, b| a.path.cmp(&b.path));
         // A `depends_on` entry has to go with the stack that it names, so only the old file has that edge.
-        let graph = Links::graph(&stacks, &past.expansion, past.settings.as_ref().unwrap_or(settings));
+        let graph = Links::graph(&stacks, &past.expansion, past.settings.as_deref().unwrap_or(settings));
         Some(Self {
             comparer,
             now,

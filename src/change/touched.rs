@@ -1,6 +1,6 @@
 //! Step 2: finds the stacks that read a changed path.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -14,7 +14,7 @@ use crate::settings::{Globs, Settings};
 use crate::stack::reads::{CONFIG_FILES, Read, ReadKind};
 
 /// More changed files than this add nothing to a stack's explanation.
-const MAX_REASONS: usize = 10;
+pub const MAX_REASONS: usize = 10;
 
 pub type Touched = BTreeMap<StackId, Vec<Reason>>;
 
@@ -26,7 +26,23 @@ pub fn boundaries(project: &Project) -> FxHashSet<&str> {
 
 pub fn stacks(comparer: &Comparer, diff: &Diff, region: &Region) -> Touched {
     let Comparer { project, settings, boundaries, .. } = comparer;
-    among(project, settings, boundaries, &diff.files, region.stacks(project))
+    let mut touched = among(project, settings, boundaries, &diff.files, region.stacks(project));
+    if let Some(old) = &diff.old_settings {
+        for stack in region.stacks(project) {
+            let [old, new] = [old, *settings].map(|settings| settings.job_variables(project.path(stack)));
+            let sides = [(&old.plan, &new.plan), (&old.apply, &new.apply)].into_iter();
+            let names = sides.flat_map(|(old, new)| {
+                old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name))
+            });
+            for name in BTreeSet::from_iter(names) {
+                touched
+                    .entry(stack)
+                    .or_default()
+                    .push(Reason::JobVariable { name: name.clone(), file: settings.file() });
+            }
+        }
+    }
+    touched
 }
 
 pub fn among(

@@ -12,7 +12,7 @@ use crate::pipeline::Mode;
 use crate::project::Project;
 use crate::repo::git::Repository;
 use crate::repo::tree::{Disk, Index, Tree};
-use crate::settings::Dependents;
+use crate::settings::{Comparison, Dependents};
 use crate::stack::reads::Revision;
 
 #[derive(Default, clap::Args)]
@@ -33,6 +33,9 @@ pub struct Flags {
     /// Give no jobs to stacks that match; may be repeated
     #[arg(long, value_name = "GLOB")]
     pub exclude: Vec<String>,
+    /// What makes a stack count as changed [default: files]
+    #[arg(long, value_enum)]
+    pub compare: Option<Comparison>,
     /// Which dependents of a changed stack to select [default: all]
     #[arg(long, value_enum)]
     pub dependents: Option<Dependents>,
@@ -71,6 +74,7 @@ impl Flags {
             finds_base: mode != Mode::Drift,
             all: self.all,
             changed: self.changed.iter().map(|path| workspace.resolve(path)).collect::<Result<_>>()?,
+            compare: self.compare.unwrap_or(settings.changes.compare),
             dependents: self.dependents.unwrap_or(settings.changes.dependents),
             ignore_formatting: self.ignore_formatting,
         };
@@ -81,7 +85,8 @@ impl Flags {
             Some(repository) => repository.work_tree()?,
             None => Box::new(Disk::new(&workspace.root)),
         };
-        let files = Revision::new(Index::new(tree, &workspace.root.to_string_lossy()), environment);
+        let mut files = Revision::new(Index::new(tree, &workspace.root.to_string_lossy()), environment);
+        files.compares = question.needs_what_is_given(ci);
         // Git looks for uncommitted changes while the project loads.
         let scan = || opened.filter(|_| self.base.is_some()).map(Repository::scan_work_tree);
         let project = ManuallyDrop::new(rayon::join(scan, || Project::load(files, settings)).1?);

@@ -62,7 +62,7 @@ fn node(node: &StackBox) -> String {
 fn arrow(arrow: &Arrow) -> String {
     let style = match arrow.line {
         Line::Declared | Line::InCycle => "",
-        Line::Hidden => ", style=dashed",
+        Line::Hidden | Line::After => ", style=dashed",
         Line::ClosesCycle => ", style=dotted, constraint=false",
     };
     let (from, to) = (id(arrow.upstream.1), id(arrow.dependent.1));

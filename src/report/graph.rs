@@ -2,8 +2,9 @@
 
 use super::style::{CHANGED, FAINT, HEADING, STACK, paint};
 use crate::diagnostic::counted;
+use crate::path::RepoPath;
 use crate::project::Project;
-use crate::project::graph::{Edge, StackId};
+use crate::project::graph::{Edge, StackId, Wait};
 
 /// One edge for each pair of stacks and each way in which they are joined.
 pub fn distinct_edges(project: &Project, stack: StackId) -> Vec<&Edge> {
@@ -11,6 +12,13 @@ pub fn distinct_edges(project: &Project, stack: StackId) -> Vec<&Edge> {
     edges.sort_by_key(|edge| (edge.verb(), edge.to));
     edges.dedup_by_key(|edge| (edge.verb(), edge.to));
     edges
+}
+
+/// "dev/net and 3 more"
+pub fn awaited(project: &Project, wait: &Wait, name: &dyn Fn(&RepoPath) -> String) -> String {
+    let more =
+        if wait.awaited.len() > 1 { format!(" and {} more", wait.awaited.len() - 1) } else { String::new() };
+    name(project.path(wait.awaited[0])) + &more
 }
 
 pub fn text(project: &Project, is_selected: &dyn Fn(StackId) -> bool) -> String {
@@ -35,6 +43,11 @@ pub fn text(project: &Project, is_selected: &dyn Fn(StackId) -> bool) -> String 
             for edge in distinct_edges(project, stack) {
                 *(if edge.is_hidden() { &mut hidden } else { &mut declared }) += 1;
                 let line = format!("{} {}", edge.verb(), project.path(edge.to).shortened(&shared));
+                text += &format!("      {}\n", paint(FAINT, line));
+            }
+            for wait in project.waits.iter().filter(|wait| wait.holds_back(stack)) {
+                let line =
+                    format!("is applied after {}", awaited(project, wait, &|path| path.shortened(&shared)));
                 text += &format!("      {}\n", paint(FAINT, line));
             }
         }

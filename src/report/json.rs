@@ -8,7 +8,7 @@ use crate::change::{Reason, Selection};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::path::RepoPath;
 use crate::project::Project;
-use crate::project::graph::{EdgeKind, Role, StackId, sort_unique};
+use crate::project::graph::{EdgeKind, Role, StackId, Wait, sort_unique};
 
 #[derive(Serialize)]
 struct JsonDocument<T> {
@@ -42,6 +42,8 @@ pub fn document(diagnostics: &[Diagnostic], content: impl Serialize) -> Result<V
 #[derive(Serialize)]
 struct Stacks<T> {
     stacks: Vec<T>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -84,7 +86,13 @@ pub fn graph(project: &Project, selection: &Selection, highlight: bool) -> Resul
             selected: highlight.then(|| selection.has_job(id)),
         }
     });
-    document(&selection.diagnostics, Stacks { stacks: stacks.collect() })
+    document(
+        &selection.diagnostics,
+        Stacks {
+            stacks: stacks.collect(),
+            after: (!project.waits.is_empty()).then(|| waits(project, &project.waits)),
+        },
+    )
 }
 
 pub fn layers(project: &Project, selection: &Selection) -> Result<Vec<u8>> {
@@ -94,13 +102,25 @@ pub fn layers(project: &Project, selection: &Selection) -> Result<Vec<u8>> {
             selection.reasons(stack).iter().map(|reason| reason_of(project, reason)).collect();
         json!({"path": project.path(stack), "layer": selection.layers[stack], "reasons": reasons})
     });
-    let content = json!({
+    let mut content = json!({
         "base": selection.base.as_ref().map(ToString::to_string),
         "layers": selection.by_layer().iter().map(paths).collect::<Vec<_>>(),
         "stacks": stacks.collect::<Vec<_>>(),
         "removed": selection.removals.iter().map(|removal| &removal.stack.path).collect::<Vec<_>>(),
     });
+    if !selection.spared.is_empty() {
+        content["spared"] =
+            json!(selection.spared.keys().map(|stack| project.path(*stack)).collect::<Vec<_>>());
+    }
+    if !selection.waits.is_empty() {
+        content["after"] = waits(project, &selection.waits);
+    }
     document(&selection.diagnostics, content)
+}
+
+fn waits(project: &Project, waits: &[Wait]) -> Value {
+    let paths = |stacks: &[StackId]| stacks.iter().map(|stack| project.path(*stack)).collect::<Vec<_>>();
+    waits.iter().map(|wait| json!({"stacks": paths(&wait.waiting), "after": paths(&wait.awaited), "at": wait.span.to_string()})).collect()
 }
 
 fn reason_of(project: &Project, reason: &Reason) -> Value {
@@ -108,6 +128,8 @@ fn reason_of(project: &Project, reason: &Reason) -> Value {
         Reason::Everything => json!({"kind": "all"}),
         Reason::Changed { file, .. } => json!({"kind": "changed", "file": file}),
         Reason::Setting { file, .. } => json!({"kind": "setting", "file": file}),
+        Reason::Differs { what, file } => json!({"kind": "value", "what": what, "file": file}),
+        Reason::JobVariable { name, file } => json!({"kind": "job-variable", "what": name, "file": file}),
         Reason::Upstream(edge) => json!({"kind": edge.kind, "stack": project.path(edge.to)}),
         Reason::LostEdge { producer, .. } => json!({"kind": "lost-edge", "stack": producer}),
         Reason::UnknownEdges => json!({"kind": "unknown-edges"}),

@@ -27,6 +27,7 @@ pub fn render(picture: &Picture) -> String {
         let (link, dashes) = match arrow.line {
             Line::Declared | Line::InCycle => (format!("  s{from} --> s{to}"), ""),
             Line::Hidden => (format!("  s{from} -.-> s{to}"), ",stroke-dasharray:6 4"),
+            Line::After => (format!("  s{from} -. after .-> s{to}"), ",stroke-dasharray:6 4"),
             // An arrow against the order would turn the layout around.
             Line::ClosesCycle => (format!("  s{to} -. reads back .- s{from}"), ",stroke-dasharray:2 4"),
         };

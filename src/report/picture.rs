@@ -46,6 +46,7 @@ pub struct Arrow<'a> {
 pub enum Line {
     Declared,
     Hidden,
+    After,
     ClosesCycle,
     InCycle,
 }
@@ -77,8 +78,32 @@ impl<'a> Picture<'a> {
             let node = StackBox { id, path: project.path(id), above, name, is_selected: is_selected(id) };
             groups.entry(place).or_default().push(node);
         }
-        let distinct: BTreeSet<_> =
-            project.graph.edges().iter().map(|edge| (edge.to, edge.from, Line::of(edge))).collect();
+        // Order passes through the groups' own edges, so only their ends are joined.
+        let waits = project.waits.iter().flat_map(|wait| {
+            let last = wait.awaited.iter().filter(|stack| {
+                project
+                    .graph
+                    .downstream(**stack)
+                    .all(|edge| wait.awaited.binary_search(&edge.from).is_err() || edge.role != Role::Orders)
+            });
+            let first = wait.waiting.iter().filter(|stack| {
+                project
+                    .graph
+                    .upstream(**stack)
+                    .all(|edge| !wait.holds_back(edge.to) || edge.role != Role::Orders)
+            });
+            let (last, first): (Vec<_>, Vec<_>) = (last.copied().collect(), first.copied().collect());
+            // An arrow for each pair would hide the picture, so each end gets one.
+            let ends = if last.is_empty() || first.is_empty() { 0 } else { last.len().max(first.len()) };
+            (0..ends).map(move |index| (last[index % last.len()], first[index % first.len()], Line::After))
+        });
+        let distinct: BTreeSet<_> = project
+            .graph
+            .edges()
+            .iter()
+            .map(|edge| (edge.to, edge.from, Line::of(edge)))
+            .chain(waits)
+            .collect();
         let arrows = distinct.into_iter().map(|(upstream, dependent, line)| Arrow {
             upstream: (upstream, project.path(upstream)),
             dependent: (dependent, project.path(dependent)),
@@ -113,6 +138,7 @@ impl Line {
         match self {
             Self::Declared => "declared dependency",
             Self::Hidden => "state or parameter read",
+            Self::After => "applied after, by the settings",
             Self::ClosesCycle => "read that closes a cycle",
             Self::InCycle => "dependency cycle",
         }
@@ -122,6 +148,7 @@ impl Line {
         match self {
             Self::Declared => "#94a3b8",
             Self::Hidden => "#2563eb",
+            Self::After => "#059669",
             Self::ClosesCycle | Self::InCycle => "#dc2626",
         }
     }
@@ -130,7 +157,7 @@ impl Line {
     pub fn sample(self) -> &'static str {
         match self {
             Self::Declared | Self::InCycle => "───",
-            Self::Hidden => "– – –",
+            Self::Hidden | Self::After => "– – –",
             Self::ClosesCycle => "• • •",
         }
     }

@@ -1,11 +1,12 @@
 //! The dry run: the selected stacks by layer, each with its reason.
 
+use super::graph::awaited;
 use super::style::{CHANGED, FAINT, HEADING, REMOVED, STACK, paint};
 use crate::change::{Reason, Selection};
 use crate::diagnostic::counted;
 use crate::path::RepoPath;
 use crate::project::Project;
-use crate::project::graph::StackId;
+use crate::project::graph::{StackId, reachable};
 use crate::stack::reads::ReadKind;
 
 /// Longer names push their own reason to the right, not everyone's.
@@ -66,7 +67,33 @@ pub fn render(project: &Project, selection: &Selection) -> String {
             )
         );
     }
-    text
+    text + &spared(project, selection)
+}
+
+/// The stacks that selecting by files would have run.
+fn spared(project: &Project, selection: &Selection) -> String {
+    let touched: Vec<_> = project
+        .ids()
+        .filter(|stack| selection.is_affected(*stack) || selection.spared.contains_key(stack))
+        .collect();
+    let is_spared = |stack: &StackId| !selection.is_affected(*stack) && selection.left_out[*stack].is_none();
+    let by_value = touched.iter().filter(|stack| is_spared(stack)).count();
+    let downstream = match selection.follows_outputs {
+        true => reachable(&touched, |stack| project.graph.downstream(stack).map(|edge| edge.from)),
+        false => Default::default(),
+    };
+    let by_outputs =
+        downstream.iter().filter(|stack| is_spared(stack) && !selection.spared.contains_key(stack)).count();
+    let counts = [
+        (by_value, "stack", "given the same values"),
+        (by_outputs, "dependent", "using no output that can change"),
+    ];
+    let counts = counts
+        .iter()
+        .filter(|(count, ..)| *count > 0)
+        .map(|(count, noun, why)| format!("{} {why}", counted(*count, noun)));
+    let counts = counts.reduce(|first, second| format!("{first}, and {second}"));
+    counts.map(|counts| format!("{}\n", paint(FAINT, format!("Spared: {counts}")))).unwrap_or_default()
 }
 
 fn explanation(
@@ -90,11 +117,15 @@ fn explanation(
                     paint(CHANGED, format!("may read {file}"))
                 }
                 Reason::Changed { file, .. } => paint(CHANGED, format!("{file} changed")),
+                Reason::Differs { what, .. } => paint(CHANGED, format!("{what} changed")),
+                Reason::JobVariable { name, .. } => paint(CHANGED, format!("job variable {name} changed")),
                 other => paint(anstyle::Style::new(), other.describe(project, name)),
             });
             parts.extend((!rest.is_empty()).then(|| paint(FAINT, format!("+{} more", rest.len()))));
         }
     }
+    let waits = selection.waits.iter().filter(|wait| wait.holds_back(stack));
+    parts.extend(waits.map(|wait| paint(FAINT, format!("(applied after {})", awaited(project, wait, name)))));
     if selection.second_pass(stack).is_some() {
         let when = if selection.in_first_pass(stack) {
             "(applied again in a second pass)"

@@ -1,11 +1,13 @@
 //! The chain from a changed file to one stack, or why there is none.
 
+use super::graph::awaited;
 use super::style::{CHANGED, FAINT, HEADING, STACK, paint};
-use crate::change::{Reason, Selection};
+use crate::change::{Reason, Selection, Spared};
 use crate::diagnostic::{Span, counted};
 use crate::path::RepoPath;
 use crate::project::Project;
 use crate::project::graph::{StackId, reachable};
+use crate::stack::given::Given;
 
 const OTHER_REASONS_SHOWN: usize = 10;
 
@@ -21,6 +23,11 @@ pub fn render(project: &Project, selection: &Selection, stack: StackId) -> Strin
             format!("{name} is selected, in layer {}, {}.\n", selection.layers[stack], selection.description)
         }
     };
+    let waits = selection.waits.iter().filter(|wait| wait.holds_back(stack)).map(|wait| {
+        let awaited = paint(anstyle::Style::new(), awaited(project, wait, &|path| path.shortened(shared)));
+        format!("`after` at {} holds its apply back for {awaited}. That selects nothing.\n", wait.span)
+    });
+    text.extend(waits);
     if matches!(first, Reason::Everything) {
         return text;
     }
@@ -33,7 +40,14 @@ pub fn render(project: &Project, selection: &Selection, stack: StackId) -> Strin
     chain.reverse();
     text += "\n";
 
-    if let Some((_, Reason::Changed { file, .. } | Reason::Setting { file, .. })) = chain.first() {
+    if let Some((
+        _,
+        Reason::Changed { file, .. }
+        | Reason::Setting { file, .. }
+        | Reason::Differs { file, .. }
+        | Reason::JobVariable { file, .. },
+    )) = chain.first()
+    {
         text += &format!("  {}\n", paint(CHANGED, format!("{file} changed")));
     }
     text.extend(chain.into_iter().map(|(stack, reason)| step(project, shared, stack, reason, "  -> ")));
@@ -79,6 +93,12 @@ fn not_selected(project: &Project, selection: &Selection, stack: StackId, name: 
     let about_upstream = match upstream.iter().find(|other| selection.is_affected(**other)) {
         _ if upstream.is_empty() => "It has no upstream stack.".to_owned(),
         None => format!("Nor is any stack upstream of it affected ({}).", counted(upstream.len(), "stack")),
+        Some(other) if selection.follows_outputs => {
+            format!(
+                "{} is affected, but no output that leads to this stack can change.",
+                project.path(*other)
+            )
+        }
         Some(other)
             if selection.in_first_pass(*other)
                 && project.ids().all(|stack| selection.second_pass(stack).is_none()) =>
@@ -92,9 +112,28 @@ fn not_selected(project: &Project, selection: &Selection, stack: StackId, name: 
     };
     let left_out =
         selection.left_out[stack].as_ref().map(|why| format!("It would get no job anyway: {why}.\n"));
+    let about_files = match selection.spared.get(&stack).zip(project.stacks[stack].given.as_deref()) {
+        Some((spared, given)) => what_was_compared(spared, given),
+        None => "Nothing that it reads changed, ignored files aside. ".to_owned(),
+    };
     format!(
-        "{name} is not selected, {}.\nNothing that it reads changed, ignored files aside. {about_upstream}\n{}",
+        "{name} is not selected, {}.\n{about_files}{about_upstream}\n{}",
         selection.description,
         left_out.unwrap_or_default()
+    )
+}
+
+fn what_was_compared(spared: &Spared, given: &Given) -> String {
+    let files: String = spared
+        .files
+        .iter()
+        .map(|file| format!("  {}\n", paint(CHANGED, format!("{file} changed"))))
+        .collect();
+    let ((inputs, settings), code) = (given.size(), given.modules.files().count());
+    format!(
+        "\n{files}\nIt is given what it was given before: {} that it can use, {} and {} of code.\n",
+        counted(inputs, "input"),
+        counted(settings, "other setting"),
+        counted(code, "file")
     )
 }

@@ -12,14 +12,31 @@ pub struct ChangeSettings {
     pub ignore: Globs,
     /// Files that select every stack.
     pub select_all: Globs,
+    pub compare: Comparison,
     pub dependents: Dependents,
 }
 
 impl Default for ChangeSettings {
     fn default() -> Self {
         let ignore = Globs::new(["**/*.md"]).unwrap_or_default();
-        Self { ignore, select_all: Globs::default(), dependents: Dependents::default() }
+        Self {
+            ignore,
+            select_all: Globs::default(),
+            compare: Comparison::default(),
+            dependents: Dependents::default(),
+        }
     }
+}
+
+/// What makes a stack count as changed.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Comparison {
+    /// A file that it reads changed
+    #[default]
+    Files,
+    /// What Terragrunt and Terraform are given changed too
+    Values,
 }
 
 /// Which dependents of a changed stack are selected with it.
@@ -28,6 +45,8 @@ impl Default for ChangeSettings {
 pub enum Dependents {
     #[default]
     All,
+    /// Those that use an output which can change
+    Outputs,
     Direct,
     None,
 }

@@ -1,5 +1,6 @@
 //! Everything that is known of one stack on its own.
 
+pub mod given;
 pub mod reads;
 pub mod terraform;
 pub mod terragrunt;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hcl::eval::Cause;
 use crate::path::RepoPath;
+use crate::stack::given::Given;
 use crate::stack::reads::{Read, ReadKind, Recorder, Revision};
 use crate::stack::terraform::{CodeCache, StackCode, is_code_file};
 use crate::stack::terragrunt::{Dependency, Exclusion, Experiment, Generated, Loader, Source, UnknownEdge};
@@ -29,6 +31,8 @@ pub struct Stack {
     /// Each candidate for its `terraform.source`.
     pub sources: Vec<Source>,
     pub code: StackCode,
+    /// Present if the revision compares, and the stack could be evaluated for that.
+    pub given: Option<Box<Given>>,
     pub exclusion: Option<Box<Exclusion>>,
     /// Where `prevent_destroy` is set, unless it is known to be false.
     pub protected_at: Option<Span>,
@@ -53,7 +57,29 @@ impl Stack {
         generated: Option<&Generated>,
         work: usize,
     ) -> Self {
-        let recorder = Recorder::new(sources, path, work);
+        let recorder = || Recorder::new(sources, path, work);
+        let usual = || Self::load_with(recorder(), cache, path, generated).0;
+        let for_trace = generated.map(|generated| generated.traced.as_deref());
+        if !sources.compares || matches!(for_trace, Some(None)) {
+            return usual();
+        }
+        // Nearly always, one evaluation serves both purposes.
+        let (mut traced, has_diverged) =
+            Self::load_with(recorder().traced(), cache, path, for_trace.flatten());
+        if !has_diverged {
+            return traced;
+        }
+        let given = traced.given.take().map(|given| Box::new(given.with_reads(traced.reads().cloned())));
+        Self { given, ..usual() }
+    }
+
+    /// The stack, and whether a trace made it differ from what it usually is.
+    fn load_with(
+        recorder: Recorder,
+        cache: &CodeCache,
+        path: &RepoPath,
+        generated: Option<&Generated>,
+    ) -> (Self, bool) {
         let mut stack = Self { path: path.clone(), config: path.child("terragrunt.hcl"), ..Self::default() };
         if let Err(error) = stack.evaluate(&recorder, cache, generated) {
             stack.is_opaque = true;
@@ -67,15 +93,19 @@ impl Stack {
             stack.unknown_edges.clear();
             stack.is_opaque = true;
         }
+        let has_diverged = recorder.trace.as_ref().is_some_and(|trace| trace.has_diverged.get())
+            || generated.is_some_and(|generated| generated.has_diverged);
         let recorded = recorder.finish();
-        Self {
+        stack.given.take_if(|_| recorded.diagnostics.iter().any(Diagnostic::is_error));
+        let stack = Self {
             generated_in: generated.map(|generated| generated.origin.clone()),
             stack_file_reads: generated.map(|generated| generated.reads.clone()).unwrap_or_default(),
             own_reads: recorded.reads,
             diagnostics: recorded.diagnostics,
             unknown_path: recorded.unknown_path.or_else(|| generated?.unknown_path.clone()),
             ..stack
-        }
+        };
+        (stack, has_diverged)
     }
 
     fn evaluate(
@@ -88,12 +118,12 @@ impl Stack {
             return Err(fault);
         }
         let path = &self.path.clone();
-        let loader = Loader::new(recorder, path, generated);
-        let node = loader.config_file()?;
+        let loader = recorder.seeing(true, || Loader::new(recorder, path, generated));
+        let node = recorder.seeing(true, || loader.config_file())?;
         self.config = node.path.clone();
         let file = recorder.parse_once(node)?;
         self.is_template = generated.is_none() && loader.is_template(&file);
-        let config = loader.load(&file, generated);
+        let config = recorder.seeing(true, || loader.load(&file, generated));
         self.included = loader.included();
         let config = config?;
         let declared = loader.declared();
@@ -112,6 +142,9 @@ impl Stack {
         let source_span = source.map_or_else(|| self.span(), |source| source.span.clone());
         self.code =
             terraform::analyse(recorder, cache, (path, &self.span()), &config, (&self.sources, &source_span));
+        if recorder.trace.is_some() {
+            self.given = Some(Box::new(Given::new(recorder, self, &config, generated)));
+        }
         Ok(())
     }
 

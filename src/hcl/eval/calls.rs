@@ -7,10 +7,11 @@ use crate::hcl::syntax::{Call, Expression};
 
 impl Evaluator<'_> {
     pub(super) fn call(&self, call: &Call, at: Position) -> Result<Value> {
+        let guarded = || Evaluator { is_guarded: true, ..*self };
         match (&*call.name, call.arguments.as_slice()) {
-            ("try", alternatives) if !call.expands => return self.first_success(alternatives, at),
+            ("try", alternatives) if !call.expands => return guarded().first_success(alternatives, at),
             ("can", [attempt]) => {
-                return Ok(match self.evaluate(attempt) {
+                return Ok(match guarded().evaluate(attempt) {
                     Ok(Value::Unknown(unknown)) => unknown.cause.any(),
                     result => Value::Bool(result.is_ok()),
                 });
@@ -25,7 +26,9 @@ impl Evaluator<'_> {
                 _ => return Err(self.error(at, "only a list can be expanded with `...`")),
             }
         }
-        across(&arguments, |arguments| self.invoke(&call.name, arguments, at))
+        let value = across(&arguments, |arguments| self.invoke(&call.name, arguments, at))?;
+        let merges = self.trace.is_some() && &*call.name == "merge";
+        Ok(if merges { value.stamped_as_merge_of(&arguments) } else { value })
     }
 
     fn invoke(&self, name: &str, arguments: &[Value], at: Position) -> Result<Value> {

@@ -1,6 +1,8 @@
 //! Evaluates one expression.
 
-use super::{Budget, Cause, MAX_VALUE_DEPTH, MAX_VALUE_WEIGHT, Shape, Value, functions};
+use std::cell::RefCell;
+
+use super::{Budget, Cause, MAX_VALUE_DEPTH, MAX_VALUE_WEIGHT, Shape, Trace, Value, functions};
 use crate::diagnostic::{Diagnostic, Position, Result, Span};
 use crate::hcl::syntax::{Expression, Form, Part};
 use crate::path::RepoPath;
@@ -17,6 +19,11 @@ pub trait Scope {
     /// Is shown the values that vanish into an unknown or a failure, since they may name files.
     fn salvage(&self, _value: &Value, _at: &Span) {}
 
+    /// Present if this evaluation is for comparing.
+    fn trace(&self) -> Option<&Trace> {
+        None
+    }
+
     /// `None` if the scope has no such function.
     fn call(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>>;
 }
@@ -25,12 +32,17 @@ pub trait Scope {
 pub struct Evaluator<'a> {
     pub(super) scope: &'a dyn Scope,
     pub(super) budget: &'a Budget,
-    file: &'a RepoPath,
-    binding: Option<&'a Binding<'a>>,
+    pub(super) file: &'a RepoPath,
+    pub(super) binding: Option<&'a Binding<'a>>,
+    pub(super) trace: Option<&'a Trace>,
+    /// With a trace: the values that the enclosing expression has been given so far.
+    pub(super) operands: Option<&'a RefCell<Vec<Value>>>,
+    /// It is inside `try` or `can`, where a failure is an answer.
+    pub(super) is_guarded: bool,
 }
 
 /// A loop's variable, and those of the loops around it.
-struct Binding<'a> {
+pub(super) struct Binding<'a> {
     name: &'a str,
     value: Value,
     outer: Option<&'a Binding<'a>>,
@@ -38,7 +50,7 @@ struct Binding<'a> {
 
 impl<'a> Evaluator<'a> {
     pub fn new(scope: &'a dyn Scope, budget: &'a Budget, file: &'a RepoPath) -> Self {
-        Self { scope, budget, file, binding: None }
+        Self { scope, budget, file, binding: None, trace: scope.trace(), operands: None, is_guarded: false }
     }
 
     /// Evaluates with one more name in scope.
@@ -60,12 +72,26 @@ impl<'a> Evaluator<'a> {
         bindings.find(|binding| binding.name == name).map(|binding| &binding.value)
     }
 
+    /// How many loop variables were bound before this one, which tells it from the others whatever its name.
+    pub(super) fn loops_around(&self, name: &str) -> Option<usize> {
+        let bindings = std::iter::successors(self.binding, |binding| binding.outer);
+        bindings.skip_while(|binding| binding.name != name).count().checked_sub(1)
+    }
+
     /// A failure becomes an unknown, which matters only if something needs it and which `try` cannot hide.
     pub fn value(&self, expression: &Expression) -> Value {
         self.evaluate(expression).unwrap_or_else(|error| Cause::of_error(&error).any())
     }
 
     pub fn evaluate(&self, expression: &Expression) -> Result<Value> {
+        match self.trace {
+            Some(trace) => self.traced(trace, expression),
+            None => self.checked(expression),
+        }
+    }
+
+    /// Evaluates within the limits.
+    pub(super) fn checked(&self, expression: &Expression) -> Result<Value> {
         let at = expression.position;
         let value = self.budget.descend(|| self.span(at), || self.form(&expression.form, at))?;
         if value.weight() > MAX_VALUE_WEIGHT || value.depth() > MAX_VALUE_DEPTH {
@@ -109,7 +135,10 @@ impl<'a> Evaluator<'a> {
     }
 
     fn variable(&self, name: &str, at: Position) -> Result<Value> {
-        let value = self.bound(name).cloned().or_else(|| self.scope.variable(name, &self.span(at)));
+        let value = self
+            .bound(name)
+            .cloned()
+            .or_else(|| Some(self.taken_from_scope(self.scope.variable(name, &self.span(at))?)));
         value.ok_or_else(|| self.error(at, format!("there is no variable `{name}`")))
     }
 

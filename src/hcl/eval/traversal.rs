@@ -2,7 +2,7 @@
 
 use rust_decimal::prelude::ToPrimitive;
 
-use super::{Evaluator, Value, across};
+use super::{Evaluator, Term, Value, across};
 use crate::diagnostic::{Position, Result};
 use crate::hcl::syntax::{Accessor, Expression, Form};
 
@@ -12,6 +12,8 @@ impl Evaluator<'_> {
             && self.bound(root).is_none()
             && let Some(member) = first.name().and_then(|name| self.scope.member(root, name))
         {
+            let member = self.taken_from_scope(member);
+            self.note_operand(&member);
             return self.follow(member, rest, at);
         }
         self.follow(self.evaluate(root)?, steps, at)
@@ -38,13 +40,17 @@ impl Evaluator<'_> {
                     continue;
                 }
             };
-            value = across(&[value, key], |pair| {
+            let pair = [value, key];
+            value = across(&pair, |pair| {
                 self.index(&pair[0], &pair[1], at)?.ok_or_else(|| {
                     // A computed key could be a secret.
                     let key = step.name().map_or("such key".to_owned(), |name| format!("attribute `{name}`"));
                     self.error(at, format!("{} has no {key}", pair[0].type_name()))
                 })
             })?;
+            if self.trace.is_some() {
+                value = value.stamped(|| Term::index(&pair[0], &pair[1]));
+            }
         }
         Ok(value)
     }

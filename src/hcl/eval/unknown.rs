@@ -1,9 +1,11 @@
 //! Values that only a real run could give, and what is known of them all the same.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
+use super::Term;
 use super::value::{Attributes, Text, Value};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::hcl::syntax::HOLE;
@@ -11,11 +13,33 @@ use crate::hcl::syntax::HOLE;
 /// Past this many candidates, only their common prefix is kept.
 pub const MAX_CANDIDATES: usize = 64;
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug)]
 pub struct Unknown {
     pub cause: Arc<Cause>,
     pub shape: Shape,
+    /// No part of its order, so that a trace changes no value.
+    pub term: Term,
 }
+
+impl Ord for Unknown {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (&self.cause, &self.shape).cmp(&(&other.cause, &other.shape))
+    }
+}
+
+impl PartialOrd for Unknown {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Unknown {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Unknown {}
 
 /// Where an unknown came from. It never holds a value, which could be a secret.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,7 +49,7 @@ pub struct Cause {
     pub span: Option<Span>,
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Shape {
     Any,
     /// A string that is known except at each [`HOLE`].
@@ -46,7 +70,7 @@ impl Cause {
     }
 
     pub fn shaped(self: &Arc<Self>, shape: Shape) -> Value {
-        Value::Unknown(Arc::new(Unknown { cause: self.clone(), shape }))
+        Value::Unknown(Arc::new(Unknown { cause: self.clone(), shape, term: Term::Pending }))
     }
 
     pub fn any(self: &Arc<Self>) -> Value {
@@ -140,11 +164,17 @@ impl Value {
         }
     }
 
+    /// The attributes that it surely has, if it is an object.
+    pub fn certain_attributes(&self) -> Option<&Attributes> {
+        let Self::Unknown(unknown) = self else { return self.as_object() };
+        if let Shape::AtLeast(attributes) = &unknown.shape { Some(attributes) } else { None }
+    }
+
     /// An object's attribute; `None` only if it is certain that there is none.
     pub fn attribute(&self, name: &str) -> Option<Value> {
         let Self::Unknown(unknown) = self else { return self.as_object()?.get(name).cloned() };
         Some(match &unknown.shape {
-            Shape::Any => self.clone(),
+            Shape::Any if self.is_pending() => self.clone(),
             Shape::AtLeast(attributes) if attributes.contains_key(name) => attributes[name].clone(),
             Shape::OneOf(candidates) => {
                 unknown.cause.one_of(candidates.iter().map(|one| one.attribute(name).unwrap_or(Self::Null)))

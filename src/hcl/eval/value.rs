@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rust_decimal::Decimal;
 
+use super::Term;
 use super::unknown::Unknown;
 
 /// The largest value, as [`Value::weight`] counts it.
@@ -39,6 +40,7 @@ pub struct Collection<T> {
     weight: usize,
     depth: usize,
     unknown: Option<Arc<Unknown>>,
+    is_pending: bool,
 }
 
 impl Value {
@@ -73,6 +75,19 @@ impl Value {
     /// Whether nothing in this value is unknown.
     pub fn is_known(&self) -> bool {
         self.unknown().is_none()
+    }
+
+    /// Whether an unknown in this value has no term yet.
+    pub fn is_pending(&self) -> bool {
+        match self {
+            Self::Unknown(unknown) => {
+                matches!(unknown.term, Term::Pending)
+                    || self.certain_attributes().is_some_and(|known| known.values().any(Self::is_pending))
+            }
+            Self::List(items) | Self::Set(items) => items.is_pending,
+            Self::Object(attributes) => attributes.is_pending,
+            _ => false,
+        }
     }
 
     /// Roughly the bytes that this value would take with nothing shared.
@@ -163,13 +178,14 @@ fn parse_number(text: &str) -> Option<Decimal> {
 
 impl<T> Collection<T> {
     fn new(items: T, values: impl Fn(&T, &mut dyn FnMut(usize, &Value))) -> Arc<Self> {
-        let (mut weight, mut depth, mut unknown) = (0usize, 0, None);
+        let (mut weight, mut depth, mut unknown, mut is_pending) = (0usize, 0, None, false);
         values(&items, &mut |key_length, value| {
             weight = weight.saturating_add(key_length).saturating_add(value.weight());
             depth = depth.max(value.depth());
+            is_pending = is_pending || value.is_pending();
             unknown = unknown.take().or_else(|| value.unknown().cloned());
         });
-        Arc::new(Self { items, weight, depth: depth + 1, unknown })
+        Arc::new(Self { items, weight, depth: depth + 1, unknown, is_pending })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The syntax tree. It keeps places, and neither layout nor comments.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use rust_decimal::Decimal;
@@ -15,13 +16,13 @@ pub struct File {
     pub body: Body,
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq, Hash)]
 pub struct Body {
     pub attributes: Vec<Attribute>,
     pub blocks: Vec<Block>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Hash)]
 pub struct Attribute {
     pub name: Name,
     pub value: Expression,
@@ -41,7 +42,7 @@ pub struct Expression {
     pub position: Position,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Hash)]
 pub enum Form {
     Null,
     Bool(bool),
@@ -66,7 +67,7 @@ pub enum Form {
     For(Box<For>),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Hash)]
 pub struct Call {
     pub name: Name,
     pub arguments: Vec<Expression>,
@@ -74,7 +75,7 @@ pub struct Call {
     pub expands: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Hash)]
 pub enum Accessor {
     Attribute(Name),
     Index(Expression),
@@ -86,7 +87,7 @@ pub enum Accessor {
     FullSplat,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub enum Operator {
     Or,
     And,
@@ -104,14 +105,14 @@ pub enum Operator {
 }
 
 /// `for key, value in collection`
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Hash)]
 pub struct Loop {
     pub key: Option<Name>,
     pub value: Name,
     pub collection: Expression,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Hash)]
 pub struct For {
     pub over: Loop,
     /// Present when the result is an object.
@@ -121,12 +122,25 @@ pub struct For {
     pub condition: Option<Expression>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Hash)]
 pub enum Part {
     Literal(String),
     Interpolation(Expression),
     If(Expression, Vec<Part>, Vec<Part>),
     For(Box<Loop>, Vec<Part>),
+}
+
+/// Places are left out, so that a hash is of the tokens alone.
+impl Hash for Block {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (&self.kind, &self.labels, &self.body).hash(hasher);
+    }
+}
+
+impl Hash for Expression {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.form.hash(hasher);
+    }
 }
 
 impl File {

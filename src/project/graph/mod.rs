@@ -76,6 +76,8 @@ pub struct Graph {
     waits_for: Vec<Vec<StackId>>,
     /// Upstream stacks first.
     order: Vec<StackId>,
+    /// Each stack's place in that order.
+    ranks: Vec<usize>,
 }
 
 impl Graph {
@@ -100,7 +102,14 @@ impl Graph {
         }
         waits_for.iter_mut().for_each(sort_unique);
         let order = kahn(&waits_for);
-        Self { edges, outgoing, incoming, cycles, waits_for, order }
+        let mut ranks = vec![0; count];
+        order.iter().enumerate().for_each(|(rank, stack)| ranks[*stack] = rank);
+        Self { edges, outgoing, incoming, cycles, waits_for, order, ranks }
+    }
+
+    /// Lower for a stack that comes earlier.
+    pub fn rank(&self, stack: StackId) -> usize {
+        self.ranks[stack]
     }
 
     pub fn edges(&self) -> &[Edge] {

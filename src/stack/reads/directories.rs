@@ -32,7 +32,13 @@ impl<'s> Recorder<'s> {
                 let at = Span::start_of(link);
                 match self.find(link, &at) {
                     Lookup::Found(file) if file.kind == Kind::File => {
-                        self.record(&file.path, ReadKind::Found, &at)
+                        // Whatever runs in the directory finds the file under the link's name.
+                        let is_parsed = [".tf", ".tofu", ".hcl", ".tfvars"]
+                            .iter()
+                            .any(|ending| link.name().ends_with(ending));
+                        self.seeing(is_parsed && self.sees.get(), || {
+                            self.record(&file.path, ReadKind::Found, &at)
+                        })
                     }
                     // A link to a directory above is a loop.
                     Lookup::Found(other) if !link.is_within(&other.path) && !seen.contains(&&other.path) => {

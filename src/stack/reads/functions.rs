@@ -2,7 +2,7 @@
 
 use super::{Language, ReadKind, Recorder};
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::hcl::eval::{Cause, Evaluator, Scope, Value, functions};
+use crate::hcl::eval::{Cause, Evaluator, Scope, Trace, Value, functions};
 use crate::hcl::syntax;
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup, Node};
@@ -44,6 +44,8 @@ impl<'a> FileFunctions<'a> {
             ("pathexpand", [_]) => Ok(Cause::new("the home directory", at.clone()).starting_with("/home/")),
             (_, [path]) if name.starts_with("file") => self.with_file(path, ReadKind::Data, at, |file| {
                 let digest = functions::digest(&name["file".len()..], &self.recorder.bytes(file, at)?);
+                self.recorder
+                    .seeing(digest.is_some(), || self.recorder.record(&file.path, ReadKind::Data, at));
                 Ok(digest.map_or_else(|| Cause::new(format!("`{name}()`"), at.clone()).any(), Value::from))
             }),
             _ => return None,
@@ -170,5 +172,9 @@ impl Scope for TemplateScope<'_> {
 
     fn call(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>> {
         self.outer.call(name, arguments, at)
+    }
+
+    fn trace(&self) -> Option<&Trace> {
+        self.outer.trace()
     }
 }

@@ -52,13 +52,13 @@ impl Recorder<'_> {
             None => text,
         };
         let Some(path) = self.place(base, fixed).filter(|path| !base.is_within(path)) else { return };
-        match self.find(&path, at) {
+        self.seeing(false, || match self.find(&path, at) {
             Lookup::Found(file) if file.kind == Kind::File => self.record(&file.path, ReadKind::Data, at),
             // A bare word such as `terraform` is a command, whatever directory has its name.
             Lookup::Found(directory) if directory.is_searched_directory() && text.contains('/') => {
                 self.directory(&directory.path, ReadKind::Directory, at);
             }
             _ => {}
-        }
+        });
     }
 }

@@ -31,6 +31,10 @@ pub struct Revision {
     pub copies: BTreeMap<RepoPath, RepoPath>,
     /// The files in which stack files would pass `values` on.
     pub values_files: BTreeMap<RepoPath, Value>,
+    /// The same for a traced evaluation.
+    pub traced_values_files: BTreeMap<RepoPath, Value>,
+    /// Whether each stack keeps what it is given, for comparing.
+    pub compares: bool,
     /// Syntax trees only: a shared file's values depend on the stack that uses it.
     parsed: Memo<RepoPath, Result<Arc<File>>>,
     globs: Memo<String, Option<Arc<GlobMatcher>>>,
@@ -44,6 +48,8 @@ impl Revision {
             environment: environment.clone(),
             copies: BTreeMap::new(),
             values_files: BTreeMap::new(),
+            traced_values_files: BTreeMap::new(),
+            compares: false,
             parsed: Memo::default(),
             globs: Memo::default(),
             links: Memo::default(),
@@ -66,6 +72,8 @@ pub struct Read {
     pub kind: ReadKind,
     /// What asked for it.
     pub at: Span,
+    /// tgpipe evaluates or parses what is read, so comparing can go by that and not by the bytes.
+    pub is_seen: bool,
 }
 
 #[derive(Clone, Debug)]

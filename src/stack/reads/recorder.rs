@@ -1,12 +1,12 @@
 //! One stack's access to files and to the environment.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::discriminant;
 use std::sync::Arc;
 
 use super::{Read, ReadKind, Revision};
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::hcl::eval::{Budget, Cause, Value};
+use crate::hcl::eval::{Budget, Cause, Effect, Term, Trace, Value};
 use crate::hcl::syntax::{self, File, HOLE};
 use crate::path::RepoPath;
 use crate::repo::tree::{Index, Kind, Lookup, Node, decode};
@@ -18,6 +18,9 @@ pub struct Recorder<'s> {
     pub(super) sources: &'s Revision,
     stack: &'s RepoPath,
     pub budget: Budget,
+    pub trace: Option<Trace>,
+    /// What [`Read::is_seen`] is for the reads that are being made.
+    pub(super) sees: Cell<bool>,
     pub(super) recorded: RefCell<Recorded>,
     variables: RefCell<Vec<String>>,
 }
@@ -40,17 +43,50 @@ pub enum Language {
 impl<'s> Recorder<'s> {
     pub fn new(sources: &'s Revision, stack: &'s RepoPath, work: usize) -> Self {
         let recorded = RefCell::new(Recorded { reads: Vec::with_capacity(32), ..Recorded::default() });
-        Self { sources, stack, budget: Budget::new(work), recorded, variables: RefCell::default() }
+        Self {
+            sources,
+            stack,
+            budget: Budget::new(work),
+            trace: None,
+            sees: Cell::new(false),
+            recorded,
+            variables: RefCell::default(),
+        }
+    }
+
+    pub fn traced(self) -> Self {
+        Self { trace: Some(Trace::default()), ..self }
+    }
+
+    /// Marks the reads that `work` makes as seen, or as not seen.
+    pub fn seeing<T>(&self, is_seen: bool, work: impl FnOnce() -> T) -> T {
+        let outer = self.sees.replace(is_seen);
+        let result = work();
+        self.sees.set(outer);
+        result
+    }
+
+    pub fn note(&self, effect: Effect, term: impl FnOnce() -> Term) {
+        if let Some(trace) = &self.trace {
+            trace.note(effect, term());
+        }
+    }
+
+    /// Whether this evaluation is traced. If so, it is about to assume less than the usual one would.
+    pub fn diverges(&self) -> bool {
+        self.trace.as_ref().inspect(|trace| trace.has_diverged.set(true)).is_some()
     }
 
     pub fn finish(self) -> Recorded {
         let mut recorded = self.recorded.into_inner();
         // Stable, so that the first place to ask for a path is the one that is kept.
         recorded.reads.sort_by(|a, b| a.path.cmp(&b.path));
-        recorded.reads.dedup_by(|a, b| {
-            a.path == b.path
-                && discriminant(&a.kind) == discriminant(&b.kind)
-                && !matches!(a.kind, ReadKind::Glob(_) | ReadKind::Under(_))
+        recorded.reads.dedup_by(|later, first| {
+            let repeats = later.path == first.path
+                && discriminant(&later.kind) == discriminant(&first.kind)
+                && !matches!(later.kind, ReadKind::Glob(_) | ReadKind::Under(_));
+            first.is_seen &= !repeats || later.is_seen;
+            repeats
         });
         recorded.reads.shrink_to_fit();
         recorded.diagnostics.extend(self.budget.refusal().cloned());
@@ -58,7 +94,17 @@ impl<'s> Recorder<'s> {
     }
 
     pub fn record(&self, path: &RepoPath, kind: ReadKind, at: &Span) {
-        self.recorded.borrow_mut().reads.push(Read { path: path.clone(), kind, at: at.clone() });
+        self.recorded.borrow_mut().reads.push(Read {
+            path: path.clone(),
+            kind,
+            at: at.clone(),
+            is_seen: self.sees.get(),
+        });
+    }
+
+    /// The reads so far, with repeats.
+    pub fn reads(&self) -> Vec<Read> {
+        self.recorded.borrow().reads.clone()
     }
 
     pub fn report(&self, diagnostic: Diagnostic) {
@@ -82,6 +128,7 @@ impl<'s> Recorder<'s> {
 
     pub fn variable(&self, name: &str) -> Option<&'s str> {
         let value = self.sources.environment.get(name)?;
+        self.note(Effect::Variable, || Term::of((name, value), &[]));
         let mut used = self.variables.borrow_mut();
         if !used.iter().any(|known| known == name) {
             used.push(name.to_owned());
@@ -115,7 +162,9 @@ impl<'s> Recorder<'s> {
     /// Finds a path, recording the links on the way and the miss if there is nothing.
     pub fn find(&self, path: &RepoPath, at: &Span) -> Lookup<'s> {
         // A values file is there, but like a file outside it has no bytes to give.
-        if self.budget.spend(LOOKUP_WORK, || at.clone()).is_err() || self.values_in(path).is_some() {
+        if self.budget.spend(LOOKUP_WORK, || at.clone()).is_err()
+            || self.sources.values_files.contains_key(path)
+        {
             return Lookup::Outside;
         }
         let mut originals = self.originals(path).map(|original| self.follow(&original, at));
@@ -123,8 +172,13 @@ impl<'s> Recorder<'s> {
     }
 
     /// What a stack file would write to this path.
-    pub fn values_in(&self, path: &RepoPath) -> Option<&'s Value> {
-        self.sources.values_files.get(path)
+    pub fn values_in(&self, path: &RepoPath) -> Option<Value> {
+        let values = self.sources.values_files.get(path)?;
+        let unseen = || Cause::new("the values of a stack file", None).any().stamped(|| Term::Lost);
+        Some(match self.diverges() {
+            true => self.sources.traced_values_files.get(path).map_or_else(unseen, Value::clone),
+            false => values.clone(),
+        })
     }
 
     pub fn is_generated(&self, path: &RepoPath) -> bool {
@@ -200,6 +254,11 @@ impl<'s> Recorder<'s> {
         })
     }
 
+    /// A var-file that cannot be parsed here may set anything, and breaks nothing.
+    pub fn parse_variables(&self, file: &Node) -> Result<Arc<File>> {
+        self.parse(file).inspect_err(|_| self.note(Effect::Failure, || Term::Lost))
+    }
+
     /// Records a read whose path is known in part, or not at all.
     pub fn widen(&self, base: &RepoPath, path: &Value, language: Language, at: &Span) {
         let (Some(unknown), Some(text)) = (path.unknown(), path.with_holes()) else { return };
@@ -225,10 +284,12 @@ impl<'s> Recorder<'s> {
                         .below(&directory)
                         .is_some_and(|rest| !rest.is_empty() || start.is_empty()) =>
             {
-                self.record(&directory, ReadKind::Anything, at);
+                self.seeing(false, || self.record(&directory, ReadKind::Anything, at));
                 self.recorded.borrow_mut().unknown_path.get_or_insert((unknown.cause.clone(), at.clone()));
             }
-            Some(directory) => _ = self.directory(&directory, ReadKind::Under(ending.into()), at),
+            Some(directory) => {
+                _ = self.seeing(false, || self.directory(&directory, ReadKind::Under(ending.into()), at))
+            }
         }
     }
 }

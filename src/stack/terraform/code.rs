@@ -1,8 +1,9 @@
 //! Finds and parses the code of a module.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::StackCode;
+use super::outline::Outline;
 use crate::diagnostic::{Diagnostic, Result, Severity, Span};
 use crate::hcl::eval::Value;
 use crate::hcl::syntax::{self, Block, Expression, File, Form, HOLE, Part};
@@ -20,6 +21,7 @@ pub struct Code {
     pub file: File,
     /// The blocks that may read something, found once for all the stacks that use the file.
     reading: Vec<usize>,
+    outline: OnceLock<Outline>,
 }
 
 impl Code {
@@ -31,7 +33,11 @@ impl Code {
         };
         let reading =
             file.body.blocks.iter().enumerate().filter(|(_, block)| reads(block)).map(|(index, _)| index);
-        Arc::new(Self { name: name.to_owned(), reading: reading.collect(), file })
+        Arc::new(Self { name: name.to_owned(), reading: reading.collect(), file, outline: OnceLock::new() })
+    }
+
+    pub fn outline(&self) -> &Outline {
+        self.outline.get_or_init(|| Outline::of(&self.name, &self.file))
     }
 
     /// Terraform lays such a file over the others.
@@ -96,7 +102,7 @@ pub fn module_code(
         let file = match entry.kind {
             Kind::File => entry,
             Kind::Directory => continue,
-            Kind::Link => match recorder.find(&entry.path, at) {
+            Kind::Link => match recorder.seeing(true, || recorder.find(&entry.path, at)) {
                 Lookup::Found(target) if target.kind == Kind::File => target,
                 _ => {
                     complete = false;
@@ -104,7 +110,7 @@ pub fn module_code(
                 }
             },
         };
-        recorder.record(&file.path, ReadKind::Code, at);
+        recorder.seeing(true, || recorder.record(&file.path, ReadKind::Code, at));
         match cache.get(&entry.path, || Ok(Code::new(entry.path.name(), recorder.parse_once(file)?))) {
             Ok(code) => codes.push(code),
             Err(error) => {
@@ -119,7 +125,7 @@ pub fn module_code(
 
 /// Warns of a module that is not there, as in a submodule that was not checked out.
 pub fn module_directory<'s>(recorder: &Recorder<'s>, path: &RepoPath, at: &Span) -> Option<&'s Node> {
-    let directory = recorder.directory(path, ReadKind::Directory, at);
+    let directory = recorder.seeing(true, || recorder.directory(path, ReadKind::Directory, at));
     if directory.is_none_or(|directory| recorder.children(directory).is_empty()) {
         let warning = Diagnostic::warning(format!(
             "the module {} is missing or empty, so what it reads is unknown",
@@ -145,7 +151,7 @@ pub fn working_copy<'s>(
     let (mut root, mut directories) = (Vec::<Arc<Code>>::new(), Vec::new());
     for (index, (base, at)) in bases.iter().zip(places).enumerate() {
         let directory = match index {
-            0 => recorder.directory(base, ReadKind::Directory, at),
+            0 => recorder.seeing(true, || recorder.directory(base, ReadKind::Directory, at)),
             _ => module_directory(recorder, base, at),
         };
         let (mut codes, complete) =

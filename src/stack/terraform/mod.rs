@@ -7,6 +7,8 @@ mod code;
 mod handoffs;
 mod instances;
 mod module;
+mod modules;
+mod outline;
 mod outputs;
 mod scan;
 mod types;
@@ -20,12 +22,14 @@ pub use by_key::ByKey;
 pub use code::{Code, CodeCache, is_code_file};
 pub use handoffs::{Handoff, HiddenRead};
 use module::Module;
+pub use modules::{CalledModule, ChangedCode, Modules};
+pub use outputs::{Causes, Outputs};
 use variables::Variables;
 
 use crate::diagnostic::Span;
 use crate::path::RepoPath;
 use crate::stack::reads::Recorder;
-use crate::stack::terragrunt::{Arguments, Config, Source};
+use crate::stack::terragrunt::{Arguments, Config, Layer, Source};
 
 #[derive(Default)]
 pub struct StackCode {
@@ -40,6 +44,9 @@ pub struct StackCode {
     pub called: Vec<Arc<Code>>,
     /// Some of the root module cannot be seen: it is remote, unknown or unparsable.
     pub incomplete: bool,
+    /// Kept only by a traced evaluation: each call of a local module, and the var-files and flags.
+    pub calls: Vec<CalledModule>,
+    pub variable_layers: Vec<Layer>,
 }
 
 impl StackCode {
@@ -101,6 +108,9 @@ pub fn analyse(
         module.scan();
         addresses.push(backend::address(&module, config, &arguments));
         analysis.borrow_mut().root.extend(root.iter().cloned());
+        if recorder.trace.is_some() {
+            analysis.borrow_mut().variable_layers.extend(run.variables.layers().cloned());
+        }
     }
     addresses.dedup();
     let state = if addresses.len() == 1 { addresses.pop().flatten() } else { None };

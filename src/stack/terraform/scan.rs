@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::instances::{each_instance, each_values};
 use super::module::{Module, ModuleCall};
-use super::{Run, code};
+use super::{CalledModule, Run, code};
 use crate::diagnostic::Span;
 use crate::hcl::eval::{Budget, Evaluator, Value};
 use crate::hcl::syntax::{Block, Body, Form};
@@ -104,6 +104,19 @@ impl Module<'_> {
             let mut known = analysis.borrow_mut();
             if codes.first().is_some_and(|first| !known.called.iter().any(|seen| Arc::ptr_eq(seen, first))) {
                 known.called.extend(codes.iter().cloned());
+            }
+            let (caller, label) = (self.route.last(), block.label(0));
+            let is_this = |call: &CalledModule| {
+                (call.caller.as_ref(), &*call.label, &call.directory) == (caller, label, &directory.path)
+            };
+            if recorder.trace.is_some() && !known.calls.iter().any(is_this) {
+                let (caller, directory) = (caller.cloned(), directory.path.clone());
+                known.calls.push(CalledModule {
+                    caller,
+                    label: label.into(),
+                    directory,
+                    codes: codes.clone(),
+                });
             }
             drop(known);
             let outermost = self.call.as_ref().map_or(block.label(0), |call| call.outermost);

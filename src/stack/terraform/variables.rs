@@ -31,13 +31,14 @@ impl<'a> Variables<'a> {
         };
         let entries = directories.iter().rev().flat_map(|directory| recorder.children(directory));
         let on_disk = entries.filter(|entry| is_automatic(entry.path.name())).filter_map(|entry| {
-            let Lookup::Found(file) =
-                recorder.file(&entry.path, ReadKind::Code, &Span::start_of(&entry.path))
+            let Lookup::Found(file) = recorder
+                .seeing(true, || recorder.file(&entry.path, ReadKind::Code, &Span::start_of(&entry.path)))
             else {
                 return None;
             };
-            let layer =
-                recorder.parse(file).map_or_else(|error| Layer::Unseen(Cause::of_error(&error)), Layer::File);
+            let layer = recorder
+                .parse_variables(file)
+                .map_or_else(|error| Layer::Unseen(Cause::of_error(&error)), Layer::File);
             Some((entry.path.name(), layer))
         });
         let generated = arguments.generated.iter().filter(|(name, _)| is_automatic(name));
@@ -55,6 +56,11 @@ impl<'a> Variables<'a> {
         }
     }
 
+    /// The var-files and flags, from the lowest precedence to the highest.
+    pub fn layers(&self) -> impl DoubleEndedIterator<Item = &Layer> {
+        self.automatic.iter().chain(&self.arguments.variables)
+    }
+
     /// A variable of the environment that Terraform runs in.
     pub fn environment(&self, name: &str) -> Option<Value> {
         let mut set = self.arguments.environment.iter().rev();
@@ -69,7 +75,7 @@ impl<'a> Variables<'a> {
         default: impl FnOnce() -> Option<Value>,
     ) -> Option<Value> {
         let name = declaration.label(0);
-        let layers = self.automatic.iter().chain(&self.arguments.variables);
+        let layers = self.layers();
         let from_text = |value| self.through_text(value, declaration, at);
         pick(layers, name, self.recorder, &from_text, || {
             let input = || self.inputs?.attribute(name).filter(|input| *input != Value::Null);

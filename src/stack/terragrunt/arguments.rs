@@ -37,11 +37,11 @@ impl Arguments {
         let generated = config.sections("generate").filter_map(generated_var_file).collect();
         let mut arguments = Self { generated, ..Self::default() };
         for block in config.sections("extra_arguments") {
-            let found = arguments.of_block(block, bases, recorder);
             let commands =
                 block.value("commands").filter(|commands| commands.is_known()).and_then(Value::as_items);
             let applies_to =
                 |command: &str| commands.is_none_or(|commands| commands.contains(&command.into()));
+            let found = arguments.of_block(block, applies_to("plan"), bases, recorder);
             if applies_to("plan") {
                 arguments.variables.extend(found.variables);
                 arguments.environment.extend(found.environment);
@@ -65,11 +65,12 @@ impl Arguments {
         arguments
     }
 
-    fn of_block(&self, block: &Section, bases: &[RepoPath], recorder: &Recorder) -> Self {
+    /// With `plans`, the keys of its var-files become variables, so those files are seen.
+    fn of_block(&self, block: &Section, plans: bool, bases: &[RepoPath], recorder: &Recorder) -> Self {
         let mut found =
             Self { environment: Vec::from_iter(block.value("env_vars").cloned()), ..Self::default() };
-        let file = |path: &Value, required, at: &Span| {
-            let mut layers = var_files(path, required, bases, recorder, at);
+        let file = |path: &Value, required, is_seen, at: &Span| {
+            let mut layers = recorder.seeing(is_seen, || var_files(path, required, bases, recorder, at));
             let in_stack = path.as_str().and_then(|text| recorder.place(bases.first()?, text));
             let name = in_stack.as_ref().and_then(|path| path.below(bases.first()?));
             if let Some((_, generated)) = self.generated.iter().rfind(|(written, _)| Some(&**written) == name)
@@ -105,7 +106,9 @@ impl Arguments {
                             }
                             layers.push(Layer::Values(Value::object([(Text::from(name), value)])));
                         }
-                        _ if flag != "var" => layers.extend(file(&value, true, at)),
+                        _ if flag != "var" => {
+                            layers.extend(file(&value, true, plans && flag == "var-file", at))
+                        }
                         _ => {}
                     }
                 }
@@ -116,7 +119,7 @@ impl Arguments {
         }
         for (name, required) in [("required_var_files", true), ("optional_var_files", false)] {
             for (paths, at) in lists(block, name) {
-                found.variables.extend(paths.iter().flat_map(|path| file(path, required, at)));
+                found.variables.extend(paths.iter().flat_map(|path| file(path, required, plans, at)));
             }
         }
         found
@@ -170,7 +173,7 @@ fn var_files(path: &Value, required: bool, bases: &[RepoPath], recorder: &Record
                 _ => None,
             });
         match found {
-            Some(file) => layers.push(recorder.parse(file).map_or_else(|_| unseen(), Layer::File)),
+            Some(file) => layers.push(recorder.parse_variables(file).map_or_else(|_| unseen(), Layer::File)),
             None => layers.extend(required.then(unseen)),
         }
     }

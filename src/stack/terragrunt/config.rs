@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use crate::diagnostic::Span;
 use crate::hcl::eval::functions::deep_merge;
-use crate::hcl::eval::{Attributes, Cause, Evaluator, Shape, Value};
+use crate::hcl::eval::{Attributes, Cause, Evaluator, Origin, Shape, Term, Value};
 use crate::hcl::syntax::{Attribute, Block, Body, Name};
+use crate::path::RepoPath;
 
 #[derive(Clone, Default)]
 pub struct Config {
@@ -13,12 +14,16 @@ pub struct Config {
     pub attributes: Vec<Field>,
     /// Blocks, with those of `terraform` lifted to the top.
     pub sections: Vec<Section>,
+    /// What an including file has replaced, where Terragrunt may keep some of it all the same.
+    pub replaced: Vec<Section>,
 }
 
 #[derive(Clone)]
 pub struct Section {
     pub kind: Name,
     pub label: Name,
+    /// Its further labels and the blocks around it, for the blocks that have such. `terraform` is left out.
+    pub context: Option<Name>,
     pub fields: Vec<Field>,
     pub span: Span,
 }
@@ -46,7 +51,8 @@ impl Section {
         let attributes = block.body.attributes.iter().filter(|attribute| &*attribute.name != name);
         let label = block.labels.first().cloned().unwrap_or_default();
         let span = evaluator.span(block.position);
-        Self { kind: block.kind.clone(), label, fields: fields(attributes, evaluator), span }
+        let context = (block.labels.len() > 1).then(|| block.labels[1..].join(" ").into());
+        Self { kind: block.kind.clone(), label, context, fields: fields(attributes, evaluator), span }
     }
 
     pub fn field(&self, name: &str) -> Option<&Field> {
@@ -62,7 +68,7 @@ impl Section {
         self.value(name)?.to_bool()
     }
 
-    fn attributes(&self) -> Attributes {
+    pub fn attributes(&self) -> Attributes {
         self.fields.iter().map(|field| (field.name.clone(), field.value.clone())).collect()
     }
 }
@@ -84,10 +90,10 @@ fn fields<'a>(attributes: impl Iterator<Item = &'a Attribute>, evaluator: &Evalu
 impl Config {
     /// Evaluates all but `locals` and `include`, needed or not, so that every read is recorded.
     pub fn evaluate(body: &Body, evaluator: &Evaluator) -> Self {
-        let mut config = Self { attributes: fields(body.attributes.iter(), evaluator), sections: Vec::new() };
+        let mut config = Self { attributes: fields(body.attributes.iter(), evaluator), ..Self::default() };
         for block in body.blocks.iter().filter(|block| !matches!(&*block.kind, "locals" | "include")) {
             let section = Section::evaluate(block, evaluator);
-            config.sections.extend(block.body.blocks.iter().map(|inner| Section::evaluate(inner, evaluator)));
+            config.lift_blocks_of(block, "", evaluator);
             if &*section.kind == "remote_state" {
                 let value = section.attributes().into();
                 config.attributes.push(Field { name: section.kind, value, span: section.span });
@@ -97,6 +103,23 @@ impl Config {
         }
         config.lift_generate_attribute();
         config
+    }
+
+    fn lift_blocks_of(&mut self, outer: &Block, around: &str, evaluator: &Evaluator) {
+        for block in &outer.body.blocks {
+            let mut section = Section::evaluate(block, evaluator);
+            if &*outer.kind != "terraform" || !around.is_empty() {
+                let own = section.context.as_deref().unwrap_or("");
+                section.context =
+                    Some(format!("{around}{} {}: {own}", outer.kind, outer.labels.join(" ")).into());
+            }
+            self.lift_blocks_of(
+                block,
+                &format!("{around}{} {}: ", outer.kind, outer.labels.join(" ")),
+                evaluator,
+            );
+            self.sections.push(section);
+        }
     }
 
     fn lift_generate_attribute(&mut self) {
@@ -111,6 +134,7 @@ impl Config {
             self.sections.push(Section {
                 kind: kind.clone(),
                 label: label.clone(),
+                context: None,
                 fields,
                 span: span.clone(),
             });
@@ -127,13 +151,28 @@ impl Config {
 
     /// Lays `over` on this configuration.
     pub fn merge(&mut self, over: Config, merge: Merge) {
+        self.replaced.extend(over.replaced);
         for field in over.attributes {
             let under = self.attributes.iter_mut().find(|under| under.name == field.name);
             match (under, &*field.name) {
                 (Some(under), "inputs") => {
                     *under = Field { value: merge_inputs(&under.value, &field.value, merge), ..field }
                 }
-                (Some(under), _) => *under = field,
+                (Some(under), name) => {
+                    let is_whole =
+                        name == "remote_state" || under.value.is_known() && under.value.depth() == 0;
+                    let Field { name, value, span } = std::mem::replace(under, field);
+                    if !is_whole {
+                        let fields = vec![Field { name: name.clone(), value, span: span.clone() }];
+                        self.replaced.push(Section {
+                            kind: name,
+                            label: Name::default(),
+                            context: None,
+                            fields,
+                            span,
+                        });
+                    }
+                }
                 (None, _) => self.attributes.push(field),
             }
         }
@@ -149,19 +188,32 @@ impl Config {
                 (Some(under), "terraform", _) | (Some(under), "dependency" | "exclude", Merge::Deep) => {
                     under.merge_fields(section);
                 }
-                (Some(under), ..) => *under = section,
+                (
+                    Some(under),
+                    "generate" | "extra_arguments" | "before_hook" | "after_hook" | "error_hook",
+                    _,
+                ) => *under = section,
+                (Some(under), ..) => self.replaced.push(std::mem::replace(under, section)),
             }
         }
     }
 
-    /// What `read_terragrunt_config` and an exposed include give.
-    pub fn to_value(&self, locals: Value) -> Value {
+    /// What `read_terragrunt_config` and an exposed include give. With a trace, the directory that it is
+    /// evaluated in is the origin of its dependencies' outputs.
+    pub fn to_value(&self, locals: Value, traced_in: Option<&RepoPath>) -> Value {
         let mut exposed: Attributes =
             self.attributes.iter().map(|field| (field.name.clone(), field.value.clone())).collect();
         let mut labelled = std::collections::BTreeMap::<&Name, Attributes>::new();
         for section in &self.sections {
             let value = match &*section.kind {
-                "dependency" => outputs_of(section.span.clone()).shaped(Shape::AtLeast(section.attributes())),
+                "dependency" => {
+                    let block = outputs_of(section.span.clone()).shaped(Shape::AtLeast(section.attributes()));
+                    let origin = traced_in.map(|root| Origin {
+                        root: root.as_str().into(),
+                        names: vec![section.label.clone()],
+                    });
+                    origin.map_or(block.clone(), |origin| block.stamped(|| Term::origin(origin, &[])))
+                }
                 _ => section.attributes().into(),
             };
             match &*section.label {
@@ -186,7 +238,7 @@ impl Section {
         }
         for mut field in over.fields.into_iter().filter(|field| field.value != Value::Null) {
             if let Some(under) = self.value(&field.name).filter(|under| under.depth() > 0) {
-                field.value = deep_merge(under, &field.value);
+                field.value = merge_deeply(under, &field.value);
             }
             self.fields.retain(|under| under.name != field.name);
             self.fields.push(field);
@@ -194,11 +246,20 @@ impl Section {
     }
 }
 
+fn merge_deeply(under: &Value, over: &Value) -> Value {
+    let merged = deep_merge(under, over);
+    if under.is_pending() || over.is_pending() {
+        merged
+    } else {
+        merged.stamped(|| Term::of("deep", &[under, over]))
+    }
+}
+
 fn merge_inputs(under: &Value, over: &Value, merge: Merge) -> Value {
     match merge {
-        Merge::Deep => deep_merge(under, over),
+        Merge::Deep => merge_deeply(under, over),
         Merge::Shallow => match crate::hcl::eval::functions::call("merge", &[under.clone(), over.clone()]) {
-            Some(Ok(merged)) => merged,
+            Some(Ok(merged)) => merged.stamped_as_merge_of(&[under.clone(), over.clone()]),
             _ => over.unknown().map_or(over.clone(), |unknown| unknown.cause.any()),
         },
     }

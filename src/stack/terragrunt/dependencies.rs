@@ -17,6 +17,8 @@ pub struct Dependency {
     pub shown: RepoPath,
     /// Empty in a `dependencies` block.
     pub label: Name,
+    /// The directory in which the configuration that has the block is evaluated.
+    pub declared_in: RepoPath,
     pub block: Span,
     /// It stands in a configuration that the stack reads. Terragrunt fetches its outputs, but does not wait.
     pub borrowed: bool,
@@ -84,6 +86,7 @@ impl Loader<'_> {
                     shown: redacted.and_then(|text| RepoPath::new(&text)).unwrap_or_else(|| target.clone()),
                     target,
                     label,
+                    declared_in: base.clone(),
                     block: span,
                     borrowed,
                     mocks: mocks(block),

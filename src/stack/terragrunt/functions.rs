@@ -2,7 +2,7 @@
 
 use super::scope::FileScope;
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::hcl::eval::{Cause, Value, functions};
+use crate::hcl::eval::{Cause, Term, Value, functions};
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup};
 use crate::stack::reads::{CONFIG_FILES, FileFunctions, Language, ReadKind};
@@ -37,19 +37,19 @@ impl FileScope<'_> {
             ("read_terragrunt_config", [path, default @ ..]) => self.read_config(path, default.first(), at),
             ("read_tfvars_file", [path]) => from_unit.with_file(path, ReadKind::Config, at, |file| {
                 let encoded = functions::call("jsonencode", &[self.loader.variables_in(file)]);
-                Ok(encoded.and_then(Result::ok).unwrap_or_else(|| unknown().any()))
+                Ok(encoded.and_then(Result::ok).unwrap_or_else(|| unknown().any()).stamped(|| Term::Lost))
             }),
-            ("sops_decrypt_file", [path]) => {
-                from_unit.with_file(path, ReadKind::Data, at, |_| Ok(unknown().any()))
-            }
+            ("sops_decrypt_file", [path]) => recorder
+                .seeing(false, || from_unit.with_file(path, ReadKind::Data, at, |_| Ok(unknown().any()))),
             ("mark_as_read", [path]) => {
-                let marked = from_unit.with_file(path, ReadKind::Data, at, |_| Ok(Value::Null));
+                let marked = recorder
+                    .seeing(false, || from_unit.with_file(path, ReadKind::Data, at, |_| Ok(Value::Null)));
                 if let (Err(_), Some(directory)) = (marked, path.as_str()) {
                     recorder.mention(unit, directory, at);
                 }
                 Ok(path.clone())
             }
-            ("mark_glob_as_read", [.., pattern]) => self.mark_glob(pattern, at),
+            ("mark_glob_as_read", [.., pattern]) => recorder.seeing(false, || self.mark_glob(pattern, at)),
             ("run_cmd", command) => {
                 let words = command
                     .iter()
@@ -84,6 +84,11 @@ impl FileScope<'_> {
         };
         match (self.loader.recorder.variable(name), default) {
             (Some(value), _) => value.into(),
+            // The job may set it.
+            (None, Some(default)) if self.loader.recorder.diverges() => {
+                let cause = Cause::new("a variable that the job may set", at.clone());
+                cause.one_of([default.clone(), cause.any()])
+            }
             (None, Some(default)) => default.to_text().map_or(default.clone(), Value::String),
             (None, None) => {
                 let name = self.loader.recorder.redact(name);
@@ -129,7 +134,7 @@ impl FileScope<'_> {
             return self.files(self.place.unit).with_file(path, ReadKind::Config, at, |_| Ok(Value::Null));
         };
         if let Some(values) = recorder.values_in(&place) {
-            return Ok(values.clone());
+            return Ok(values);
         }
         let mut lookup = recorder.find(&place, at);
         if matches!(lookup, Lookup::Found(node) if node.kind == Kind::Directory) {

@@ -12,7 +12,7 @@ use super::dependencies::Declared;
 use super::scope::{FileScope, Place};
 use super::stack_file::{Generated, STACK_FILE};
 use crate::diagnostic::{Diagnostic, Result, Severity, Span};
-use crate::hcl::eval::{Attributes, Cause, Scope, Value};
+use crate::hcl::eval::{Attributes, Cause, Effect, Scope, Term, Value};
 use crate::hcl::syntax::{Expression, File, Form};
 use crate::path::RepoPath;
 use crate::repo::tree::{Lookup, Node};
@@ -91,7 +91,26 @@ impl<'a> Loader<'a> {
             let scope = FileScope::new(self, (&file.path, &file.body), Place::alone(self.directory), &[]);
             Value::object(scope.config().attributes.into_iter().map(|field| (field.name, field.value)))
         });
-        values.unwrap_or_else(|error| Cause::of_error(&error).any())
+        values.unwrap_or_else(|error| self.unreadable(&error))
+    }
+
+    fn traced_in<'d>(&self, directory: &'d RepoPath) -> Option<&'d RepoPath> {
+        self.recorder.trace.as_ref().map(|_| directory)
+    }
+
+    /// What a file gives that could not be evaluated.
+    fn unreadable(&self, error: &Diagnostic) -> Value {
+        self.recorder.note(Effect::Failure, || Term::Lost);
+        Cause::of_error(error).any()
+    }
+
+    /// The `dependency` blocks of a configuration that is not merged into the stack's.
+    fn note_dependencies(&self, config: &Config, directory: &RepoPath) {
+        for block in config.sections("dependency") {
+            self.recorder.note(Effect::Dependency, || {
+                Term::of((directory, &block.label), &[&block.attributes().into()])
+            });
+        }
     }
 
     /// The stack's own configuration, with everything merged in.
@@ -117,7 +136,10 @@ impl<'a> Loader<'a> {
     pub(super) fn read_config(&self, path: &RepoPath, file: &Node, at: &Span) -> Value {
         match self.read.borrow().get(path) {
             Some(Some(value)) => return value.clone(),
-            Some(None) => return Cause::new(format!("{path}, which reads itself"), at.clone()).any(),
+            Some(None) => {
+                self.recorder.note(Effect::Failure, || Term::Lost);
+                return Cause::new(format!("{path}, which reads itself"), at.clone()).any();
+            }
             None => {}
         }
         if self.read.borrow().values().filter(|value| value.is_none()).count() >= MAX_READ_DEPTH {
@@ -132,14 +154,16 @@ impl<'a> Loader<'a> {
             _ => {
                 let (config, locals) = self.evaluate(&parsed, &directory, true)?;
                 self.declare(&config, &directory, true);
-                Ok(config.to_value(locals))
+                self.note_dependencies(&config, &directory);
+                Ok(config.to_value(locals, self.traced_in(&directory)))
             }
         });
         let value = value.unwrap_or_else(|error| {
-            let unknown = Cause::of_error(&error).any();
+            let unknown = self.unreadable(&error);
             self.recorder.report(error.with_severity(Severity::Warning));
             unknown
         });
+        let value = if self.recorder.trace.is_some() { value.stamped(|| Term::Lost) } else { value };
         self.read.borrow_mut().insert(path.clone(), Some(value.clone()));
         value
     }
@@ -166,7 +190,13 @@ impl<'a> Loader<'a> {
             let scope = FileScope::new(self, (&include.file.path, &include.file.body), place, &variables);
             let mut config = scope.config();
             if include.exposed {
-                exposed.insert(include.label.clone(), config.to_value(scope.locals()));
+                exposed.insert(
+                    include.label.clone(),
+                    config.to_value(scope.locals(), self.traced_in(directory)),
+                );
+            }
+            if include.merge.is_none() {
+                self.note_dependencies(&config, directory);
             }
             // Only the file that sets `skip` is skipped.
             config.attributes.retain(|field| &*field.name != "skip");
@@ -213,6 +243,13 @@ impl<'a> Loader<'a> {
                 overrides.find_map(|pair| pair.strip_prefix(block.label(0))?.strip_prefix('=')),
                 default,
             ) {
+                // The job may set it.
+                (None, default) if self.recorder.diverges() => {
+                    let cause = Cause::new("a feature that the job may set", file.span(block.position));
+                    cause
+                        .one_of([default.clone(), cause.any()])
+                        .stamped(|| Term::of(("feature", block.label(0)), &[&default]))
+                }
                 (None, default) => default,
                 (Some(text), Value::Bool(_)) => Value::Bool(text == "true"),
                 (Some(text), Value::Number(_)) => {
@@ -220,6 +257,9 @@ impl<'a> Loader<'a> {
                 }
                 (Some(text), _) => text.into(),
             };
+            if value.is_known() {
+                self.recorder.note(Effect::Variable, || Term::of(("feature", block.label(0)), &[]));
+            }
             features.insert(block.label(0).into(), Value::object([("value", value)]));
         }
         (!features.is_empty()).then(|| features.into())

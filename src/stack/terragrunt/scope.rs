@@ -3,7 +3,7 @@
 use super::config::{Config, outputs_of};
 use super::loader::Loader;
 use crate::diagnostic::{Result, Span};
-use crate::hcl::eval::{Evaluator, Scope, Slots, Value};
+use crate::hcl::eval::{Effect, Evaluator, Origin, Scope, Slots, Term, Trace, Value};
 use crate::hcl::syntax::{Body, Expression, Name};
 use crate::path::RepoPath;
 
@@ -54,6 +54,14 @@ impl<'a> FileScope<'a> {
         self.locals.get(name, |expression| self.evaluator().value(expression))
     }
 
+    fn dependencies(&self, at: &Span) -> Value {
+        let (all, root) = (outputs_of(at.clone()).any(), self.place.unit.as_str());
+        if self.trace().is_none() {
+            return all;
+        }
+        all.stamped(|| Term::origin(Origin { root: root.into(), names: Vec::new() }, &[]))
+    }
+
     pub fn locals(&self) -> Value {
         Value::object(self.locals.names().filter_map(|name| Some((Name::clone(name), self.local(name)?))))
     }
@@ -71,7 +79,7 @@ impl Scope for FileScope<'_> {
         }
         match name {
             "local" => Some(self.locals()),
-            "dependency" => Some(outputs_of(at.clone()).any()),
+            "dependency" => Some(self.dependencies(at)),
             "values" => self.loader.values.clone(),
             _ => None,
         }
@@ -86,6 +94,17 @@ impl Scope for FileScope<'_> {
     }
 
     fn call(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>> {
-        self.builtin(name, arguments, at)
+        let (result, recorder) = (self.builtin(name, arguments, at)?, self.loader.recorder);
+        // A relative path or a command means something else in another directory.
+        let place = (name != "get_env").then_some((self.place.unit, self.place.own));
+        let term = || Term::of((name, place), &Vec::from_iter(arguments));
+        if name == "run_cmd" {
+            recorder.note(Effect::Command, term);
+        }
+        Some(result.map(|value| if recorder.trace.is_some() { value.stamped(term) } else { value }))
+    }
+
+    fn trace(&self) -> Option<&Trace> {
+        self.loader.recorder.trace.as_ref()
     }
 }

@@ -80,19 +80,14 @@ fn overlay(base: &Value, over: &Value) -> Value {
         (_, Value::Unknown(unknown)) | (Value::Unknown(unknown), _) => &unknown.cause,
         _ => return over.clone(),
     };
-    let Some(certain) = over.as_object().or(at_least(over)) else { return cause.any() };
+    let Some(certain) = over.certain_attributes() else { return cause.any() };
     // The base keeps an attribute only if `over` is known not to have it.
-    let mut attributes = over.as_object().and(at_least(base)).cloned().unwrap_or_default();
+    let mut attributes = over.as_object().and(base.certain_attributes()).cloned().unwrap_or_default();
     for (key, value) in certain {
         let below = if base.candidates().len() > 1 { Some(cause.any()) } else { base.attribute(key) };
         attributes.insert(key.clone(), deep_merge(&below.unwrap_or(Value::Null), value));
     }
     cause.shaped(Shape::AtLeast(attributes))
-}
-
-fn at_least(value: &Value) -> Option<&Attributes> {
-    let Value::Unknown(unknown) = value else { return None };
-    if let Shape::AtLeast(attributes) = &unknown.shape { Some(attributes) } else { None }
 }
 
 pub fn constraint_check(version: &Value, constraints: &Value) -> Outcome {

@@ -1,6 +1,6 @@
 //! Evaluates the `unit` and `stack` blocks of one stack file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{GENERATED_DIRECTORY, Generated, STACK_FILE};
@@ -55,8 +55,24 @@ impl Autoinclude {
 }
 
 pub fn read(sources: &Revision, directory: &RepoPath, parent: &Generated) -> Expanded {
-    let recorder = Recorder::new(sources, directory, Budget::FULL);
-    let members = evaluate(&recorder, directory, parent);
+    let recorder = || Recorder::new(sources, directory, Budget::FULL);
+    let mut expanded = read_with(recorder(), directory, &Generated { traced: None, ..parent.clone() });
+    if let (Expanded::Members(members), Some(traced)) = (&mut expanded, &parent.traced)
+        && let Expanded::Members(twins) = read_with(recorder().traced(), directory, traced)
+    {
+        let mut twins: BTreeMap<_, _> =
+            twins.into_iter().map(|twin| ((twin.name.path, twin.original), twin.generated)).collect();
+        for Member { name, original, generated, .. } in members {
+            generated.traced = twins.remove(&(name.path.clone(), original.clone())).map(Box::new);
+        }
+    }
+    expanded
+}
+
+fn read_with(mut recorder: Recorder, directory: &RepoPath, parent: &Generated) -> Expanded {
+    let members = recorder.seeing(true, || evaluate(&recorder, directory, parent));
+    let trace = recorder.trace.take().unwrap_or_default();
+    let effects: Arc<[_]> = parent.effects.iter().cloned().chain(trace.effects.take()).collect();
     let recorded = recorder.finish();
     let reads: Arc<[Read]> = parent.reads.iter().cloned().chain(recorded.reads).collect();
     match (members, recorded.diagnostics.into_iter().find(Diagnostic::is_error)) {
@@ -66,7 +82,8 @@ pub fn read(sources: &Revision, directory: &RepoPath, parent: &Generated) -> Exp
         }
         (Ok(Some(mut members)), None) => {
             for Member { generated, .. } in &mut members {
-                generated.reads = reads.clone();
+                (generated.reads, generated.effects) = (reads.clone(), effects.clone());
+                generated.has_diverged |= trace.has_diverged.get();
                 generated.unknown_path = recorded.unknown_path.clone().or(generated.unknown_path.take());
             }
             Expanded::Members(members)
@@ -201,7 +218,7 @@ fn member(
             (Some(original.clone()), Generated { values: block.value("values").cloned(), ..generated })
         }
         // What was generated on disk has its own files for these.
-        _ => (None, Generated { values: None, autoinclude: None, ..generated }),
+        _ => (None, generated.without_values()),
     };
     Member { name, original, generated, span: block.span.clone() }
 }

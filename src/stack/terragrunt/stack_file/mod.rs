@@ -10,7 +10,7 @@ use members::{Autoinclude, Expanded, Member, MemberName};
 use super::loader::VALUES_FILE;
 use super::{Discovered, Experiment, discover};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::hcl::eval::{Cause, Value};
+use crate::hcl::eval::{Cause, Effect, Term, Value};
 use crate::path::RepoPath;
 use crate::stack::reads::{Read, Revision};
 
@@ -35,6 +35,18 @@ pub struct Generated {
     pub experiments: BTreeSet<Experiment>,
     pub(super) autoinclude: Option<Autoinclude>,
     depth: usize,
+    /// The same from a traced evaluation of the stack files, if that led to the same copy.
+    pub traced: Option<Box<Generated>>,
+    /// In that one: what the trace has noted, and whether it diverged.
+    pub effects: Arc<[(Effect, Term)]>,
+    pub has_diverged: bool,
+}
+
+impl Generated {
+    fn without_values(&self) -> Self {
+        let traced = self.traced.as_ref().map(|traced| Box::new(traced.without_values()));
+        Self { values: None, autoinclude: None, traced, ..self.clone() }
+    }
 }
 
 #[derive(Default)]
@@ -75,7 +87,12 @@ impl Expansion {
         }
         expansion.units.values_mut().for_each(|unit| unit.experiments.clone_from(&needed[&unit.origin]));
         let mut named = BTreeMap::new();
-        for autoinclude in expansion.units.values_mut().filter_map(|unit| unit.autoinclude.as_mut()) {
+        let autoincludes = expansion.units.values_mut().flat_map(|unit| {
+            unit.autoinclude
+                .iter_mut()
+                .chain(unit.traced.iter_mut().flat_map(|traced| &mut traced.autoinclude))
+        });
+        for autoinclude in autoincludes {
             // Only now are the members of nested stacks known, which an `autoinclude` may name.
             let members_of =
                 |directory: &RepoPath| expansion.members.get(directory).map_or(&[][..], Vec::as_slice);
@@ -119,15 +136,13 @@ impl Expansion {
             sources
                 .values_files
                 .extend(generated.values.clone().map(|values| (path.child(VALUES_FILE), values)));
+            let traced = generated.traced.as_ref().and_then(|traced| traced.values.clone());
+            sources.traced_values_files.extend(traced.map(|values| (path.child(VALUES_FILE), values)));
         }
         // Terragrunt also runs the configurations that are copied along.
         let along = configs.iter().filter_map(|config| config.below(&top));
         for inner in along.filter(|inner| !inner.is_empty() && !inner.contains(GENERATED_DIRECTORY)) {
-            self.units.entry(path.child(inner)).or_insert(Generated {
-                values: None,
-                autoinclude: None,
-                ..generated.clone()
-            });
+            self.units.entry(path.child(inner)).or_insert(generated.without_values());
         }
         // Depth first, so that a stack that contains itself meets the limit before it multiplies.
         if is_stack { pending.push_front((path, generated)) } else { _ = self.units.insert(path, generated) }
@@ -164,10 +179,14 @@ impl Expansion {
 
 /// The stack files that no other one copies or generates.
 fn outermost(sources: &Revision, directories: &[RepoPath]) -> Pending {
-    let start = |directory: &RepoPath| Generated { origin: directory.clone(), ..Generated::default() };
+    let untraced = |directory: &RepoPath| Generated { origin: directory.clone(), ..Generated::default() };
+    let start = |directory| Generated {
+        traced: sources.compares.then(|| Box::new(untraced(directory))),
+        ..untraced(directory)
+    };
     let mut nested = BTreeSet::new();
     for directory in directories {
-        if let Expanded::Members(members) = members::read(sources, directory, &start(directory)) {
+        if let Expanded::Members(members) = members::read(sources, directory, &untraced(directory)) {
             let places =
                 members.into_iter().flat_map(|member| member.original.into_iter().chain([member.name.path]));
             nested.extend(places.filter(|place| place != directory));

@@ -1,0 +1,130 @@
+//! Evaluation for comparing. It gives every unknown its [`Term`], and assumes less than the usual one: a
+//! failure is an unknown, since the job may have the file that is missing here.
+
+use std::cell::{Cell, RefCell};
+use std::hash::Hash;
+use std::mem::discriminant;
+
+use super::term::{Term, TermBuilder};
+use super::{Cause, Evaluator, Value};
+use crate::diagnostic::Result;
+use crate::hcl::syntax::{Accessor, Expression, Form, Part};
+
+/// What one traced evaluation leaves besides its values.
+#[derive(Default)]
+pub struct Trace {
+    pub effects: RefCell<Vec<(Effect, Term)>>,
+    /// The usual evaluation would have gone another way, so this one's values are only good for comparing.
+    pub has_diverged: Cell<bool>,
+}
+
+/// Something that can change a run although no value that is given to it shows that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Effect {
+    Failure,
+    Command,
+    /// An environment variable that is set here. The job may have another value.
+    Variable,
+    /// A `dependency` block that is not merged into the stack's configuration, and whose outputs it can use.
+    Dependency,
+}
+
+impl Trace {
+    pub fn note(&self, effect: Effect, term: Term) {
+        self.effects.borrow_mut().push((effect, term));
+    }
+}
+
+impl Evaluator<'_> {
+    /// Evaluates an expression with a list of its own for the values of its operands.
+    pub(super) fn traced(&self, trace: &Trace, expression: &Expression) -> Result<Value> {
+        let (form, operands) = (&expression.form, RefCell::default());
+        let result = Evaluator { operands: Some(&operands), ..*self }.checked(expression);
+        let term = |result: &Value, failure: &str| {
+            let mut builder = TermBuilder::new(failure);
+            self.outline(form, &mut builder);
+            operands.borrow().iter().for_each(|operand| builder.value(operand));
+            builder.allows_pending = true;
+            builder.value(result);
+            builder.finish()
+        };
+        let value = match &result {
+            Ok(value) if value.is_known() => value.clone(),
+            Ok(value) if only_moves_values(form) => value.clone().stamped(|| term(value, "")),
+            Ok(value) => value.stamp(&term(value, ""), true, &mut 0),
+            Err(error) => Cause::of_error(error).any().stamped(|| term(&Value::Null, &error.message)),
+        };
+        self.note_operand(&value);
+        match (result, value.term()) {
+            (Err(error), _) if self.is_guarded || self.budget.refusal().is_some() => return Err(error),
+            (Err(_), Some(term)) => {
+                trace.has_diverged.set(true);
+                trace.note(Effect::Failure, term.clone());
+            }
+            _ => {}
+        }
+        Ok(value)
+    }
+
+    pub(super) fn note_operand(&self, value: &Value) {
+        self.operands.into_iter().for_each(|operands| operands.borrow_mut().push(value.clone()));
+    }
+
+    /// A value that a scope gives. If it has no term by now, nothing here knows what it is computed from.
+    pub(super) fn taken_from_scope(&self, value: Value) -> Value {
+        if self.trace.is_some() { value.stamped(|| Term::Lost) } else { value }
+    }
+
+    /// An expression without its operands, whose values stand for them, and without the names of locals.
+    fn outline(&self, form: &Form, builder: &mut TermBuilder) {
+        discriminant(form).hash(builder);
+        match form {
+            Form::HugeNumber(digits) => digits.hash(builder),
+            Form::Variable(name) => self.loops_around(name).hash(builder),
+            Form::Template(parts) => outline_parts(parts, builder),
+            Form::Call(call) => (&call.name, call.arguments.len(), call.expands).hash(builder),
+            Form::Traversal(_, steps) => steps.iter().for_each(|step| match step {
+                Accessor::Index(_) => discriminant(step).hash(builder),
+                fixed => fixed.hash(builder),
+            }),
+            Form::Operation(_, rest) => rest.iter().for_each(|(operator, _)| operator.hash(builder)),
+            Form::For(each) => (each.key.is_some(), each.groups, each.condition.is_some()).hash(builder),
+            Form::List(items) => items.len().hash(builder),
+            Form::Object(entries) => entries.len().hash(builder),
+            Form::Null | Form::Bool(_) | Form::Number(_) | Form::String(_) | Form::Hole => {}
+            Form::Not(_) | Form::Negate(_) | Form::Conditional(_) => {}
+        }
+    }
+}
+
+fn outline_parts(parts: &[Part], builder: &mut TermBuilder) {
+    parts.len().hash(builder);
+    for part in parts {
+        discriminant(part).hash(builder);
+        match part {
+            Part::Literal(text) => text.hash(builder),
+            Part::Interpolation(_) => {}
+            Part::If(_, then, otherwise) => {
+                [then, otherwise].iter().for_each(|parts| outline_parts(parts, builder))
+            }
+            Part::For(_, body) => outline_parts(body, builder),
+        }
+    }
+}
+
+/// Whether an unknown that comes out as it went in is still the same one. Any other form may have changed it.
+fn only_moves_values(form: &Form) -> bool {
+    match form {
+        Form::Template(parts) => matches!(parts[..], [Part::Interpolation(_)]),
+        Form::Call(call) => matches!(&*call.name, "merge" | "lookup" | "read_terragrunt_config"),
+        _ => matches!(
+            form,
+            Form::Variable(_)
+                | Form::List(_)
+                | Form::Object(_)
+                | Form::Traversal(..)
+                | Form::Conditional(_)
+                | Form::For(_)
+        ),
+    }
+}

@@ -1,0 +1,62 @@
+//! How two versions of what a stack is given differ.
+
+use std::collections::BTreeMap;
+
+use super::{Given, GivenPart};
+use crate::stack::Stack;
+use crate::stack::reads::Read;
+use crate::stack::terraform::{Causes, ChangedCode, Outputs};
+
+pub struct GivenDifference {
+    pub parts: Vec<GivenPart>,
+    pub code: ChangedCode,
+}
+
+impl Given {
+    pub fn since(&self, old: &Self) -> GivenDifference {
+        let mut sides = BTreeMap::<_, [_; 2]>::new();
+        for (side, given) in [old, self].into_iter().enumerate() {
+            given.parts.iter().for_each(|(part, digest)| sides.entry(part).or_default()[side] = *digest);
+        }
+        let differing = sides.into_iter().filter(|(_, [old, new])| old != new || new.is_none());
+        GivenDifference {
+            parts: differing.map(|(part, _)| part.clone()).collect(),
+            code: self.modules.changed_since(&old.modules),
+        }
+    }
+
+    /// What the traced evaluation of this stack read.
+    pub fn reads<'a>(&'a self, stack: &'a Stack) -> impl Iterator<Item = &'a Read> {
+        let usual = self.reads.is_none().then(|| stack.reads()).into_iter().flatten();
+        usual.chain(self.reads.iter().flatten()).chain(&self.handed_over)
+    }
+
+    /// The outputs that can change with a difference.
+    pub fn outputs_after(&self, difference: GivenDifference) -> Outputs {
+        let mut causes = Causes { code: difference.code, ..Causes::default() };
+        for part in difference.parts {
+            match part {
+                GivenPart::Input(name) if !self.runs_programs => _ = causes.variables.insert(name),
+                _ => return Outputs::All,
+            }
+        }
+        self.modules.outputs_reached_by(&causes)
+    }
+}
+
+impl GivenDifference {
+    /// What differs, in words.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        let code = self.code.iter().flat_map(|(directory, parts)| {
+            let place = directory.as_ref().map(|directory| format!(" in {directory}")).unwrap_or_default();
+            let mut names: Vec<_> = parts.iter().map(|part| format!("{}{place}", part.address)).collect();
+            names.dedup();
+            names
+        });
+        // It follows from most other differences, and says least.
+        let (files, others): (Vec<_>, Vec<_>) =
+            self.parts.iter().partition(|part| **part == GivenPart::Files);
+        let files = files.into_iter().filter(|_| self.parts.len() == 1 && self.code.is_empty());
+        others.into_iter().chain(files).map(ToString::to_string).chain(code)
+    }
+}

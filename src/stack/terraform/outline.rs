@@ -1,0 +1,161 @@
+//! What a file of code says, with no evaluation: its parts, each with the digest of its tokens and what it refers to.
+
+use std::collections::BTreeSet;
+
+use crate::hcl::eval::{Digest, TermBuilder};
+use crate::hcl::syntax::{Accessor, Block, Expression, File, Form, Name, Part, Reference};
+
+#[derive(Default)]
+pub struct Outline {
+    pub digest: Digest,
+    pub parts: Vec<CodePart>,
+    /// The variables that it refers to.
+    pub variables: BTreeSet<Name>,
+    /// It refers to `var` as a whole.
+    pub uses_every_variable: bool,
+    /// The variables that it declares with no default.
+    pub required: Vec<Name>,
+    /// It has a provisioner or an `external` data source, whose program sees every input.
+    pub runs_programs: bool,
+    /// It gives its own directory to a provider, which may then read any file there.
+    pub hands_over_directory: bool,
+}
+
+/// A block, a local, or an argument of a module call.
+pub struct CodePart {
+    /// As code refers to it: `var.size`, `aws_vpc.main`, `module.db`. Other blocks go by their kind and labels.
+    pub address: String,
+    pub argument: Option<Name>,
+    /// A change to it can change anything in its module, as one to a provider can.
+    pub reaches_all: bool,
+    pub digest: Digest,
+    pub refers_to: Vec<Target>,
+}
+
+/// What an expression refers to.
+pub struct Target {
+    pub address: String,
+    /// For a module call or a remote state: the one output that it asks for, if that is plain.
+    pub output: Option<Name>,
+}
+
+impl Outline {
+    pub fn of(name: &str, file: &File) -> Self {
+        let mut outline = Self { digest: TermBuilder::new((name, &file.body)).digest(), ..Self::default() };
+        for attribute in &file.body.attributes {
+            outline.add(attribute.name.to_string(), None, true, attribute, attribute.value.references());
+        }
+        file.body.blocks.iter().for_each(|block| outline.add_block(block));
+        outline.hands_over_directory = file.body.expressions().any(is_own_directory);
+        outline
+    }
+
+    fn add_block(&mut self, block: &Block) {
+        let (labels, body) = (block.labels.join("."), &block.body);
+        self.runs_programs |= body.blocks("provisioner").next().is_some()
+            || matches!(&*block.kind, "data" | "ephemeral") && block.label(0) == "external"
+            || body.blocks("data").any(|checked| checked.label(0) == "external");
+        let (address, reaches_all) = match &*block.kind {
+            "locals" => {
+                for local in &body.attributes {
+                    self.add(
+                        format!("local.{}", local.name),
+                        None,
+                        false,
+                        &local.value,
+                        local.value.references(),
+                    );
+                }
+                return;
+            }
+            "module" => {
+                // Its blocks decide whether it runs at all, as `count` does.
+                let references = body.blocks.iter().flat_map(|inner| inner.body.references()).collect();
+                self.add(format!("module.{labels}"), Some("count".into()), false, &body.blocks, references);
+                for argument in &body.attributes {
+                    let (name, value) = (Some(argument.name.clone()), &argument.value);
+                    self.add(format!("module.{labels}"), name, false, value, value.references());
+                }
+                return;
+            }
+            "variable" => {
+                self.required
+                    .extend(block.labels.first().filter(|_| body.attribute("default").is_none()).cloned());
+                (format!("var.{labels}"), false)
+            }
+            "resource" => (labels, false),
+            kind @ ("data" | "ephemeral" | "output" | "check") => (format!("{kind}.{labels}"), false),
+            kind => (format!("{kind} {labels}").trim_end().to_owned(), true),
+        };
+        self.add(address, None, reaches_all, block, body.references());
+    }
+
+    fn add(
+        &mut self,
+        address: String,
+        argument: Option<Name>,
+        reaches_all: bool,
+        tokens: impl std::hash::Hash,
+        references: Vec<Reference>,
+    ) {
+        for reference in references.iter().filter(|reference| reference.root == "var") {
+            self.uses_every_variable |= reference.name_at(0).is_none();
+            self.variables.extend(reference.name_at(0).map(Name::from));
+        }
+        let (digest, refers_to) =
+            (TermBuilder::new(tokens).digest(), references.iter().map(Target::of).collect());
+        self.parts.push(CodePart { address, argument, reaches_all, digest, refers_to });
+    }
+}
+
+impl Target {
+    fn of(reference: &Reference) -> Self {
+        let reference_root = if reference.root == "resource" { None } else { Some(reference.root) };
+        let length = if matches!(reference.root, "data" | "ephemeral" | "resource") { 2 } else { 1 };
+        let names = (0..length).map_while(|index| reference.name_at(index));
+        let address = reference_root.into_iter().chain(names).collect::<Vec<_>>().join(".");
+        let mut rest = reference.steps.iter().skip(length);
+        let is_attribute = |step: &&Accessor| matches!(step, Accessor::Attribute(_));
+        let output = match reference.root {
+            // An index may pick an instance or an output.
+            "module" => rest.next().filter(is_attribute),
+            "data" => {
+                rest.by_ref().take(2).find(|step| step.name() == Some("outputs")).and_then(|_| rest.next())
+            }
+            _ => None,
+        };
+        Self { address, output: output.and_then(Accessor::name).map(Name::from) }
+    }
+}
+
+/// Whether the value of an expression may be, or hold, the directory of the module itself.
+fn is_own_directory(expression: &Expression) -> bool {
+    let is_path = |inner: &Expression| matches!(&inner.form, Form::Traversal(root, _) if matches!(&root.form, Form::Variable(name) if &**name == "path"));
+    match &expression.form {
+        Form::String(text) => matches!(&**text, "." | "./"),
+        // These functions are evaluated, and their other arguments are no paths.
+        Form::Call(call)
+            if matches!(
+                &*call.name,
+                "fileset" | "split" | "join" | "replace" | "trimsuffix" | "basename"
+            ) =>
+        {
+            false
+        }
+        Form::Template(parts) => parts.iter().enumerate().any(|(index, part)| {
+            let goes_on = match parts.get(index + 1) {
+                Some(Part::Literal(text)) => {
+                    text.starts_with('/')
+                        && (!text.trim_matches(['/', '.']).is_empty() || parts.len() > index + 2)
+                }
+                _ => false,
+            };
+            matches!(part, Part::Interpolation(inner) if is_path(inner) && !goes_on)
+        }),
+        _ => {
+            let mut found = is_path(expression);
+            expression.each_child(&mut |child| found = found || is_own_directory(child));
+            found
+        }
+    }
+}
