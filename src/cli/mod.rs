@@ -20,10 +20,8 @@ use console::Console;
 use crate::diagnostic::{ErrorKind, Result};
 use crate::environment::Environment;
 use crate::gitlab::Ci;
+use crate::hcl::eval::Budget;
 use crate::settings::Settings;
-
-/// Evaluation recurses, up to its own limit on depth. Only the pages that it touches are used.
-const THREAD_STACK_BYTES: usize = 256 << 20;
 
 #[derive(Parser)]
 #[command(
@@ -106,7 +104,7 @@ pub fn run() -> ExitCode {
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let environment: Environment = variables.collect();
     let context = Context { ci: Ci::read(&environment), environment, console: Console::default() };
-    let status = match rayon::ThreadPoolBuilder::new().stack_size(THREAD_STACK_BYTES).build() {
+    let status = match rayon::ThreadPoolBuilder::new().stack_size(Budget::STACK_BYTES).build() {
         Ok(threads) => threads.install(|| dispatch(cli.command, &context)),
         Err(error) => {
             Err(ErrorKind::Io.error(format!("cannot start threads: {error}")).help("set RAYON_NUM_THREADS=1"))

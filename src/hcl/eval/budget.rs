@@ -18,6 +18,8 @@ pub struct Budget {
 impl Budget {
     /// What one expression costs.
     pub const STEP: usize = 64;
+    /// The stack that a thread needs to go as deep as is allowed. Parsing, and walking a value, nest far less.
+    pub const STACK_BYTES: usize = MAX_DEPTH * (16 << 10);
     pub const FULL: usize = 8_000_000 * Self::STEP;
 
     pub fn new(work: usize) -> Self {

@@ -40,7 +40,8 @@ impl Evaluator<'_> {
         self.spend(work / 2, at)?;
         let span = self.span(at);
         let value = match self.scope.call(name, arguments, &span) {
-            Some(result) => result?,
+            // What it has read is in no argument.
+            Some(result) => result.inspect(|value| self.note_operand(value))?,
             None => match functions::call(name, arguments) {
                 Some(Ok(value)) => value,
                 Some(Err(Failure::Invalid(reason))) => {

@@ -47,6 +47,8 @@ pub struct Cause {
     /// Completes "it depends on ...".
     pub what: Cow<'static, str>,
     pub span: Option<Span>,
+    /// It stands for an expression that fails here.
+    pub is_failure: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,11 +64,12 @@ pub enum Shape {
 
 impl Cause {
     pub fn new(what: impl Into<Cow<'static, str>>, span: impl Into<Option<Span>>) -> Arc<Self> {
-        Arc::new(Self { what: what.into(), span: span.into() })
+        Arc::new(Self { what: what.into(), span: span.into(), is_failure: false })
     }
 
     pub fn of_error(error: &Diagnostic) -> Arc<Self> {
-        Self::new(format!("an expression that fails ({})", error.message), error.span.clone())
+        let what = format!("an expression that fails ({})", error.message).into();
+        Arc::new(Self { what, span: error.span.clone(), is_failure: true })
     }
 
     pub fn shaped(self: &Arc<Self>, shape: Shape) -> Value {

@@ -1,9 +1,8 @@
 //! Gets the commit that one address names: from the cache, or with git, within a deadline and a size.
 
-use std::fs;
-use std::io;
 use std::path::Path;
 use std::time::Instant;
+use std::{fs, io};
 
 use super::cache::Shelf;
 use super::{Fetcher, GitAddress};

@@ -262,6 +262,10 @@ impl<'s> Recorder<'s> {
     /// Records a read whose path is known in part, or not at all.
     pub fn widen(&self, base: &RepoPath, path: &Value, language: Language, at: &Span) {
         let (Some(unknown), Some(text)) = (path.unknown(), path.with_holes()) else { return };
+        // The usual evaluation stops at a failure, and whatever it reads all the same counts by its bytes.
+        if unknown.cause.is_failure && self.diverges() {
+            return;
+        }
         let start = path.known_prefix();
         if start.is_empty() && language == Language::Terraform {
             // Usually a build product, such as an archive.
