@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{GivenPart, Terms};
+use super::{GivenPart, Programs, Terms};
 use crate::hcl::eval::{Term, Value};
 use crate::hcl::syntax::Name;
 use crate::stack::terraform::Modules;
@@ -14,18 +14,24 @@ pub fn add(
     config: &Config,
     layers: &[Layer],
     modules: &Modules,
-    runs_programs: bool,
+    programs: Programs,
 ) -> Vec<(Name, Term)> {
     let outlines = || modules.root.iter().map(|code| code.outline());
-    let sees_all =
-        runs_programs || modules.incomplete || outlines().any(|outline| outline.uses_every_variable);
-    let is_used = |name: &str| sees_all || outlines().any(|outline| outline.variables.contains(name));
-    // A plan fails if one of these has no value, whether or not it is used.
-    let required: BTreeSet<_> = outlines().flat_map(|outline| &outline.required).collect();
+    let sees_all = programs == Programs::Opaque
+        || modules.incomplete
+        || outlines().any(|outline| outline.uses_every_variable);
+    let default_of = |name: &str| outlines().find_map(|outline| outline.declared.get(name).copied());
+    let is_used = |name: &str| {
+        // An input that no variable takes can only be meant for a program.
+        sees_all
+            || outlines().any(|outline| outline.variables.contains(name))
+            || programs == Programs::Plain && default_of(name).is_none()
+    };
     let mut set = |name: &Name, term: &dyn Fn() -> Term| {
         let term = match is_used(name) {
             true => term(),
-            false if required.contains(name) => Term::of("set", &[]),
+            // A plan fails if it has no value, whether or not it is used.
+            false if default_of(name) == Some(false) => Term::of("set", &[]),
             false => return,
         };
         terms.entry(GivenPart::Input(name.clone())).or_default().push(term);
@@ -55,7 +61,7 @@ pub fn add(
             set(&attribute.name, &|| Term::of((&file.path, &attribute.value), &[]));
         }
     }
-    if has_others && sees_all {
+    if has_others && (sees_all || programs == Programs::Plain) {
         terms.insert(GivenPart::OtherInputs, vec![inputs.rest_term()]);
     }
     unused

@@ -5,10 +5,12 @@ mod blocks;
 mod difference;
 mod handed_over;
 mod inputs;
+mod programs;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
+use self::programs::Programs;
 use super::Stack;
 use super::reads::{Read, Recorder};
 use super::terraform::Modules;
@@ -22,7 +24,7 @@ pub struct Given {
     /// `None` if one may have been missed.
     pub uses: Option<Box<[OutputUse]>>,
     pub modules: Modules,
-    /// Any input can change anything, because a program sees them all.
+    /// Any input can change anything, because a program may see it.
     pub runs_programs: bool,
     /// Files that it evaluates and also hands to something that may read them.
     handed_over: Box<[Read]>,
@@ -68,10 +70,12 @@ impl Given {
             calls: std::mem::take(&mut code.calls),
             incomplete: code.incomplete || unseen_blocks,
         };
-        let runs_programs = config.sections.iter().any(|section| section.kind.ends_with("_hook"))
-            || modules.files().any(|code| code.outline().runs_programs);
+        let mut reads = recorder.reads();
+        reads.extend(generated.iter().flat_map(|unit| unit.reads.iter().cloned()));
+        let programs = Programs::of(recorder, config, &modules, &reads);
+        let runs_programs = programs != Programs::None;
         let (mut terms, layers) = (Terms::new(), std::mem::take(&mut code.variable_layers));
-        let unused = inputs::add(&mut terms, config, &layers, &modules, runs_programs);
+        let unused = inputs::add(&mut terms, config, &layers, &modules, programs);
         blocks::add(&mut terms, config, &modules);
 
         let own_effects = recorder.trace.iter().flat_map(|trace| trace.effects.take());
@@ -83,8 +87,6 @@ impl Given {
             .into_iter()
             .for_each(|(effect, term)| terms.entry(GivenPart::Effect(effect)).or_default().push(term));
 
-        let mut reads = recorder.reads();
-        reads.extend(generated.iter().flat_map(|unit| unit.reads.iter().cloned()));
         let handed_over = handed_over::find(recorder, &stack.path, &reads, config, &modules, runs_programs);
         terms.insert(
             GivenPart::Files,

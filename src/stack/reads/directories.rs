@@ -22,6 +22,11 @@ impl<'s> Recorder<'s> {
         versions.find_map(holds).map(|_| directory.child(name))
     }
 
+    /// The text of a file in a directory that is read as a whole.
+    pub fn text_in_directory(&self, file: &RepoPath) -> Option<String> {
+        self.originals(file).chain([file.clone()]).find_map(|version| self.index().text(&version))
+    }
+
     /// Records a directory and whatever its links lead to.
     pub fn directory(&self, path: &RepoPath, kind: ReadKind, at: &Span) -> Option<&'s Node> {
         let Lookup::Found(top) = self.find(path, at) else { return None };

@@ -23,6 +23,7 @@ pub use code::{Code, CodeCache, is_code_file};
 pub use handoffs::{Handoff, HiddenRead};
 use module::Module;
 pub use modules::{CalledModule, ChangedCode, Modules};
+pub use outline::MODULE_DIRECTORY;
 pub use outputs::{Causes, Outputs};
 use variables::Variables;
 

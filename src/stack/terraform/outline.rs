@@ -1,9 +1,13 @@
 //! What a file of code says, with no evaluation: its parts, each with the digest of its tokens and what it refers to.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
 
 use crate::hcl::eval::{Digest, TermBuilder};
-use crate::hcl::syntax::{Accessor, Block, Expression, File, Form, Name, Part, Reference};
+use crate::hcl::syntax::{Accessor, Block, Expression, File, Form, HOLE, Name, Part, Reference};
+
+/// Stands for `path.module` in a command line.
+pub const MODULE_DIRECTORY: char = '\u{FFFE}';
 
 #[derive(Default)]
 pub struct Outline {
@@ -13,10 +17,11 @@ pub struct Outline {
     pub variables: BTreeSet<Name>,
     /// It refers to `var` as a whole.
     pub uses_every_variable: bool,
-    /// The variables that it declares with no default.
-    pub required: Vec<Name>,
-    /// It has a provisioner or an `external` data source, whose program sees every input.
-    pub runs_programs: bool,
+    /// The variables that it declares, and whether each has a default.
+    pub declared: BTreeMap<Name, bool>,
+    /// The command line of each provisioner and `external` data source, with a [`HOLE`] for what is computed.
+    /// `None` for one that is not written out.
+    pub programs: Vec<Option<String>>,
     /// It gives its own directory to a provider, which may then read any file there.
     pub hands_over_directory: bool,
 }
@@ -52,9 +57,14 @@ impl Outline {
 
     fn add_block(&mut self, block: &Block) {
         let (labels, body) = (block.labels.join("."), &block.body);
-        self.runs_programs |= body.blocks("provisioner").next().is_some()
-            || matches!(&*block.kind, "data" | "ephemeral") && block.label(0) == "external"
-            || body.blocks("data").any(|checked| checked.label(0) == "external");
+        self.programs.extend(body.blocks("provisioner").map(provisioner_line));
+        // The JSON form does not tell a block from an attribute.
+        self.programs.extend(body.attribute("provisioner").map(|_| None));
+        let sources = [block]
+            .into_iter()
+            .chain(body.blocks("data"))
+            .filter(|source| matches!(&*source.kind, "data" | "ephemeral"));
+        self.programs.extend(sources.filter(|source| source.label(0) == "external").map(external_line));
         let (address, reaches_all) = match &*block.kind {
             "locals" => {
                 for local in &body.attributes {
@@ -79,8 +89,7 @@ impl Outline {
                 return;
             }
             "variable" => {
-                self.required
-                    .extend(block.labels.first().filter(|_| body.attribute("default").is_none()).cloned());
+                self.declared.insert(block.label(0).into(), body.attribute("default").is_some());
                 (format!("var.{labels}"), false)
             }
             "resource" => (labels, false),
@@ -95,7 +104,7 @@ impl Outline {
         address: String,
         argument: Option<Name>,
         reaches_all: bool,
-        tokens: impl std::hash::Hash,
+        tokens: impl Hash,
         references: Vec<Reference>,
     ) {
         for reference in references.iter().filter(|reference| reference.root == "var") {
@@ -157,5 +166,36 @@ fn is_own_directory(expression: &Expression) -> bool {
             expression.each_child(&mut |child| found = found || is_own_directory(child));
             found
         }
+    }
+}
+
+fn provisioner_line(block: &Block) -> Option<String> {
+    let is_usual = block.label(0) == "local-exec"
+        && ["interpreter", "working_dir"].iter().all(|name| block.body.attribute(name).is_none());
+    block.body.attribute("command").filter(|_| is_usual).map(written)
+}
+
+fn external_line(block: &Block) -> Option<String> {
+    let program =
+        block.body.attribute("program").filter(|_| block.body.attribute("working_dir").is_none())?;
+    let Form::List(words) = &program.form else { return None };
+    Some(words.iter().map(|word| format!("'{}' ", written(word).replace('\'', ""))).collect())
+}
+
+fn written(expression: &Expression) -> String {
+    let is_module = |inner: &Expression| matches!(&inner.references()[..], [only] if only.root == "path" && only.name_at(0) == Some("module"));
+    let part = |part: &Part| match part {
+        Part::Literal(text) => text.clone(),
+        Part::Interpolation(inner) if matches!(inner.form, Form::Traversal(..)) && is_module(inner) => {
+            MODULE_DIRECTORY.into()
+        }
+        Part::Interpolation(inner) if matches!(inner.form, Form::Traversal(..)) => HOLE.into(),
+        // It may hold commands of its own, as text in backticks does.
+        _ => format!("`{HOLE}`"),
+    };
+    match &expression.form {
+        Form::String(text) => text.to_string(),
+        Form::Template(parts) => parts.iter().map(part).collect(),
+        _ => HOLE.into(),
     }
 }

@@ -14,9 +14,13 @@ pub enum Kind {
     Link,
     /// Which stack another one uses, and how.
     Edge,
-    /// Which stacks there are, and what they are made of.
+    /// What a stack is made of.
     Shape,
+    /// Which stacks and units there are.
+    Count,
     Comment,
+    /// Another way to write the same.
+    Refactoring,
     /// A file that nothing reads.
     Unread,
     /// Never edited.
@@ -24,13 +28,15 @@ pub enum Kind {
 }
 
 /// Most edits are to files outside the stacks that read them, where a miss is most likely.
-const WEIGHTS: [(Kind, usize); 7] = [
-    (Kind::Content, 8),
-    (Kind::Presence, 5),
+const WEIGHTS: [(Kind, usize); 9] = [
+    (Kind::Content, 14),
+    (Kind::Presence, 4),
     (Kind::Link, 1),
     (Kind::Edge, 2),
     (Kind::Shape, 2),
+    (Kind::Count, 2),
     (Kind::Comment, 1),
+    (Kind::Refactoring, 2),
     (Kind::Unread, 1),
 ];
 

@@ -107,7 +107,7 @@ impl Builder<'_> {
         self.link(path, &targets);
     }
 
-    fn word(&mut self, kind: Kind, name: &str) -> String {
+    pub fn word(&mut self, kind: Kind, name: &str) -> String {
         format!("w{}", self.choices.number(kind, name, 1_000_000))
     }
 }

@@ -2,7 +2,7 @@
 //! each edit every stack is really applied, in order, and each one whose plan had changes must have been selected.
 //!
 //! `SELECTION_SEEDS` (such as `7` or `1-20`) and `SELECTION_EDITS` (for each seed) make the run longer.
-//! `SELECTION_FLAGS` go to tgpipe: with `--dependents none` the test must fail. `--nocapture` shows the figures.
+//! `SELECTION_FLAGS` go to tgpipe: with `--exclude **/keys` the test must fail. `--nocapture` shows the figures.
 #![allow(clippy::print_stderr, reason = "a long run shows its progress")]
 
 mod choices;
@@ -10,6 +10,7 @@ mod layout;
 mod modules;
 mod reads;
 mod stacks;
+mod values;
 
 use std::collections::BTreeSet;
 use std::{env, fmt, fs};
@@ -21,6 +22,14 @@ use self::layout::Layout;
 use crate::repo::Run;
 use crate::tools::{Live, Tools, yaml};
 
+/// Each edit is judged in all of these. The first selects the most.
+const MODES: [&str; 4] = [
+    "--compare files --dependents all",
+    "--compare values --dependents all",
+    "--compare files --dependents outputs",
+    "--compare values --dependents outputs",
+];
+
 #[test]
 fn every_stack_whose_plan_changes_is_selected_and_in_order() {
     let setting = |name, default: &str| env::var(name).unwrap_or_else(|_| default.into());
@@ -28,7 +37,7 @@ fn every_stack_whose_plan_changes_is_selected_and_in_order() {
     let (first, last) = seeds.split_once('-').unwrap_or((&seeds, &seeds));
     let edits: usize = setting("SELECTION_EDITS", "6").parse().unwrap();
     let flags = setting("SELECTION_FLAGS", "");
-    let mut tally = Tally::default();
+    let mut tallies = MODES.map(|_| Tally::default());
     for seed in first.parse().unwrap()..=last.parse().unwrap() {
         let mut trial = Trial::new(seed);
         for number in 1..=edits {
@@ -36,14 +45,23 @@ fn every_stack_whose_plan_changes_is_selected_and_in_order() {
             let edit = format!("seed {seed}, edit {number} ({kind:?}, {choice})");
             let verdicts = trial.judge(&flags, &edit);
             // Were these to change a plan, the test would be measuring noise.
-            let is_harmless = matches!(kind, Kind::Comment | Kind::Unread);
-            assert!(!is_harmless || verdicts.iter().all(|verdict| !verdict.changed), "{edit} changed a plan");
-            tally.add(&edit, &verdicts);
+            let is_harmless = matches!(kind, Kind::Comment | Kind::Refactoring | Kind::Unread);
+            assert!(
+                !is_harmless || verdicts[0].iter().all(|verdict| !verdict.changed),
+                "{edit} changed a plan"
+            );
+            tallies.iter_mut().zip(&verdicts).for_each(|(tally, verdicts)| tally.add(&edit, verdicts));
         }
     }
-    println!("{tally}");
-    assert!(tally.misses.is_empty(), "changed but not selected:\n{}", tally.misses.join("\n"));
-    assert!(tally.changed > 0, "no edit changed a plan, so nothing was tested");
+    MODES.iter().zip(&tallies).for_each(|(mode, tally)| println!("{mode}: {tally}"));
+    for (mode, tally) in MODES.iter().zip(tallies) {
+        assert!(
+            tally.misses.is_empty(),
+            "changed but not selected with {mode}:\n{}",
+            tally.misses.join("\n")
+        );
+        assert!(tally.changed > 0, "no edit changed a plan, so nothing was tested");
+    }
 }
 
 struct Trial {
@@ -86,7 +104,11 @@ impl Trial {
             let edited = stacks::generate(&mut self.choices);
             if !edited.has_same_files(&self.layout) {
                 edited.write_over(&self.layout, &self.live);
-                let gone = self.layout.stacks.iter().skip(edited.stacks.len());
+                let gone = self
+                    .layout
+                    .stacks
+                    .iter()
+                    .filter(|old| edited.stacks.iter().all(|new| new.path != old.path));
                 self.removed = gone.map(|stack| stack.path.clone()).collect();
                 self.layout = edited;
                 return (kind, choice);
@@ -94,32 +116,44 @@ impl Trial {
         }
     }
 
-    /// Asks tgpipe about the last edit, committed or not, and then finds the truth.
-    fn judge(&mut self, flags: &str, edit: &str) -> Vec<Verdict> {
+    /// Asks tgpipe in each mode about the last edit, committed or not, and then finds the truth.
+    fn judge(&mut self, flags: &str, edit: &str) -> [Vec<Verdict>; 4] {
         let flags = format!("--base {} {flags}", self.live.git(&["rev-parse", "HEAD"]));
         if self.choices.roll(2) == 0 {
             self.live.commit();
         }
-        let ask = |command| {
-            let run = self.live.run(&format!("{command} {flags}"));
-            assert_eq!(run.code, Some(0), "{edit}:\n{}", run.stderr);
-            run
-        };
-        let preview = ask("layers --format json").json();
-        self.check_order(&preview, &yaml(&ask("generate --mode apply").stdout), edit);
-        assert_eq!(preview["removed"], Value::from_iter(self.removed.clone()), "{edit}");
+        let previews = MODES.map(|mode| {
+            let ask = |command| {
+                let run = self.live.run(&format!("{command} {flags} {mode}"));
+                assert_eq!(run.code, Some(0), "{edit}:\n{}", run.stderr);
+                run
+            };
+            let preview = ask("layers --format json").json();
+            self.check_order(&preview, &yaml(&ask("generate --mode apply").stdout), edit);
+            assert_eq!(preview["removed"], Value::from_iter(self.removed.clone()), "{edit}");
+            preview
+        });
         for stack in &self.removed {
             fs::remove_file(self.live.state_file(stack)).unwrap();
         }
         self.live.commit();
-        let verdicts = self.layout.stacks.iter().zip(self.apply(edit)).map(|(stack, changed)| {
-            let selected = entry(&preview, &stack.path).map(|entry| {
-                let is_direct = entry["reasons"].as_array().unwrap().iter().any(|why| why["stack"].is_null());
-                if is_direct { Selected::Directly } else { Selected::AsDependent }
+        let changes = self.apply(edit);
+        previews.each_ref().map(|preview| {
+            let verdicts = self.layout.stacks.iter().zip(&changes).map(|(stack, changed)| {
+                let selected = entry(preview, &stack.path).map(|found| {
+                    assert!(
+                        entry(&previews[0], &stack.path).is_some(),
+                        "{edit}: files do not select {}",
+                        stack.path
+                    );
+                    let is_direct =
+                        found["reasons"].as_array().unwrap().iter().any(|why| why["stack"].is_null());
+                    if is_direct { Selected::Directly } else { Selected::AsDependent }
+                });
+                Verdict { stack: stack.path.clone(), changed: *changed, selected }
             });
-            Verdict { stack: stack.path.clone(), changed, selected }
-        });
-        verdicts.collect()
+            verdicts.collect()
+        })
     }
 
     /// Among the selected stacks, one waits for another exactly if the generator made it so.
@@ -140,8 +174,13 @@ impl Trial {
 
     /// Applies every stack, and tells for each whether its plan had changes.
     fn apply(&self, edit: &str) -> Vec<bool> {
+        let holder = self.live.root.join(values::STACK_FILE_DIRECTORY);
+        if holder.join("terragrunt.stack.hcl").exists() {
+            Run::of(self.live.command("terragrunt").args(["stack", "generate"]).current_dir(holder)).ok();
+        }
         let changes = self.layout.stacks.iter().map(|stack| {
             let mut command = self.live.command("terragrunt");
+            command.env(values::JOB_ONLY.0, values::JOB_ONLY.1);
             command
                 .args(["apply", "-auto-approve", "-no-color"])
                 .current_dir(self.live.root.join(&stack.path));

@@ -22,7 +22,9 @@ impl Builder<'_> {
         let mut variables =
             VARIABLES.map(|name| format!("variable \"{name}\" {{ default = \"\" }}\n")).concat();
         variables += "variable \"merged\" {\n  type    = any\n  default = {}\n}\n";
-        variables += "variable \"data_dir\" { default = \"\" }";
+        variables += &["side", "left", "right", "data_dir"]
+            .map(|name| format!("variable \"{name}\" {{ default = \"\" }}\n"))
+            .concat();
         self.file(&format!("{directory}/variables.tf"), &variables);
 
         let own = self.code_read(
@@ -33,7 +35,20 @@ impl Builder<'_> {
         let all = VARIABLES.map(|name| format!("var.{name}"));
         let all = [all.as_slice(), &["var.merged".into(), "\"@\"".into(), own], values].concat().join(", ");
         let main = resource("this", &format!("jsonencode([{all}])"));
-        let output = "output \"digest\" { value = sha1(terraform_data.this.input) }";
+        let mut output = "output \"digest\" { value = sha1(terraform_data.this.input) }\n".to_owned();
+        // A second resource and output, which have nothing in common with the first, or only the upstream value.
+        let key = self.choices.pick(
+            Kind::Shape,
+            &format!("{directory}: key"),
+            &["var.left", "var.right", "var.upstream"],
+        );
+        let word = self.word(Kind::Content, &format!("{directory}: side"));
+        let side = resource("side", &format!("jsonencode([var.side, {key}, \"{word}\"])"))
+            + "output \"side\" { value = sha1(terraform_data.side.input) }\n";
+        match self.choices.one_in(2, Kind::Refactoring, &format!("{directory}: side has a file")) {
+            true => self.file(&format!("{directory}/side.tf"), &side),
+            false => output += &side,
+        }
         self.file(&format!("{directory}/main.tf"), &format!("{main}{blocks}{output}"));
         self.optional(&format!("{directory}/more.tf"), &resource("more", "\"@\""));
         self.unread(&format!("{directory}/README.md"));

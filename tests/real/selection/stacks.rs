@@ -6,14 +6,14 @@ use super::modules::{READ_STATE, resource};
 use crate::repo::INCLUDE_ROOT;
 
 /// In the order of applying, which is not that of the alphabet.
-const NAMES: [&str; 6] = ["network", "keys", "storage", "database", "web", "alerts"];
+pub const NAMES: [&str; 5] = ["network", "keys", "storage", "database", "alerts"];
 
 const ROOT_HCL: &str = r#"remote_state {
   backend  = "local"
   generate = { path = "backend.tf", if_exists = "overwrite" }
   config   = { path = "${get_env("STATE_DIR")}/${path_relative_to_include()}/terraform.tfstate" }
 }
-inputs = { root = "@", state_dir = get_env("STATE_DIR") }"#;
+inputs = { root = "@", unused = "UNUSED", state_dir = get_env("STATE_DIR") }"#;
 
 /// A `terragrunt.hcl` in the making.
 #[derive(Default)]
@@ -52,17 +52,19 @@ impl Config {
 
 pub fn generate(choices: &mut Choices) -> Layout {
     choices.forget_uses();
-    let count = 4 + choices.number(Kind::Shape, "number of stacks", 3);
+    let count = 3 + choices.number(Kind::Count, "number of stacks", 3);
     let mut builder = Builder { choices, layout: Layout::default() };
-    builder.file("root.hcl", ROOT_HCL);
+    let unused = builder.word(Kind::Content, "an input that only a hook reads");
+    builder.file("root.hcl", &ROOT_HCL.replace("UNUSED", &unused));
     for path in ["README.md", "live/prod/notes.txt", "data/a/old.txt", "modules/unused/main.txt"] {
         builder.unread(path);
     }
     NAMES[..count].iter().for_each(|name| builder.stack(name));
+    builder.units();
     builder.layout
 }
 
-fn rooted(path: &str) -> String {
+pub fn rooted(path: &str) -> String {
     format!("\"${{get_repo_root()}}/{path}\"")
 }
 
@@ -81,6 +83,8 @@ impl Builder<'_> {
 
         let own = self.terragrunt_read(&file, "input");
         config.input("own", &format!("\"@ ${{{own}}}\""));
+        let side = self.side_input(name);
+        config.input("side", &side);
         self.code(&mut config);
         self.include(&mut config);
         self.var_files(&mut config);
@@ -147,7 +151,7 @@ impl Builder<'_> {
     }
 
     fn var_files(&mut self, config: &mut Config) {
-        let argument = match self.choices.number(Kind::Shape, &config.choice("var-files"), 6) {
+        let argument = match self.choices.number(Kind::Shape, &config.choice("var-files"), 8) {
             0 => {
                 self.shadowed("required.tfvars", "required = \"@\"");
                 "required_var_files = [find_in_parent_folders(\"required.tfvars\")]".into()
@@ -162,6 +166,12 @@ impl Builder<'_> {
             2 => {
                 self.file("vars/flag.tfvars", "required = \"@\"");
                 "arguments = [\"-var-file=${get_repo_root()}/vars/flag.tfvars\"]".into()
+            }
+            5 | 6 => {
+                let [left, right] =
+                    ["left", "right"].map(|key| self.word(Kind::Content, &format!("the key {key}")));
+                self.file("vars/keys.tfvars", &format!("left = \"{left}\"\nright = \"{right}\""));
+                format!("required_var_files = [{}]", rooted("vars/keys.tfvars"))
             }
             3 => return self.optional(&config.inside("own.auto.tfvars"), "automatic = \"@\""),
             4 => return self.linked(&config.inside("shared.auto.tfvars"), "automatic = \"@\""),
@@ -196,6 +206,12 @@ impl Builder<'_> {
                     rooted("snippets/copied.txt")
                 );
             }
+            4 => {
+                let write = r#"printf 'output \"hooked\" { value = \"%s\" }' $TF_VAR_unused >hooked.tf"#;
+                config.terraform += &format!(
+                    "  before_hook \"write\" {{\n    commands = [\"apply\"]\n    execute = [\"sh\", \"-c\", \"{write}\"]\n  }}\n"
+                );
+            }
             _ => {}
         }
     }
@@ -212,7 +228,8 @@ impl Builder<'_> {
         }
         let target = self.upstream(config, "dependency");
         let relative = format!("\"{}/{target}\"", up_from(&config.path));
-        let (apart, output) = (config.apart("edge.hcl"), "dependency.upstream.outputs.digest");
+        let name = self.choices.pick(Kind::Edge, &config.choice("output"), &["digest", "side"]);
+        let (apart, output) = (config.apart("edge.hcl"), &format!("dependency.upstream.outputs.{name}"));
         match self.choices.number(Kind::Edge, &config.choice("form of dependency"), 5) {
             0 => config.blocks += &format!("dependencies {{ paths = [{relative}] }}\n"),
             1 => {
@@ -241,10 +258,13 @@ impl Builder<'_> {
             return;
         }
         let producer = self.upstream(config, "producer");
+        let output =
+            self.choices.pick(Kind::Edge, "the output that is read from a state", &["digest", "side"]);
+        let read_state = &READ_STATE.replace("digest", output);
         match self.choices.number(Kind::Edge, &config.choice("form of state read"), 3) {
-            0 => self.file(&config.inside("data.tf"), &READ_STATE.replace("${var.producer}", &producer)),
+            0 => self.file(&config.inside("data.tf"), &read_state.replace("${var.producer}", &producer)),
             1 => {
-                self.file("snippets/state.txt", READ_STATE);
+                self.file("snippets/state.txt", read_state);
                 config.generate("state", &format!("file({})", rooted("snippets/state.txt")));
                 self.file(&config.apart("state.yaml"), &format!("producer: {producer}"));
                 let value = format!("yamldecode(file({})).producer", rooted(&config.apart("state.yaml")));
@@ -252,7 +272,7 @@ impl Builder<'_> {
             }
             _ => {
                 let variables = "variable \"state_dir\" {}\nvariable \"producer\" {}\n";
-                self.file(&config.inside("reader/main.tf"), &format!("{variables}{READ_STATE}"));
+                self.file(&config.inside("reader/main.tf"), &format!("{variables}{read_state}"));
                 let arguments = "  state_dir = var.state_dir\n  producer = var.producer\n";
                 let call = format!("module \"reader\" {{\n  source = \"./reader\"\n{arguments}}}");
                 self.file(&config.inside("data.tf"), &call);
