@@ -1,5 +1,5 @@
 # The hidden jobs that a generated pipeline extends; tgpipe embeds those it uses.
-# docs/setup.md lists the variables they get. The scripts are POSIX sh, and leave before_script to you.
+# They serve `runner: shell`. docs/setup.md lists the variables they get. The scripts are POSIX sh, and leave before_script to you.
 
 # Only holds the steps that the jobs below share.
 .terragrunt-steps:
@@ -8,6 +8,9 @@
       # Check the job's variables
       set -e
       fail() { printf 'error: %s\nhelp: %s\n' "$1" "$2" >&2; exit 1; }
+      # A before_script may have set -u, and most of these are set only where they apply.
+      : "${STACK_PATH=}" "${STACK_NAME=}" "${STACK_COMMIT=}" "${STACK_GENERATE=}" "${TGPIPE_MODE=}" "${TGPIPE_PROJECT=}"
+      : "${TGPIPE_REVIEW=}" "${TGPIPE_ENVIRONMENTS=}" "${TGPIPE_ALLOW_OUTDATED=}" "${TGPIPE_REMEDIATE=}"
       # A name is the end of its path, unless it was cleaned or shortened and so ends in a hash.
       case $STACK_NAME in *-[0-9a-f]????????[0-9a-f]) end=$STACK_PATH ;; *) end=$STACK_NAME ;; esac
       [ "${CI_JOB_NAME#*:}" = "$STACK_NAME" ] && [ "${STACK_PATH%"$end"}" != "$STACK_PATH" ] ||
@@ -29,10 +32,10 @@
       if [ "$TGPIPE_ENVIRONMENTS" = true ] && [ "$TGPIPE_ALLOW_OUTDATED" != true ]; then
         refuse() { fail "$1" "use the newest pipeline, or retry with the CI/CD variable TGPIPE_ALLOW_OUTDATED=true"; }
         unsure() { refuse "cannot tell whether a newer commit is deployed: $1"; }
-        [ -n "$CI_ENVIRONMENT_NAME" ] || unsure "the job has no environment"
+        [ -n "${CI_ENVIRONMENT_NAME-}" ] || unsure "the job has no environment"
         url="$CI_API_V4_URL/projects/$CI_PROJECT_ID/deployments?environment=$CI_ENVIRONMENT_NAME"
         url="$url&status=success&order_by=finished_at&sort=desc&finished_after=2000-01-01T00:00:00Z&per_page=1"
-        ca=$CI_SERVER_TLS_CA_FILE
+        ca=${CI_SERVER_TLS_CA_FILE-}
         if command -v curl >/dev/null; then
           printf 'header = "JOB-TOKEN: %s"\n' "$CI_JOB_TOKEN" |
             curl -q -K - -fsS -m 30 --retry 2 --retry-max-time 120 ${ca:+--cacert "$ca"} -o "$work/reply" "$url"
@@ -70,18 +73,18 @@
       git cat-file -e "$STACK_COMMIT^{commit}" 2>/dev/null || git fetch -q --no-tags --depth 1 origin "$STACK_COMMIT" ||
         fail "cannot fetch $STACK_COMMIT" "destroy the stack by hand, from a checkout that has it"
       git checkout -q --detach "$STACK_COMMIT"
-      case $GIT_SUBMODULE_STRATEGY in
+      case ${GIT_SUBMODULE_STRATEGY-} in
         normal) git submodule update --init ;;
         recursive) git submodule update --init --recursive ;;
       esac
 
     - &enter-stack |
       # Enter the stack
+      # With a filter, Terragrunt would run every stack that it matches.
+      unset TG_FILTER
+      # Without its experiment, Terragrunt 1.0 ignores such things as autoinclude blocks and says nothing.
+      [ -z "${TGPIPE_EXPERIMENTS-}" ] || export TG_EXPERIMENT="${TG_EXPERIMENT:+$TG_EXPERIMENT,}$TGPIPE_EXPERIMENTS"
       if [ -n "$STACK_GENERATE" ]; then
-        # Without the experiment, Terragrunt 1.0 ignores autoinclude blocks and says nothing.
-        if git grep -qw autoinclude -- '*terragrunt.stack.hcl'; then
-          export TG_EXPERIMENT="${TG_EXPERIMENT:+$TG_EXPERIMENT,}stack-dependencies"
-        fi
         printf '%s\n' "$STACK_GENERATE" | while IFS= read -r directory; do
           [ -z "$directory" ] || (cd "$CI_PROJECT_DIR/$directory" && terragrunt stack generate </dev/null) || exit 1
         done
@@ -91,6 +94,8 @@
     - &define-plan |
       # Define plan and show
       plan() {
+        # A preview takes no state lock: its author may not be allowed to, and a newer commit may cancel it.
+        [ "$TGPIPE_MODE" != plan ] || set -- -lock=false "$@"
         terragrunt plan -input=false -out="$work/plan" "$@" || exit 1
         [ -s "$work/plan" ] ||
           fail "Terragrunt wrote no plan" "if its exclude or skip leaves this stack out, add it to exclude in .tgpipe.yml"

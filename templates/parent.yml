@@ -3,6 +3,17 @@
 # The jobs get tgpipe through one of two CI/CD variables:
 #   TGPIPE_IMAGE    an image built from tgpipe's Dockerfile
 #   TGPIPE_GIT_URL  tgpipe's git repository, which each job then compiles
+workflow:
+  rules:
+    # A newer commit would cancel an apply that is still waiting, and its change would be lost.
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+      auto_cancel:
+        on_new_commit: none
+    # One pipeline for a merge request, with all of your jobs in it: the merge check reads only that one.
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH && $CI_OPEN_MERGE_REQUESTS
+      when: never
+    - when: always
+
 .tgpipe-rules:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"

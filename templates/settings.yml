@@ -1,12 +1,15 @@
 # Settings for tgpipe. Paths and globs are relative to this file; `tgpipe schema` describes every key.
 pipeline:
+  # Each job runs `tgpipe job`. With `shell` the jobs need no tgpipe, and can do less.
+  runner: tgpipe
+
   # Records one GitLab deployment per stack, so that an apply that was skipped comes back on the next push.
   environments: true
 
-  # `each` apply is manual; with `once` one job releases the run; with `none` applies start by themselves.
-  approval: each
+  # An apply needs a click if its plan `changes` anything. Or: a click for `each` apply, `once` for the run, or `none`.
+  approval: changes
 
-  # Every job needs Terragrunt, OpenTofu or Terraform, git and curl; review and drift jobs need tgpipe too.
+  # Every job needs tgpipe, Terragrunt, OpenTofu or Terraform, and git.
   # Unless your runners have them, name an image here. One built from tgpipe's Dockerfile has them all.
   # job:
   #   image: $TGPIPE_IMAGE

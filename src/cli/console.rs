@@ -1,12 +1,13 @@
 //! Standard output, standard error and output files.
 
-use std::fs;
 use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::job::JobLog;
+pub use crate::job::write_file;
 use crate::path::RepoPath;
 use crate::repo::tree::{Disk, Index};
 use crate::report::diagnostics;
@@ -56,6 +57,21 @@ impl Console {
     }
 }
 
+/// A job goes on when its log is gone: it may have an apply to see through.
+impl JobLog for Console {
+    fn print(&self, text: &str) {
+        let _ = self.styled(text);
+    }
+
+    fn relay(&self, bytes: &[u8]) {
+        let _ = self.raw(bytes);
+    }
+
+    fn diagnose(&self, diagnostics: &[Diagnostic]) {
+        self.diagnostics(diagnostics);
+    }
+}
+
 fn write_stdout(mut stdout: impl Write, bytes: &[u8]) -> Result<()> {
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -63,27 +79,4 @@ fn write_stdout(mut stdout: impl Write, bytes: &[u8]) -> Result<()> {
         }
         _ => Ok(()),
     }
-}
-
-/// Replaces a file whole or not at all.
-pub fn write_file(path: &Path, content: &str) -> Result<()> {
-    let write = || -> io::Result<()> {
-        // A device such as /dev/stdout must be written, not replaced.
-        if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
-            return fs::write(path, content);
-        }
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let directory =
-            path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        fs::create_dir_all(directory)?;
-        let mut draft = tempfile::Builder::new().make_in(directory, |draft| fs::File::create_new(draft))?;
-        draft.write_all(content.as_bytes())?;
-        draft.persist(&path)?;
-        Ok(())
-    };
-    write().map_err(|error| {
-        ErrorKind::Io
-            .error(format!("cannot write {}: {error}", path.display()))
-            .help("choose a path that you can write to")
-    })
 }

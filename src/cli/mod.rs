@@ -6,6 +6,7 @@ mod drift;
 mod generate;
 mod graph;
 mod init;
+mod job;
 mod layers;
 mod lint;
 mod review;
@@ -21,6 +22,8 @@ use crate::diagnostic::{ErrorKind, Result};
 use crate::environment::Environment;
 use crate::gitlab::Ci;
 use crate::hcl::eval::Budget;
+use crate::job::Ending;
+use crate::job::shim::EngineCall;
 use crate::settings::Settings;
 
 #[derive(Parser)]
@@ -65,6 +68,9 @@ enum Command {
     /// The steps of generated drift jobs
     #[command(hide = true)]
     Drift(drift::DriftArgs),
+    /// The whole work of a generated job
+    #[command(hide = true)]
+    Job(job::JobArgs),
 }
 
 /// The surroundings of a command.
@@ -82,7 +88,7 @@ enum Status {
     Refused = 1,
     /// The command could not do its work.
     Failed = 2,
-    /// Only the `drift` steps end with this status or the next.
+    /// Only the steps of drift jobs end with this status or the next.
     Drift = 3,
     NothingToApply = 4,
 }
@@ -97,12 +103,29 @@ impl Status {
     }
 }
 
+impl From<Ending> for Status {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Passed => Self::Fine,
+            Ending::Refused => Self::Refused,
+            Ending::Drift => Self::Drift,
+            Ending::NothingToApply => Self::NothingToApply,
+        }
+    }
+}
+
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let environment: Environment = variables.collect();
+    if let Some(call) = EngineCall::recognise(std::env::args_os(), &environment) {
+        return ExitCode::from(call.run().unwrap_or_else(|error| {
+            Console::default().diagnostics(&[error]);
+            Status::Refused as u8
+        }));
+    }
+    let cli = Cli::parse();
     let context = Context { ci: Ci::read(&environment), environment, console: Console::default() };
     let status = match rayon::ThreadPoolBuilder::new().stack_size(Budget::STACK_BYTES).build() {
         Ok(threads) => threads.install(|| dispatch(cli.command, &context)),
@@ -137,6 +160,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
         }
         Command::Init(args) => init::run(args, context),
         Command::Review(args) => review::run(args, context),
+        Command::Job(args) => job::run(args, context),
         Command::Drift(args) => drift::run(args, context),
     }
 }

@@ -2,13 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::console::{self};
+use super::console;
 use super::workspace::Workspace;
 use super::{Context, Status};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::job::review::{Plan, gate, summary};
-
-const OVERRIDE_VARIABLE: &str = "TGPIPE_ALLOW_DESTROY";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,23 +42,8 @@ pub fn run(args: ReviewArgs, context: &Context) -> Result<Status> {
         console::write_file(report, &plan.gitlab_report())?;
     }
     console.styled(&summary::render(&plan))?;
-    console.diagnostics(&gate::warnings(&plan, &review));
-
-    let forbidden = gate::forbidden(&plan, &review);
-    if forbidden.is_empty() {
-        if plan.destructive().next().is_some() {
-            console.styled("\n`review.allow_destroy` allows every destroy and replacement.\n")?;
-        }
-        return Ok(Status::Fine);
-    }
-    let finding = gate::describe(&forbidden, " that `review.allow_destroy` does not list");
-    if args.allow_destroy || environment.get(OVERRIDE_VARIABLE) == Some("true") {
-        let cause = if args.allow_destroy { "--allow-destroy" } else { OVERRIDE_VARIABLE };
-        console.diagnostics(&[Diagnostic::warning(format!("the gate is overridden by {cause}; {finding}"))]);
-        return Ok(Status::Fine);
-    }
-    console.diagnostics(&[Diagnostic::error(finding).help(format!(
-        "if that is intended, list the addresses in .tgpipe.yml, or run once with {OVERRIDE_VARIABLE}=true"
-    ))]);
-    Ok(Status::Refused)
+    let by_variable =
+        (environment.get(gate::OVERRIDE_VARIABLE) == Some("true")).then_some(gate::OVERRIDE_VARIABLE);
+    let excuse = args.allow_destroy.then_some("--allow-destroy").or(by_variable);
+    gate::enforce(&plan, &review, excuse, console).map(|()| Status::Fine)
 }

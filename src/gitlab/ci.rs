@@ -27,6 +27,14 @@ pub struct Ci {
     pub project_path: Option<String>,
     pub job_url: Option<String>,
     pub pipeline_url: Option<String>,
+    pub pipeline_id: Option<u64>,
+    /// Whether another pipeline of this project triggered this one.
+    pub is_child: bool,
+    pub job_name: Option<String>,
+    pub commit: Option<Commit>,
+    pub environment_name: Option<String>,
+    /// The project that has the merge request, and its number there.
+    pub merge_request: Option<(String, u64)>,
 }
 
 /// What started the pipeline.
@@ -71,6 +79,7 @@ impl Ci {
     pub fn read(environment: &Environment) -> Self {
         let text = |name| environment.non_empty(name).map(str::to_owned);
         let number = |name| environment.get(name)?.parse().ok();
+        let id = |name| environment.get(name)?.parse().ok();
         let required = |name| text(name).ok_or_else(|| format!("{name} is not set"));
         let api = || {
             Ok(ApiAccess {
@@ -93,6 +102,13 @@ impl Ci {
             project_path: text("CI_PROJECT_PATH"),
             job_url: text("CI_JOB_URL"),
             pipeline_url: text("CI_PIPELINE_URL"),
+            pipeline_id: id("CI_PIPELINE_ID"),
+            is_child: environment.get("CI_PIPELINE_SOURCE") == Some("parent_pipeline"),
+            job_name: text("CI_JOB_NAME"),
+            commit: environment.get("CI_COMMIT_SHA").and_then(Commit::parse),
+            environment_name: text("CI_ENVIRONMENT_NAME"),
+            merge_request: (text("CI_MERGE_REQUEST_PROJECT_ID").or_else(|| text("CI_PROJECT_ID")))
+                .zip(id("CI_MERGE_REQUEST_IID")),
         }
     }
 

@@ -139,7 +139,8 @@ impl Deployments {
         failure.into_inner().map_or(Ok(found.collect()), Err)
     }
 
-    fn last_of(&self, name: &str) -> Result<Option<Deployment>, String> {
+    /// The last successful deployment of one environment.
+    pub fn last_of(&self, name: &str) -> Result<Option<Deployment>, String> {
         let query = format!("per_page=1&environment={}", utf8_percent_encode(name, NON_ALPHANUMERIC));
         match self.request(&query)?.0.first() {
             None => Ok(None),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use ipnet::IpNet;
-use ureq::http::{Request, Response, Uri, request};
+use ureq::http::{Method, Request, Response, Uri, request};
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 use ureq::{Agent, AsSendBody, Proxy};
 
@@ -41,12 +41,31 @@ impl Client {
     }
 
     pub fn get(&self, url: &str, header: (&str, &str)) -> Result<Response<Vec<u8>>, String> {
-        self.send(|| Request::get(url).header("Accept", "application/json").header(header.0, header.1), ())
+        let request = || Request::get(url).header("Accept", "application/json").header(header.0, header.1);
+        self.send(request, (), true)
     }
 
     pub fn post_json(&self, url: &str, value: &serde_json::Value) -> Result<(), String> {
         let request = || Request::post(url).header("Content-Type", "application/json");
-        self.send(request, value.to_string().as_str()).map(drop)
+        self.send(request, value.to_string().as_str(), true).map(drop)
+    }
+
+    /// A `POST` is not repeated after a server's error, since it may have taken effect.
+    pub fn write_json(
+        &self,
+        method: Method,
+        url: &str,
+        header: (&str, &str),
+        value: &serde_json::Value,
+    ) -> Result<(), String> {
+        let request = || {
+            Request::builder()
+                .method(&method)
+                .uri(url)
+                .header("Content-Type", "application/json")
+                .header(header.0, header.1)
+        };
+        self.send(request, value.to_string().as_str(), method.is_idempotent()).map(drop)
     }
 
     /// Gives only a successful response, after a few more tries if the server is busy or the connection drops.
@@ -54,6 +73,7 @@ impl Client {
         &self,
         request: impl Fn() -> request::Builder,
         body: impl AsSendBody + Copy,
+        retries_errors: bool,
     ) -> Result<Response<Vec<u8>>, String> {
         let mut retries = 0;
         loop {
@@ -66,7 +86,7 @@ impl Client {
                 Ok(response) if response.status().is_success() => return Ok(response),
                 Ok(response) => {
                     let status = response.status();
-                    let is_busy = status.as_u16() == 429 || status.is_server_error();
+                    let is_busy = status.as_u16() == 429 || retries_errors && status.is_server_error();
                     let note = if status.is_redirection() { ", and redirects are not followed" } else { "" };
                     let pause = is_busy.then(|| retry_after(&response).unwrap_or(backoff));
                     (format!("the server answered {status}{note}"), pause)

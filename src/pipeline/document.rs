@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::jobs::{Job, JobId};
+use super::jobs::{Job, JobId, JobKind, Marker, StackWork};
 use super::keywords::{keys, literal};
 use super::needs::fit_needs;
-use super::templates::Templates;
-use super::{Generator, Mode};
+use super::{Assembly, Generator, Mode};
 use crate::diagnostic::{ErrorKind, Result};
 use crate::settings::{JobKeys, Remediate};
 
@@ -19,24 +18,31 @@ pub struct Document {
 }
 
 impl Generator<'_> {
-    pub(super) fn document(&self, mut jobs: Vec<Job>, templates: &Templates) -> Result<Document> {
-        fit_needs(&mut jobs, self.settings.pipeline.limits.needs);
+    pub(super) fn document(&self, mut jobs: Vec<Job>, assembly: &Assembly) -> Result<Document> {
+        fit_needs(&mut jobs, self.settings.pipeline.limits.needs, self.has_report());
         let names: Vec<_> = jobs.iter().map(|job| job.kind.name()).collect();
-        let mut entries: Vec<_> = jobs
-            .iter()
-            .zip(&names)
-            .map(|(job, name)| (job.stage, name, self.laid_out(job, &names)))
-            .collect();
+        let mut entries = Vec::new();
+        for (job, name) in jobs.iter().zip(&names) {
+            let mut keywords = keys! {"stage": (job.stage.name())};
+            keywords.extend(self.keywords(job, assembly)?);
+            keywords.extend(self.order_keywords(job, &jobs, &names));
+            entries.push((job.stage, name, keywords));
+        }
         entries.sort_by_key(|(stage, ..)| *stage);
         let stages: BTreeSet<_> = jobs.iter().map(|job| job.stage).collect();
         let stages: Vec<_> = stages.into_iter().map(|stage| stage.name()).collect();
-        // Without a workflow rule, the child of a merge request pipeline has no jobs.
-        let mut document = keys! {"workflow": {"rules": [{"when": "always"}]}, "stages": stages};
+        let workflow = keys! {
+            // A newer commit makes a plan useless. An apply that it cancelled would be lost.
+            "auto_cancel": {"on_new_commit": if self.mode == Mode::Plan { "interruptible" } else { "none" }},
+            // Without a rule, the child of a merge request pipeline has no jobs.
+            "rules": [{"when": "always"}],
+        };
+        let mut document = keys! {"workflow": workflow, "stages": stages};
         let keywords = || entries.iter().map(|(.., keywords)| keywords);
         if keywords().any(|keywords| keywords.contains_key("extends")) {
             document.insert("variables".into(), self.variables().into());
         }
-        document.extend(templates.for_jobs(keywords())?);
+        document.extend(assembly.templates.for_jobs(keywords())?);
         let jobs_with_environment =
             keywords().filter(|keywords| keywords.contains_key("environment")).count();
         for (_, name, keywords) in entries {
@@ -48,14 +54,29 @@ impl Generator<'_> {
         Ok(Document { keys: document, jobs: jobs.len(), jobs_with_environment })
     }
 
-    fn laid_out(&self, job: &Job, names: &[String]) -> JobKeys {
-        let mut keywords = keys! {"stage": (job.stage.name())};
-        keywords.extend(self.keywords(job));
-        let Some(needs) = &job.needs else { return keywords };
+    /// `needs`, and `dependencies` where the job does not take the artifacts of all that it waits for.
+    fn order_keywords(&self, job: &Job, jobs: &[Job], names: &[String]) -> JobKeys {
         let named = |jobs: &[JobId]| jobs.iter().map(|job| names[*job].as_str()).collect::<Value>();
-        keywords.insert("needs".into(), named(&[job.takes_from.as_slice(), needs].concat()));
-        // A job takes the artifacts of all that it needs, unless this narrows them. A trigger takes none.
-        if !job.kind.is_trigger() && (job.takes_from.is_none() || !needs.is_empty()) {
+        let Some(needs) = &job.needs else {
+            // A join holds copies of results, which are out of date once a plan is retried.
+            let has_copies = self.has_report()
+                && jobs.iter().any(|job| matches!(job.kind, JobKind::Marker(Marker::Join(_))));
+            let plans = (0..jobs.len()).filter(|job| matches!(jobs[*job].kind, JobKind::Stack(..)));
+            return if has_copies {
+                keys! {"dependencies": (named(&Vec::from_iter(plans)))}
+            } else {
+                JobKeys::new()
+            };
+        };
+        // Its one need is in another pipeline.
+        if matches!(job.kind, JobKind::Stack(_, StackWork::ApplyIfApproved)) {
+            return JobKeys::new();
+        }
+        let mut keywords = keys! {"needs": (named(&[job.takes_from.as_slice(), needs].concat()))};
+        let takes_all = job.kind.is_trigger()
+            || job.takes_from.is_some() && needs.is_empty()
+            || self.has_report() && !needs.is_empty();
+        if !takes_all {
             keywords.insert("dependencies".into(), named(job.takes_from.as_slice()));
         }
         keywords

@@ -1,7 +1,7 @@
 //! The jobs of drift mode: checks, a report, and remediation.
 
 use super::Generator;
-use super::applying::GatePlace;
+use super::applying::Layout;
 use super::jobs::{Job, JobKind, JobStart, Marker, StackWork, Stage};
 use super::steps::Step;
 use crate::settings::{Approval, Remediate};
@@ -11,7 +11,7 @@ impl Generator<'_> {
         &self,
         steps: &'s [Step],
         remediate: Remediate,
-        gate: GatePlace,
+        layout: Layout,
     ) -> Vec<Job<'s>> {
         // Each check waits for the one before it in its lane.
         let lanes = self.settings.drift.concurrency;
@@ -21,7 +21,7 @@ impl Generator<'_> {
         });
         let mut jobs: Vec<_> = checks.collect();
         if remediate != Remediate::Never {
-            self.add_remediation(steps, remediate == Remediate::Manual, gate, &mut jobs);
+            self.add_remediation(steps, remediate == Remediate::Manual, layout, &mut jobs);
         }
         // A person needs the report to approve anything; otherwise it also tells what was put right.
         let stage = if remediate == Remediate::Auto { Stage::Report } else { Stage::ReportBeforeRemediation };
@@ -33,12 +33,13 @@ impl Generator<'_> {
         &self,
         steps: &'s [Step],
         needs_approval: bool,
-        gate: GatePlace,
+        layout: Layout,
         jobs: &mut Vec<Job<'s>>,
     ) {
-        let is_manual = |step: &Step| needs_approval && self.approval(step) == Approval::Each;
+        let is_manual =
+            |step: &Step| needs_approval && matches!(self.approval(step), Approval::Each | Approval::Changes);
         let last_checks = steps.len().saturating_sub(self.settings.drift.concurrency)..steps.len();
-        let has_gate = needs_approval && gate == GatePlace::Here && !steps.iter().all(is_manual);
+        let has_gate = needs_approval && layout == Layout::Whole && !steps.iter().all(is_manual);
         let (marker, barrier) = (if has_gate { Marker::Approve } else { Marker::DriftChecked }, jobs.len());
         jobs.push(Job::marker(marker, Stage::Remediate, last_checks.collect()));
         for (check, step) in steps.iter().enumerate() {
@@ -48,7 +49,7 @@ impl Generator<'_> {
                 jobs.push(Job::marker(Marker::Excluded(step), Stage::Remediate, needs));
                 continue;
             }
-            let is_unread = needs_approval && gate == GatePlace::Above && !is_manual(step);
+            let is_unread = needs_approval && layout == Layout::Part && !is_manual(step);
             jobs.push(Job {
                 start: if is_manual(step) { JobStart::Manual } else { JobStart::AfterSuccess },
                 takes_from: Some(check),

@@ -17,11 +17,17 @@ pub struct Job<'a> {
 
 pub enum JobKind<'a> {
     Stack(&'a Step, StackWork),
+    /// Triggers the pipeline that holds a stack's apply.
+    NestedApply(&'a Step),
+    /// Reports on the plans of these steps.
+    Report(&'a [Step]),
     DriftReport {
         expected: usize,
     },
     Marker(Marker<'a>),
-    /// Writes the parts of a split run, from their text.
+    /// Writes the nested pipelines of applies, with this script.
+    WriteApplies(Vec<String>),
+    /// Writes the parts of a split run, with this script.
     WriteParts(Vec<String>),
     /// Triggers the part of this number.
     Part(usize),
@@ -29,8 +35,14 @@ pub enum JobKind<'a> {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum StackWork {
-    Plan,
+    /// `gives_verdict` if a nested apply needs to know whether it is empty.
+    Plan {
+        gives_verdict: bool,
+    },
     Apply,
+    PlanAndApply,
+    /// The apply of a nested pipeline, which nobody may have clicked.
+    ApplyIfApproved,
     CheckDrift,
     /// `is_unread` if its check runs after the approval, so that nobody has seen what it finds.
     Remediate {
@@ -45,6 +57,8 @@ pub enum Marker<'a> {
     Approve,
     /// Stands in for many `needs`.
     Join(usize),
+    /// Stands in for the stacks that an `after` names.
+    After(usize),
     DriftChecked,
     /// Holds the place of a stack that may not be applied.
     Excluded(&'a Step),
@@ -54,24 +68,29 @@ pub enum Marker<'a> {
 pub enum JobStart {
     AfterSuccess,
     Manual,
+    ManualUnlessEmpty,
     Always,
 }
 
 /// In the order in which they run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
+    Prepare,
     Layer(Pass, usize),
     Drift,
     ReportBeforeRemediation,
     Remediate,
     Report,
-    Prepare,
     Part(usize),
 }
 
 impl<'a> Job<'a> {
     pub fn new(kind: JobKind<'a>, stage: Stage, needs: Vec<JobId>) -> Self {
         Self { kind, stage, start: JobStart::AfterSuccess, needs: Some(needs), takes_from: None }
+    }
+
+    pub fn for_stack(step: &'a Step, work: StackWork, needs: Vec<JobId>) -> Self {
+        Self::new(JobKind::Stack(step, work), step.stage, needs)
     }
 
     pub fn marker(marker: Marker<'a>, stage: Stage, needs: Vec<JobId>) -> Self {
@@ -89,6 +108,11 @@ impl JobKind<'_> {
     pub fn name(&self) -> String {
         match self {
             Self::Stack(step, work) => format!("{}:{}", work.action(step.pass), step.name),
+            Self::NestedApply(step) if step.pass == Pass::Second => format!("rerun:{}", step.name),
+            Self::NestedApply(step) => format!("run:{}", step.name),
+            Self::Report(_) => "report".into(),
+            Self::WriteApplies(_) => "write-applies".into(),
+            Self::Marker(Marker::After(number)) => format!("after:{number}"),
             Self::DriftReport { .. } => "drift-report".into(),
             Self::Marker(Marker::NoChanges) => "no-changes".into(),
             Self::Marker(Marker::Approve) => "approve".into(),
@@ -101,22 +125,22 @@ impl JobKind<'_> {
     }
 
     pub fn is_trigger(&self) -> bool {
-        matches!(self, Self::Part(_))
+        matches!(self, Self::Part(_) | Self::NestedApply(_))
     }
 }
 
 impl StackWork {
     /// What the job's name starts with.
-    pub fn action(self, pass: Pass) -> &'static str {
+    fn action(self, pass: Pass) -> &'static str {
         match (self, pass) {
-            (Self::Plan, Pass::First) => "plan",
-            (Self::Plan, Pass::Second) => "replan",
-            (Self::Plan, Pass::Removal) => "plan-destroy",
-            (Self::Apply, Pass::First) => "apply",
-            (Self::Apply, Pass::Second) => "reapply",
-            (Self::Apply, Pass::Removal) => "destroy",
             (Self::CheckDrift, _) => "drift",
             (Self::Remediate { .. }, _) => "remediate",
+            (Self::Plan { .. }, Pass::First) => "plan",
+            (Self::Plan { .. }, Pass::Second) => "replan",
+            (Self::Plan { .. }, Pass::Removal) => "plan-destroy",
+            (_, Pass::First) => "apply",
+            (_, Pass::Second) => "reapply",
+            (_, Pass::Removal) => "destroy",
         }
     }
 }
@@ -126,7 +150,7 @@ impl Marker<'_> {
         match self {
             Self::NoChanges => "No stack is affected.",
             Self::Approve => "Approved.",
-            Self::Join(_) => "These jobs are done.",
+            Self::Join(_) | Self::After(_) => "These jobs are done.",
             Self::DriftChecked => "Every stack is checked.",
             Self::Excluded(_) => "Terragrunt excludes this stack from applies.",
         }

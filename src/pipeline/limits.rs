@@ -8,7 +8,19 @@ use crate::settings::JobKeys;
 
 const MAX_JOBS_WITH_ENVIRONMENT: usize = 500;
 
+/// The archive that nested pipelines are read from may have 5 MB.
+pub const MAX_NESTED_BYTES: usize = 4_500_000;
+/// On GitLab.com, whose limits start here, a project's active jobs have to stay below the limit too.
+const SMALLEST_HOSTED_LIMIT: usize = 500;
+const PARENT_JOBS: usize = 3;
+
 impl Generator<'_> {
+    /// How many jobs one pipeline may have.
+    pub(super) fn room_for_jobs(&self) -> usize {
+        let limit = self.settings.pipeline.limits.jobs;
+        if limit < SMALLEST_HOSTED_LIMIT { limit } else { limit - PARENT_JOBS - 1 }
+    }
+
     pub(super) fn fits(&self, document: &Document, jobs: usize) -> bool {
         document.jobs <= jobs
             && document.jobs_with_environment <= MAX_JOBS_WITH_ENVIRONMENT

@@ -1,25 +1,33 @@
 //! Decides the jobs, checks them against GitLab's limits, then writes them as YAML.
 
 mod applying;
+pub mod briefing;
 mod document;
 mod drift;
 mod jobs;
 mod keywords;
 mod limits;
 mod needs;
+mod nested;
+mod runner;
 mod split;
 mod steps;
 mod templates;
+mod upstream;
+mod waits;
+mod warnings;
 mod yaml;
 
-use serde_json::Value;
+use applying::Layout;
+use steps::Step;
+use templates::Templates;
 
 use crate::change::Selection;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::environment::Environment;
 use crate::gitlab::Ci;
 use crate::project::Project;
-use crate::settings::Settings;
+use crate::settings::{Approval, JobKeys, Runner, Settings};
 use crate::stack::terragrunt::TerragruntAction;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -57,7 +65,7 @@ pub struct Generator<'a> {
 pub struct Pipeline {
     pub yaml: String,
     pub jobs: usize,
-    /// How many nested pipelines it took; none if it fits in one.
+    /// How many parts it was split into; none if it fits in one pipeline.
     pub parts: usize,
     pub warnings: Vec<Diagnostic>,
 }
@@ -73,15 +81,67 @@ impl Generator<'_> {
             return Err(ErrorKind::Usage.error(message).help(help));
         }
         let steps = self.steps(selection)?;
-        let templates = templates::Templates::new(self.project, self.settings)?;
-        let whole = (steps.len() <= self.settings.pipeline.limits.jobs)
-            .then(|| self.jobs(&steps, applying::GatePlace::Here));
-        let whole = whole.map(|jobs| self.document(jobs, &templates)).transpose()?;
-        let (document, jobs, parts) =
-            match whole.filter(|whole| self.fits(whole, self.settings.pipeline.limits.jobs)) {
-                Some(whole) => (Value::Object(whole.keys), whole.jobs, 0),
-                None => self.split(&steps, &templates)?,
-            };
-        Ok(Pipeline { yaml: yaml::render(&document)?, jobs, parts, warnings: templates.warnings })
+        let assembly = Assembly { steps: &steps, templates: Templates::new(self)? };
+        let mut warnings = self.warnings(&steps);
+        let goes_by_changes =
+            |step: &Step| self.mode == Mode::Apply && self.approval(step) == Approval::Changes;
+        let nested =
+            steps.iter().any(goes_by_changes).then(|| self.with_nested_applies(&assembly)).transpose()?;
+        let draft = match nested {
+            Some(Ok(draft)) => draft,
+            Some(Err(obstacle)) => {
+                warnings.push(
+                    Diagnostic::warning(format!("`approval: changes` falls back to `each`: {obstacle}"))
+                        .help("click every apply of this run, also those whose plan is empty"),
+                );
+                self.whole_or_split(&assembly)?
+            }
+            None => self.whole_or_split(&assembly)?,
+        };
+        warnings.extend(assembly.templates.warnings);
+        Ok(Pipeline {
+            yaml: yaml::render(&draft.keys.into())?,
+            jobs: draft.jobs,
+            parts: draft.parts,
+            warnings,
+        })
     }
+
+    fn whole_or_split(&self, assembly: &Assembly) -> Result<Draft> {
+        let room = self.room_for_jobs();
+        if assembly.steps.len() <= room {
+            let whole = self.document(self.jobs(assembly.steps, Layout::Whole, Vec::new()), assembly)?;
+            if self.fits(&whole, room) || assembly.steps.is_empty() {
+                return Ok(Draft { keys: whole.keys, jobs: whole.jobs, parts: 0 });
+            }
+        }
+        self.split(assembly)
+    }
+
+    /// Whether the plans leave results, for one another and for the job `report`.
+    fn has_report(&self) -> bool {
+        self.mode == Mode::Plan && self.settings.pipeline.runner == Runner::Tgpipe
+    }
+}
+
+/// What all pipelines of one run are made from.
+struct Assembly<'a> {
+    steps: &'a [Step],
+    templates: Templates<'a>,
+}
+
+/// The outermost pipeline of a run.
+struct Draft {
+    keys: JobKeys,
+    /// Those of nested pipelines too.
+    jobs: usize,
+    parts: usize,
+}
+
+fn packed_json(value: &impl serde::Serialize) -> Result<String> {
+    briefing::pack_json(value).map_err(cannot_pack)
+}
+
+fn cannot_pack(error: std::io::Error) -> Diagnostic {
+    ErrorKind::Pipeline.error(format!("cannot compress the pipeline: {error}"))
 }

@@ -5,15 +5,17 @@ use rustc_hash::FxHashMap;
 use super::jobs::{Job, JobId, Marker};
 use crate::project::graph::reachable;
 
-/// Drops the needs that others imply, then gathers the rest behind join jobs.
-pub fn fit_needs(jobs: &mut Vec<Job>, limit: usize) {
+/// Drops the needs that others imply, unless they bring files, then gathers the rest behind join jobs.
+pub fn fit_needs(jobs: &mut Vec<Job>, limit: usize, needs_bring_files: bool) {
     let mut joins = FxHashMap::<Vec<JobId>, JobId>::default();
     // Many jobs have the same long list, and each walk can visit every job.
     let mut reduced = FxHashMap::<Vec<JobId>, Vec<JobId>>::default();
     for index in 0..jobs.len() {
         let room = limit - usize::from(jobs[index].takes_from.is_some());
-        let Some(needs) = jobs[index].needs.clone().filter(|needs| needs.len() > room) else { continue };
-        let mut needs = reduced.entry(needs).or_insert_with_key(|needs| not_implied(needs, jobs)).clone();
+        let Some(mut needs) = jobs[index].needs.clone().filter(|needs| needs.len() > room) else { continue };
+        if !needs_bring_files {
+            needs = reduced.entry(needs).or_insert_with_key(|needs| not_implied(needs, jobs)).clone();
+        }
         while needs.len() > room {
             let mut join = |group: &[JobId]| match group {
                 [only] => *only,

@@ -3,62 +3,57 @@
 //! Steps are listed upstream first, so any cut keeps every order. GitLab takes a child's configuration
 //! only from an artifact of its direct parent, so the parts travel inside a job that writes them out.
 
-use std::io::Write;
-
-use base64::prelude::{BASE64_STANDARD, Engine};
-use flate2::Compression;
-use flate2::write::GzEncoder;
-use serde_json::Value;
-
-use super::applying::GatePlace;
+use super::applying::Layout;
+use super::briefing::{NestedFiles, PARTS_DIRECTORY, Task, pack};
 use super::document::Document;
 use super::jobs::{Job, JobKind, JobStart, Marker, Stage};
 use super::steps::Step;
-use super::templates::Templates;
-use super::{Generator, Mode, yaml};
+use super::{Assembly, Draft, Generator, Mode, cannot_pack, packed_json, yaml};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::settings::{Approval, Remediate};
+use crate::settings::{Approval, Remediate, Runner};
 
-pub const PARTS_DIRECTORY: &str = ".tgpipe/parts";
+pub fn file_name(number: usize) -> String {
+    format!("part-{number}.yml")
+}
 
 impl Generator<'_> {
-    /// The outer pipeline, the number of jobs in all, and the number of parts.
-    pub(super) fn split(&self, steps: &[Step], templates: &Templates) -> Result<(Value, usize, usize)> {
+    pub(super) fn split(&self, assembly: &Assembly) -> Result<Draft> {
         let mut parts = Vec::new();
         let waits_for_a_person =
             self.mode == Mode::Drift && self.settings.drift.remediate == Remediate::Manual;
         if waits_for_a_person {
             // No check may wait behind an approval, so all are made first, and again after it.
-            parts = self
-                .cut(steps, templates, |steps| self.drift_jobs(steps, Remediate::Never, GatePlace::Above))?;
+            parts = self.cut(assembly, |steps| self.drift_jobs(steps, Remediate::Never, Layout::Part))?;
         }
         let is_gated = |step: &Step| self.mode == Mode::Apply && self.approval(step) == Approval::Once;
-        let gate_before = (waits_for_a_person || steps.iter().any(is_gated)).then_some(parts.len());
-        parts.extend(self.cut(steps, templates, |steps| self.jobs(steps, GatePlace::Above))?);
-        let outer = self.document(self.outer_jobs(&parts, gate_before)?, templates)?;
-        if !self.fits(&outer, self.settings.pipeline.limits.jobs) {
+        let gate_before = (waits_for_a_person || assembly.steps.iter().any(is_gated)).then_some(parts.len());
+        parts.extend(self.cut(assembly, |steps| self.jobs(steps, Layout::Part, Vec::new()))?);
+        let outer = self.document(self.outer_jobs(&parts, gate_before)?, assembly)?;
+        if !self.fits(&outer, self.room_for_jobs()) {
             return Err(too_large(&format!(
                 "the selection needs {} nested pipelines, which is more than one can start",
                 parts.len()
             )));
         }
         let jobs = outer.jobs + parts.iter().map(|part| part.jobs).sum::<usize>();
-        Ok((outer.keys.into(), jobs, parts.len()))
+        Ok(Draft { keys: outer.keys, jobs, parts: parts.len() })
     }
 
     fn cut<'s>(
         &self,
-        mut steps: &'s [Step],
-        templates: &Templates,
+        assembly: &Assembly<'s>,
         jobs_of: impl Fn(&'s [Step]) -> Vec<Job<'s>>,
     ) -> Result<Vec<Document>> {
         // GitLab also limits a project's active jobs, and the outer pipelines count towards that.
         let limit = self.settings.pipeline.limits.jobs;
-        let room = limit - limit / 10;
-        let (mut parts, mut guess) = (Vec::new(), if self.mode == Mode::Plan { room } else { room / 2 });
+        let (room, mut steps) = (limit - limit / 10, assembly.steps);
+        let (mut parts, mut guess) = (
+            Vec::new(),
+            if self.mode == Mode::Plan { room - usize::from(self.has_report()) } else { room / 2 },
+        );
         while !steps.is_empty() {
             let count = guess.clamp(1, steps.len());
-            let part = self.document(jobs_of(&steps[..count]), templates)?;
+            let part = self.document(jobs_of(&steps[..count]), assembly)?;
             if self.fits(&part, room) {
                 parts.push(part);
                 steps = &steps[count..];
@@ -75,8 +70,7 @@ impl Generator<'_> {
     }
 
     fn outer_jobs(&self, parts: &[Document], gate_before: Option<usize>) -> Result<Vec<Job<'static>>> {
-        let packed = parts.iter().map(|part| pack(&yaml::render(&part.keys.clone().into())?));
-        let write = JobKind::WriteParts(packed.collect::<Result<_>>()?);
+        let write = JobKind::WriteParts(self.writing_script(parts)?);
         let goes_on_after_failure =
             self.mode == Mode::Drift || self.mode == Mode::Plan && !self.settings.pipeline.ordered_plans;
         let mut jobs = vec![Job::new(write, Stage::Prepare, Vec::new())];
@@ -94,28 +88,24 @@ impl Generator<'_> {
         }
         Ok(jobs)
     }
-}
 
-pub fn part_file(number: usize) -> String {
-    format!("{PARTS_DIRECTORY}/part-{number}.yml")
-}
-
-pub fn unpacking_script(packed_parts: &[String]) -> Vec<String> {
-    let unpack =
-        |(packed, number)| format!("base64 -d <<'END' | gzip -d >{}\n{packed}END\n", part_file(number));
-    [format!("mkdir -p {PARTS_DIRECTORY}")]
-        .into_iter()
-        .chain(packed_parts.iter().zip(1..).map(unpack))
-        .collect()
-}
-
-/// Compressed, because the outer pipeline has the same limit on its size.
-fn pack(text: &str) -> Result<String> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
-    let packed = encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish());
-    let packed = packed
-        .map_err(|error| ErrorKind::Pipeline.error(format!("cannot compress the pipeline: {error}")))?;
-    Ok(packed.chunks(57).map(|line| BASE64_STANDARD.encode(line) + "\n").collect())
+    fn writing_script(&self, parts: &[Document]) -> Result<Vec<String>> {
+        let file = |(part, number): (&Document, _)| {
+            Ok((file_name(number), yaml::render(&part.keys.clone().into())?))
+        };
+        let files: Vec<_> = parts.iter().zip(1..).map(file).collect::<Result<_>>()?;
+        if self.settings.pipeline.runner == Runner::Tgpipe {
+            return Ok(vec![
+                Task::WritePipelines.command_reading(&packed_json(&NestedFiles::from_iter(files))?),
+            ]);
+        }
+        let mut script = vec![format!("mkdir -p {PARTS_DIRECTORY}")];
+        for (name, text) in files {
+            let packed = pack(text.as_bytes()).map_err(cannot_pack)?;
+            script.push(format!("base64 -d <<'END' | gzip -d >{PARTS_DIRECTORY}/{name}\n{packed}END\n"));
+        }
+        Ok(script)
+    }
 }
 
 fn too_large(what: &str) -> Diagnostic {

@@ -1,7 +1,12 @@
 //! What runs and in which order, before any of it is a GitLab job.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
+use super::briefing::ReportedStack;
+use super::jobs::Stage;
+use super::upstream::UpstreamFinder;
+use super::waits::keep_waits;
 use super::{Generator, Mode};
 use crate::change::Selection;
 use crate::diagnostic::{ErrorKind, Result};
@@ -24,10 +29,16 @@ pub struct Step {
     /// Its place in the list. A step waits only for earlier ones.
     pub number: usize,
     pub pass: Pass,
-    pub layer: usize,
+    pub stage: Stage,
+    /// `None` for a removed stack.
+    pub id: Option<StackId>,
     pub stack: RepoPath,
     pub name: String,
     pub after: Vec<usize>,
+    /// The groups of steps that `after` in the settings makes it wait for, each with its number.
+    pub waits: Vec<(usize, Rc<[usize]>)>,
+    /// What the job `report` is told of it, if there is one.
+    pub reported: Option<ReportedStack>,
     pub preparation: Preparation,
     /// The commit to run from, if not the pipeline's.
     pub commit: Option<Commit>,
@@ -65,21 +76,51 @@ impl Generator<'_> {
         if self.mode != Mode::Drift {
             schedule.removals()?;
         }
-        Ok(schedule.steps)
+        let mut steps = schedule.steps;
+        if self.has_report() {
+            let finder = UpstreamFinder::new(self.project, selection);
+            for step in &mut steps {
+                step.reported = Some(ReportedStack {
+                    path: step.stack.to_string(),
+                    name: step.name.clone(),
+                    is_removal: step.pass == Pass::Removal,
+                    reason: step.id.map_or("is removed".into(), |id| {
+                        self.reason(selection, id, &schedule.shared_parent)
+                    }),
+                    upstream: step.id.map(|id| finder.uses_of(id)).unwrap_or_default(),
+                });
+            }
+        }
+        Ok(if self.mode == Mode::Apply { keep_waits(steps, selection, self.settings) } else { steps })
+    }
+
+    fn reason(&self, selection: &Selection, stack: StackId, shared_parent: &RepoPath) -> String {
+        let show = |path: &RepoPath| format!("`{}`", path.shortened(shared_parent).replace('`', "'"));
+        match selection.reasons(stack) {
+            [] => String::new(),
+            [only] => only.describe(self.project, &show),
+            [first, more @ ..] => format!("{}, and {} more", first.describe(self.project, &show), more.len()),
+        }
     }
 }
 
 impl Schedule<'_> {
     fn push(&mut self, pass: Pass, stack: &RepoPath, mut after: Vec<usize>) -> &mut Step {
         sort_unique(&mut after);
-        let same_pass = after.iter().map(|before| &self.steps[*before]).filter(|before| before.pass == pass);
-        let layer = same_pass.map(|before| before.layer + 1).max().unwrap_or(0);
+        let next_layer = |before: &usize| match self.steps[*before].stage {
+            Stage::Layer(earlier, layer) if earlier == pass => layer + 1,
+            _ => 0,
+        };
+        let stage = Stage::Layer(pass, after.iter().map(next_layer).max().unwrap_or(0));
         let (number, name) = (self.steps.len(), stack_name(stack, &self.shared_parent));
         let stack = stack.clone();
         self.steps.push(Step {
             number,
             pass,
-            layer,
+            stage,
+            id: None,
+            waits: Vec::new(),
+            reported: None,
             stack,
             name,
             after,
@@ -94,7 +135,7 @@ impl Schedule<'_> {
     fn push_current(&mut self, pass: Pass, stack: StackId, after: Vec<usize>) -> &mut Step {
         let project = self.generator.project;
         let step = self.push(pass, project.path(stack), after);
-        step.preparation = project.preparation(stack);
+        (step.id, step.preparation) = (Some(stack), project.preparation(stack));
         step
     }
 
@@ -111,7 +152,8 @@ impl Schedule<'_> {
         for &stack in ordered.iter().filter(|stack| in_first(**stack)) {
             let after = before_first[stack].iter().filter_map(|upstream| self.first[*upstream]).collect();
             let step = self.push_current(Pass::First, stack, after);
-            (step.layer, step.is_final) = (selection.layers[stack], wave(stack).is_none());
+            step.stage = Stage::Layer(Pass::First, selection.layers[stack]);
+            step.is_final = wave(stack).is_none();
             step.may_apply = selection.may_apply[stack];
             self.first[stack] = Some(step.number);
         }

@@ -1,9 +1,9 @@
 //! What the types allow and tgpipe does not.
 
-use std::fmt::Display;
+use serde_json::Value;
 
-use super::yaml::Route;
-use super::{JobKeys, Settings};
+use super::yaml::{REFERENCE, Route};
+use super::{Approval, KeywordBlock, Runner, Settings};
 use crate::diagnostic::{Diagnostic, ErrorKind};
 
 /// Job keys that hold the order, the gate or the saved plan.
@@ -24,40 +24,95 @@ const RESERVED_JOB_KEYS: [&str; 11] = [
 impl Settings {
     /// The first fault.
     pub(super) fn fault(&self) -> Option<Diagnostic> {
+        let in_keywords = || self.keyword_blocks().find_map(|block| self.fault_in_keywords(&block));
+        self.too_small().or_else(|| self.beyond_the_runner()).or_else(in_keywords)
+    }
+
+    fn too_small(&self) -> Option<Diagnostic> {
         let limits = self.pipeline.limits;
         let minimums: [(Route, _, _); 3] = [
             (&[&"pipeline", &"limits", &"needs"], limits.needs, 2),
             (&[&"pipeline", &"limits", &"jobs"], limits.jobs, 1),
             (&[&"drift", &"concurrency"], self.drift.concurrency, 1),
         ];
-        if let Some((route, _, least)) = minimums.into_iter().find(|(_, value, least)| value < least) {
-            let error = ErrorKind::Settings.error(format!("`{}` is too small", route.last()?));
-            return Some(error.at(self.place(route)).help(format!("use {least} or more")));
-        }
-        let mut rules = self.stacks.iter().enumerate();
-        self.fault_in_job(&self.pipeline.job, &[&"pipeline", &"job"]).or_else(|| {
-            rules.find_map(|(index, rule)| self.fault_in_job(&rule.job, &[&"stacks", &index, &"job"]))
-        })
+        let (route, _, least) = minimums.into_iter().find(|(_, value, least)| value < least)?;
+        let error = ErrorKind::Settings.error(format!("`{}` is too small", route.last()?));
+        Some(error.at(self.place(route)).help(format!("use {least} or more")))
     }
 
-    fn fault_in_job(&self, job: &JobKeys, route: Route) -> Option<Diagnostic> {
-        job.iter().find_map(|(key, value)| {
-            let mut variables = value.as_object().into_iter().flatten().map(|(name, _)| name);
-            let (variable, reason) = match key.as_str() {
-                "environment" if self.pipeline.environments => (None, "`pipeline.environments` sets it"),
-                "variables" => {
-                    (Some(variables.find(|name| name.starts_with("STACK_"))?), "tgpipe sets it for each job")
-                }
-                key if RESERVED_JOB_KEYS.contains(&key) => {
-                    (None, "it would change the order or the approval gate")
-                }
-                _ => return None,
-            };
-            let mut route = [route, &[key]].concat();
-            route.extend(variable.map(|name| name as &dyn Display));
-            let error =
-                ErrorKind::Settings.error(format!("a `job` may not set `{}`", variable.unwrap_or(key)));
-            Some(error.at(self.place(&route)).help(format!("remove it: {reason}")))
+    /// A setting that the chosen runner cannot honour.
+    fn beyond_the_runner(&self) -> Option<Diagnostic> {
+        let pipeline = &self.pipeline;
+        if pipeline.runner == Runner::Tgpipe {
+            let error = ErrorKind::Settings
+                .error("`include` replaces the shell jobs, and `runner: tgpipe` has none")
+                .help("move files that only add hidden jobs to `pipeline.helpers`, or use `runner: shell`");
+            return (!pipeline.include.is_empty()).then(|| error.at(self.place(&[&"pipeline", &"include"])));
+        }
+        let refuse = |is_set: bool, what: &str, route: Route| {
+            is_set.then(|| {
+                ErrorKind::Settings
+                    .error(format!("`{what}` needs `pipeline.runner: tgpipe`"))
+                    .at(self.place(route))
+                    .help("set that, and give the jobs an image that has tgpipe: shell jobs cannot do this")
+            })
+        };
+        let in_entries = || {
+            self.stacks.iter().enumerate().find_map(|(entry, rule)| {
+                let by_changes = rule.approval == Some(Approval::Changes);
+                refuse(by_changes, "approval: changes", &[&"stacks", &entry, &"approval"]).or_else(|| {
+                    refuse(
+                        !rule.allow_destroy.is_empty(),
+                        "allow_destroy",
+                        &[&"stacks", &entry, &"allow_destroy"],
+                    )
+                })
+            })
+        };
+        refuse(pipeline.approval == Approval::Changes, "approval: changes", &[&"pipeline", &"approval"])
+            .or_else(|| refuse(!pipeline.checks.is_empty(), "checks", &[&"pipeline", &"checks"]))
+            .or_else(in_entries)
+    }
+
+    fn fault_in_keywords(&self, block: &KeywordBlock) -> Option<Diagnostic> {
+        let refuse = |route: &[&str], what: &str, help: &str| {
+            let error = ErrorKind::Settings.error(format!("`{}` may not {what}", block.name));
+            Some(error.at(self.place_in(block, route)).help(help))
+        };
+        let forbid = |route: &[&str], reason: &str| {
+            refuse(route, &format!("set `{}`", route.last()?), &format!("remove it: {reason}"))
+        };
+        let is_plain_map = |value: &Value| value.is_object() && value.get(REFERENCE).is_none();
+        block.keys.iter().find_map(|(key, value)| match key.as_str() {
+            "environment" if self.pipeline.environments => forbid(&[key], "`pipeline.environments` sets it"),
+            "script" | "run" if self.pipeline.runner == Runner::Tgpipe => forbid(
+                &[key],
+                "it would replace the runner's work; use `before_script`, `after_script` or `pipeline.checks`",
+            ),
+            "variables" | "artifacts" if !is_plain_map(value) => refuse(
+                &[key],
+                &format!("have `{key}` that are not a map"),
+                "write its entries out, since tgpipe adds its own; `extends` can bring shared variables",
+            ),
+            "artifacts" if value["paths"].is_object() => {
+                refuse(&[key, "paths"], "have `paths` that are not a list", "tgpipe adds its own to that list")
+            }
+            "artifacts" if value.get("public").is_some() && self.pipeline.include.is_empty() => {
+                forbid(&[key, "public"], "tgpipe sets `access`, and GitLab refuses the two together")
+            }
+            "variables" => value.as_object()?.iter().find_map(|(name, value)| match value {
+                _ if name.starts_with("STACK_") => forbid(&[key, name], "tgpipe sets it for each job"),
+                Value::Null | Value::Array(_) => refuse(
+                    &[key, name],
+                    &format!("give the variable `{name}` something other than text"),
+                    "GitLab refuses that: put the value in quotes, and write \"\" for an empty one",
+                ),
+                _ => None,
+            }),
+            key if RESERVED_JOB_KEYS.contains(&key) => {
+                forbid(&[key], "it would change the order or the approval gate")
+            }
+            _ => None,
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 mod faults;
+mod keywords;
 mod moved;
 mod patterns;
 mod pipeline;
@@ -12,6 +13,7 @@ pub mod yaml;
 use std::collections::BTreeMap;
 
 pub use changes::*;
+pub use keywords::*;
 use moved::{Move, MovesByOrigin};
 pub use patterns::{Globs, Pattern};
 pub use pipeline::*;
@@ -25,9 +27,6 @@ use crate::diagnostic::{Result, Span};
 use crate::path::RepoPath;
 
 pub const FILE_NAME: &str = ".tgpipe.yml";
-
-/// GitLab job keywords, as the user wrote them.
-pub type JobKeys = serde_json::Map<String, serde_json::Value>;
 
 /// Settings for tgpipe. Paths and globs are relative to this file.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -53,7 +52,7 @@ pub struct Settings {
     pub stacks: Vec<StackRule>,
     #[serde(deserialize_with = "or_default")]
     pub lint: Lint,
-    /// When present, even empty, plan jobs run `tgpipe review`.
+    /// When present, even empty, a plan that destroys or replaces what is not listed fails.
     #[serde(deserialize_with = "present")]
     pub review: Option<Review>,
     #[serde(deserialize_with = "or_default")]
@@ -123,11 +122,13 @@ pub struct Drift {
     #[schemars(range(min = 1))]
     pub concurrency: usize,
     pub remediate: Remediate,
+    /// Whether drift fails the pipeline. Otherwise only the report's job shows it.
+    pub fail: bool,
 }
 
 impl Default for Drift {
     fn default() -> Self {
-        Self { ignore: Vec::new(), concurrency: 8, remediate: Remediate::default() }
+        Self { ignore: Vec::new(), concurrency: 8, remediate: Remediate::default(), fail: false }
     }
 }
 
@@ -160,6 +161,7 @@ impl Settings {
         let source = YamlFile::new(file, text);
         let mut settings = Self { directory: directory.clone(), ..source.parse()? };
         settings.source = source;
+        settings.restore_keywords();
         settings.fault().map_or(Ok(settings), Err)
     }
 

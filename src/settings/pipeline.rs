@@ -8,17 +8,32 @@ use super::{JobKeys, or_default};
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PipelineSettings {
+    pub runner: Runner,
     /// GitLab `include` entries that define your own `.terragrunt-*` jobs, instead of the embedded ones.
     #[serde(deserialize_with = "or_default")]
     pub include: Vec<serde_json::Value>,
+    /// GitLab `include` entries with hidden jobs for your keywords to extend or refer to.
+    #[serde(deserialize_with = "or_default")]
+    pub helpers: Vec<serde_json::Value>,
     /// Keywords merged into every job.
     #[serde(deserialize_with = "or_default")]
     pub job: JobKeys,
+    /// Keywords, after `job`, for the jobs that only read.
+    #[serde(deserialize_with = "or_default")]
+    pub plan: JobKeys,
+    /// Keywords, after `job`, for the jobs that write.
+    #[serde(deserialize_with = "or_default")]
+    pub apply: JobKeys,
+    /// Shell lines that judge each plan, from the repository's root. `TGPIPE_PLAN_JSON` names its JSON.
+    #[serde(deserialize_with = "or_default")]
+    pub checks: Vec<String>,
     pub approval: Approval,
     /// Whether plan mode plans a stack after its upstream stacks, or all at once.
     pub ordered_plans: bool,
     /// Records one GitLab deployment per stack, and selects each stack against its own.
     pub environments: bool,
+    /// Whether plan mode's jobs name their environment. A protected one refuses those who may not deploy.
+    pub plan_environments: bool,
     #[serde(deserialize_with = "or_default")]
     pub limits: Limits,
 }
@@ -26,11 +41,17 @@ pub struct PipelineSettings {
 impl Default for PipelineSettings {
     fn default() -> Self {
         Self {
+            runner: Runner::default(),
             include: Vec::new(),
+            helpers: Vec::new(),
             job: JobKeys::new(),
+            plan: JobKeys::new(),
+            apply: JobKeys::new(),
+            checks: Vec::new(),
             approval: Approval::default(),
             ordered_plans: true,
             environments: false,
+            plan_environments: true,
             limits: Limits::default(),
         }
     }
@@ -38,7 +59,19 @@ impl Default for PipelineSettings {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+pub enum Runner {
+    /// Each job runs `tgpipe job`.
+    Tgpipe,
+    /// Each job runs a shell script, and needs no tgpipe.
+    #[default]
+    Shell,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum Approval {
+    /// An apply is manual unless its plan is empty.
+    Changes,
     /// Every apply is manual.
     #[default]
     Each,

@@ -1,11 +1,9 @@
 //! The `stacks` entries: settings for some stacks only.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Approval, Globs, JobKeys, Settings, or_default};
+use super::{Approval, Globs, JobKeys, Review, Settings, or_default};
 use crate::path::RepoPath;
 
 #[derive(Deserialize, JsonSchema)]
@@ -25,22 +23,28 @@ pub struct StackRule {
     /// Keywords merged into these stacks' jobs.
     #[serde(default, deserialize_with = "or_default")]
     pub job: JobKeys,
+    /// Keywords, after `job`, for their jobs that only read.
+    #[serde(default, deserialize_with = "or_default")]
+    pub plan: JobKeys,
+    /// Keywords, after `job`, for their jobs that write.
+    #[serde(default, deserialize_with = "or_default")]
+    pub apply: JobKeys,
+    /// The `deployment_tier` of their environments, which GitLab otherwise guesses from the name.
+    pub tier: Option<Tier>,
+    /// Adds to `review.allow_destroy` for these stacks.
+    #[serde(default, deserialize_with = "or_default")]
+    pub allow_destroy: Vec<String>,
 }
 
-/// The `variables` that the settings give one stack's jobs.
-#[derive(Default, PartialEq)]
-pub struct JobVariables {
-    /// For the jobs that only read.
-    pub plan: BTreeMap<String, JobVariable>,
-    /// For the jobs that write.
-    pub apply: BTreeMap<String, JobVariable>,
-}
-
-#[derive(Clone, PartialEq)]
-pub struct JobVariable {
-    pub text: String,
-    /// Whether GitLab replaces each `$NAME` in it.
-    pub expands: bool,
+/// GitLab's deployment tiers.
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    Production,
+    Staging,
+    Testing,
+    Development,
+    Other,
 }
 
 impl Settings {
@@ -54,18 +58,16 @@ impl Settings {
         self.rules_for(stack).any(|rule| rule.watch.is_some())
     }
 
-    pub fn job_variables(&self, stack: &RepoPath) -> JobVariables {
-        let jobs = [&self.pipeline.job].into_iter().chain(self.rules_for(stack).map(|rule| &rule.job));
-        let written = jobs.filter_map(|job| job.get("variables")?.as_object()).flatten();
-        let variables = written.map(|(name, entry)| {
-            let value = entry.get("value").unwrap_or(entry);
-            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            (
-                name.clone(),
-                JobVariable { text, expands: entry.get("expand").is_none_or(|flag| *flag != false) },
-            )
-        });
-        let plan: BTreeMap<_, _> = variables.collect();
-        JobVariables { apply: plan.clone(), plan }
+    pub fn approval_for(&self, stack: &RepoPath) -> Approval {
+        self.rules_for(stack).filter_map(|rule| rule.approval).last().unwrap_or(self.pipeline.approval)
+    }
+
+    /// The review gate for one stack, if there is a gate.
+    pub fn review_for(&self, stack: &RepoPath) -> Option<Review> {
+        let mut review = self.review.clone()?;
+        review
+            .allow_destroy
+            .extend(self.rules_for(stack).flat_map(|rule| rule.allow_destroy.iter().cloned()));
+        Some(review)
     }
 }

@@ -5,11 +5,15 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
-use serde_saphyr::granit_parser::{Event, Parser};
+use serde_json::{Map, Value, json};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 use serde_saphyr::{Error, UserMessageFormatter};
 
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span, nearest};
 use crate::path::RepoPath;
+
+/// The one key of a map that stands for a list with GitLab's tag of that name.
+pub const REFERENCE: &str = "!reference";
 
 /// The keys and list indexes that lead from the top of a file to one of its parts.
 pub type Route<'a> = &'a [&'a dyn Display];
@@ -43,6 +47,13 @@ impl YamlFile {
         let route: Vec<_> = route.iter().map(ToString::to_string).collect();
         let nearest = (1..=route.len()).rev().find_map(|length| places.get(&route[..length]));
         nearest.cloned().unwrap_or_else(|| Span::start_of(&self.path))
+    }
+
+    /// The file with each scalar as the text that was typed, and each [`REFERENCE`] kept.
+    /// Call it only after [`Self::parse`], whose limits bound the depth and what aliases expand to.
+    pub fn as_written(&self) -> Value {
+        let mut events = Parser::new_from_str(&self.text).map_while(Result::ok).map(|(event, _)| event);
+        next_node(&mut events, &mut FxHashMap::default()).unwrap_or_default()
     }
 
     fn find_places(&self) -> FxHashMap<Vec<String>, Span> {
@@ -80,6 +91,50 @@ impl YamlFile {
         }
         places
     }
+}
+
+/// `None` at the end of a map, a list or the file.
+fn next_node<'t>(
+    events: &mut impl Iterator<Item = Event<'t>>,
+    anchors: &mut FxHashMap<usize, Value>,
+) -> Option<Value> {
+    let (node, anchor) = loop {
+        break match events.next()? {
+            Event::Scalar { value, style, anchor_id, .. } => {
+                let is_null = matches!(style, ScalarStyle::Plain { .. })
+                    && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
+                (if is_null { Value::Null } else { value.into() }, anchor_id)
+            }
+            Event::Alias { anchor_id, .. } => {
+                return Some(anchors.get(&anchor_id).cloned().unwrap_or_default());
+            }
+            Event::SequenceStart { anchor_id, tag, .. } => {
+                let items: Value = std::iter::from_fn(|| next_node(events, anchors)).collect();
+                let is_reference = tag.is_some_and(|tag| tag.original() == REFERENCE);
+                (if is_reference { json!({REFERENCE: items}) } else { items }, anchor_id)
+            }
+            Event::MappingStart { anchor_id, .. } => {
+                let mut map = Map::new();
+                while let Some(key) = next_node(events, anchors) {
+                    match (key.as_str().unwrap_or_default(), next_node(events, anchors)?) {
+                        ("<<", merged) => {
+                            let maps = merged.as_array().map_or(std::slice::from_ref(&merged), Vec::as_slice);
+                            for (key, value) in maps.iter().filter_map(Value::as_object).flatten() {
+                                map.entry(key).or_insert_with(|| value.clone());
+                            }
+                        }
+                        (key, value) => _ = map.insert(key.to_owned(), value),
+                    }
+                }
+                (map.into(), anchor_id)
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => return None,
+            _ => continue,
+        };
+    };
+    // 0 stands for no anchor.
+    anchors.extend((anchor != 0).then(|| (anchor, node.clone())));
+    Some(node)
 }
 
 /// YAML forbids tabs as indentation, but a file indented with tabs alone has only one meaning.

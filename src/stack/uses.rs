@@ -1,7 +1,7 @@
-//! The outputs of other stacks that a file is sure to ask for, whatever its values are.
+//! The outputs of other stacks that a file may ask for, and those that it is sure to, whatever its values are.
 
 use crate::diagnostic::{Position, Span};
-use crate::hcl::syntax::{Accessor, Block, Body, Expression, File, Form, Operator, Part};
+use crate::hcl::syntax::{Accessor, Block, Body, Expression, File, Form, HOLE, Operator, Part};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Through {
@@ -17,6 +17,63 @@ pub struct Use {
     pub at: Span,
     /// The top-level block or attribute that it stands in.
     pub within: Span,
+}
+
+/// The outputs that one file uses, by the label of the block that fetches them.
+#[derive(Default)]
+pub struct OutputUses {
+    /// A label and an output. `None` stands for any.
+    possible: Vec<(Option<String>, Option<String>)>,
+    certain: Vec<Use>,
+}
+
+impl OutputUses {
+    pub fn of(file: &File, through: Through) -> Self {
+        let known =
+            |step: Option<&Accessor>| step?.name().filter(|name| !name.contains(HOLE)).map(str::to_owned);
+        let possible = file.body.references().into_iter().filter_map(|reference| {
+            let steps = match (through, reference.root) {
+                (Through::Dependency, "dependency") => reference.steps,
+                // As in `include.root.dependency`, where the label is another file's.
+                (Through::Dependency, _)
+                    if reference.steps.iter().any(|step| step.name() == Some("dependency")) =>
+                {
+                    &[]
+                }
+                (Through::State, "data") if reference.name_at(0) == Some("terraform_remote_state") => {
+                    &reference.steps[1..]
+                }
+                _ => return None,
+            };
+            // An instance's key may stand between the label and `outputs`.
+            let outputs = steps.iter().take(3).skip(1).position(|step| step.name() == Some("outputs"));
+            Some((known(steps.first()), outputs.and_then(|place| known(steps.get(place + 2)))))
+        });
+        Self { possible: possible.collect(), certain: certain_uses(file, through) }
+    }
+
+    /// For a file that cannot be read.
+    pub fn unknown() -> Self {
+        Self { possible: vec![(None, None)], certain: Vec::new() }
+    }
+
+    pub fn may_use_any(&self, label: &str) -> bool {
+        self.under(label).any(|output| output.is_none())
+    }
+
+    pub fn possible(&self, label: &str) -> impl Iterator<Item = &str> {
+        self.under(label).flatten()
+    }
+
+    pub fn certain(&self, label: &str) -> impl Iterator<Item = &str> {
+        let uses = self.certain.iter().filter(move |used| used.label == label && !used.output.contains(HOLE));
+        uses.map(|used| used.output.as_str())
+    }
+
+    fn under(&self, label: &str) -> impl Iterator<Item = Option<&str>> {
+        let uses = self.possible.iter().filter(move |(own, _)| own.as_deref().is_none_or(|own| own == label));
+        uses.map(|(_, output)| output.as_deref())
+    }
 }
 
 pub fn certain_uses(file: &File, through: Through) -> Vec<Use> {

@@ -1,9 +1,10 @@
 //! Drift: what a plan of the checked-out code would change, less the differences that are expected.
 
-pub mod gate;
+mod gate;
 mod ignore;
-pub mod message;
+mod message;
 pub mod report;
-pub mod results;
+mod results;
+pub mod steps;
 
-pub use ignore::Assessment;
+use ignore::Assessment;

@@ -1,8 +1,31 @@
 //! The "nothing is destroyed by accident" gate.
 
 use super::{Plan, PlannedChange};
-use crate::diagnostic::{Diagnostic, counted};
+use crate::diagnostic::{Diagnostic, Result, counted};
+use crate::job::JobLog;
 use crate::settings::Review;
+
+pub const OVERRIDE_VARIABLE: &str = "TGPIPE_ALLOW_DESTROY";
+
+/// Fails unless the plan may be applied. `excuse` names what overrides the gate, if anything does.
+pub fn enforce(plan: &Plan, review: &Review, excuse: Option<&str>, log: &dyn JobLog) -> Result<()> {
+    log.diagnose(&warnings(plan, review));
+    let forbidden = forbidden(plan, review);
+    if forbidden.is_empty() {
+        if plan.destructive().next().is_some() {
+            log.print("\n`review.allow_destroy` allows every destroy and replacement.\n");
+        }
+        return Ok(());
+    }
+    let finding = describe(&forbidden, " that `review.allow_destroy` does not list");
+    let Some(excuse) = excuse else {
+        return Err(Diagnostic::error(finding).help(format!(
+            "if that is intended, list the addresses in .tgpipe.yml, or run once with {OVERRIDE_VARIABLE}=true"
+        )));
+    };
+    log.diagnose(&[Diagnostic::warning(format!("the gate is overridden by {excuse}; {finding}"))]);
+    Ok(())
+}
 
 /// The destroys and replacements that the settings do not allow.
 pub fn forbidden<'a>(plan: &'a Plan, review: &Review) -> Vec<&'a PlannedChange> {
@@ -16,7 +39,7 @@ pub fn describe(changes: &[&PlannedChange], qualifier: &str) -> String {
     format!("the plan destroys or replaces {}{qualifier}:{lines}", counted(changes.len(), "resource"))
 }
 
-pub fn warnings(plan: &Plan, review: &Review) -> Vec<Diagnostic> {
+fn warnings(plan: &Plan, review: &Review) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     if !plan.complete {
         warnings.push(

@@ -5,7 +5,7 @@ pub mod gate;
 mod parse;
 pub mod summary;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use difference::{AttributePath, Difference};
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,10 @@ pub struct Plan {
     pub resources: Vec<PlannedChange>,
     /// Root outputs that change, addressed as `output.NAME`.
     pub outputs: Vec<PlannedChange>,
+    /// Every root output that the stack has once the plan is applied.
+    pub output_names: BTreeSet<String>,
+    /// Terraform says that there is something to apply. OpenTofu never says.
+    pub is_applyable: bool,
     /// How many managed resources the stack has once the plan is applied.
     pub resource_count: usize,
     /// How many data sources are read only during the apply.
@@ -52,6 +56,10 @@ pub enum Action {
 }
 
 impl Action {
+    /// In the order in which they are counted.
+    pub const ALL: [Self; 7] =
+        [Self::Create, Self::Update, Self::Replace, Self::Destroy, Self::Move, Self::Import, Self::Forget];
+
     pub fn is_destructive(self) -> bool {
         matches!(self, Self::Destroy | Self::Replace)
     }
@@ -90,6 +98,11 @@ impl PlannedChange {
 }
 
 impl Plan {
+    /// Whether it changes, moves, imports and forgets nothing.
+    pub fn is_empty(&self) -> bool {
+        self.resources.is_empty() && self.outputs.is_empty() && !self.is_applyable
+    }
+
     pub fn destructive(&self) -> impl Iterator<Item = &PlannedChange> {
         self.resources.iter().filter(|change| change.action.is_destructive())
     }

@@ -1,6 +1,6 @@
 //! Reads the JSON that `show -json PLANFILE` prints, and refuses anything else.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -35,6 +35,7 @@ struct PlanBody {
     resource_changes: Vec<Resource>,
     output_changes: BTreeMap<String, Transition>,
     complete: Option<bool>,
+    applyable: bool,
     deferred_changes: Vec<IgnoredAny>,
     prior_state: State,
     configuration: Root<Configuration>,
@@ -175,6 +176,8 @@ impl PlanBody {
         let mut plan = Plan {
             resources: Vec::new(),
             outputs: Vec::new(),
+            output_names: BTreeSet::new(),
+            is_applyable: self.applyable,
             resource_count: 0,
             late_reads: 0,
             complete: self.complete != Some(false) && self.deferred_changes.is_empty(),
@@ -193,6 +196,7 @@ impl PlanBody {
         }
         for (name, transition) in self.output_changes {
             let address = format!("output.{name}");
+            plan.output_names.extend((transition.actions != ["delete"]).then_some(name));
             let change = transition.into();
             let output = Resource { address, previous_address: None, mode: None, deposed: None, change };
             plan.outputs.extend(output.into_change()?);

@@ -34,6 +34,20 @@ pub fn render(plan: &Plan) -> String {
     text
 }
 
+/// Only the counts that are not zero.
+pub fn in_brief(plan: &Plan) -> String {
+    let actions = Action::ALL.into_iter().filter(|action| plan.count(*action) > 0);
+    let outputs =
+        (!plan.outputs.is_empty()).then(|| format!("{} to change", counted(plan.outputs.len(), "output")));
+    let counts =
+        Vec::from_iter(actions.map(|it| format!("{} to {}", plan.count(it), it.verb())).chain(outputs));
+    match (counts.is_empty(), plan.is_empty()) {
+        (false, _) => counts.join(", "),
+        (true, true) => "no changes".into(),
+        (true, false) => "changes to something other than resources".into(),
+    }
+}
+
 /// One change, with its verb in colour.
 pub fn line(action: Action, label: &str, notes: &[String]) -> String {
     let colour = match action {

@@ -1,0 +1,130 @@
+//! The GitLab keywords that users give jobs: `job`, `plan` and `apply`.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use serde_json::Value;
+
+use super::Settings;
+use super::yaml::REFERENCE;
+use crate::diagnostic::Span;
+use crate::path::RepoPath;
+
+/// GitLab job keywords, as the user wrote them.
+pub type JobKeys = serde_json::Map<String, Value>;
+
+/// What a job may do to the infrastructure.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Reads,
+    Writes,
+}
+
+/// One `job`, `plan` or `apply` of the file.
+pub struct KeywordBlock<'a> {
+    pub keys: &'a JobKeys,
+    pub name: &'static str,
+    /// Its `stacks` entry, unless it stands under `pipeline`.
+    entry: Option<usize>,
+}
+
+/// The `variables` that the settings give one stack's jobs.
+#[derive(Default, PartialEq)]
+pub struct JobVariables {
+    /// For the jobs that only read.
+    pub plan: BTreeMap<String, JobVariable>,
+    /// For the jobs that write.
+    pub apply: BTreeMap<String, JobVariable>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct JobVariable {
+    pub text: String,
+    /// Whether GitLab replaces each `$NAME` in it.
+    pub expands: bool,
+}
+
+impl Settings {
+    pub fn keyword_blocks(&self) -> impl Iterator<Item = KeywordBlock<'_>> {
+        let pipeline = (None, [&self.pipeline.job, &self.pipeline.plan, &self.pipeline.apply]);
+        let entries = self.stacks.iter().enumerate();
+        let entries = entries.map(|(entry, rule)| (Some(entry), [&rule.job, &rule.plan, &rule.apply]));
+        [pipeline].into_iter().chain(entries).flat_map(|(entry, blocks)| {
+            BLOCK_NAMES.into_iter().zip(blocks).map(move |(name, keys)| KeywordBlock { keys, name, entry })
+        })
+    }
+
+    /// Where a key of a block stands in the file.
+    pub fn place_in(&self, block: &KeywordBlock, keys: &[&str]) -> Span {
+        let mut route: Vec<&dyn Display> = match &block.entry {
+            Some(entry) => vec![&"stacks", entry, &block.name],
+            None => vec![&"pipeline", &block.name],
+        };
+        route.extend(keys.iter().map(|key| key as &dyn Display));
+        self.place(&route)
+    }
+
+    /// The keywords for a job of a stack, or of none. Later ones win.
+    pub fn keywords_for(&self, stack: Option<&RepoPath>, access: Access) -> Vec<&JobKeys> {
+        let pick = |job, plan, apply| [job, if access == Access::Reads { plan } else { apply }];
+        let rules = stack.into_iter().flat_map(|stack| self.rules_for(stack));
+        let pipeline = pick(&self.pipeline.job, &self.pipeline.plan, &self.pipeline.apply);
+        pipeline.into_iter().chain(rules.flat_map(|rule| pick(&rule.job, &rule.plan, &rule.apply))).collect()
+    }
+
+    pub fn job_variables(&self, stack: &RepoPath) -> JobVariables {
+        let variables = |access| {
+            let blocks = self.keywords_for(Some(stack), access).into_iter();
+            let written = blocks.filter_map(|keys| keys.get("variables")?.as_object()).flatten();
+            written.map(|(name, entry)| (name.clone(), JobVariable::of(entry))).collect()
+        };
+        JobVariables { plan: variables(Access::Reads), apply: variables(Access::Writes) }
+    }
+
+    /// Puts back what reading the file as data has lost: each `!reference`, and how variables were typed.
+    pub(super) fn restore_keywords(&mut self) {
+        let written = self.source.as_written();
+        let pipeline = &mut self.pipeline;
+        let pipeline = (&written["pipeline"], [&mut pipeline.job, &mut pipeline.plan, &mut pipeline.apply]);
+        let entries = self.stacks.iter_mut().enumerate();
+        let entries = entries.map(|(entry, rule)| {
+            (&written["stacks"][entry], [&mut rule.job, &mut rule.plan, &mut rule.apply])
+        });
+        for (written, blocks) in [pipeline].into_iter().chain(entries) {
+            for (name, keys) in BLOCK_NAMES.into_iter().zip(blocks) {
+                // With all of its entries commented out, it would replace tgpipe's own.
+                keys.retain(|key, value| !(value.is_null() && matches!(&**key, "variables" | "artifacts")));
+                keys.iter_mut()
+                    .for_each(|(key, value)| restore(value, &written[name][key], key == "variables"));
+            }
+        }
+    }
+}
+
+const BLOCK_NAMES: [&str; 3] = ["job", "plan", "apply"];
+
+impl JobVariable {
+    fn of(entry: &Value) -> Self {
+        let text = match entry.get("value").unwrap_or(entry) {
+            Value::String(text) => text.clone(),
+            // Only GitLab knows what a `!reference` gives, so it counts as a variable that is not set here.
+            other => format!("${{TGPIPE_REFERENCE}}{other}"),
+        };
+        Self { text, expands: entry.get("expand").is_none_or(|flag| *flag != false) }
+    }
+}
+
+fn restore(value: &mut Value, written: &Value, keeps_text: bool) {
+    match value {
+        _ if written.get(REFERENCE).is_some() => *value = written.clone(),
+        Value::Array(items) => {
+            items.iter_mut().enumerate().for_each(|(index, item)| restore(item, &written[index], keeps_text));
+        }
+        Value::Object(keys) => {
+            keys.iter_mut()
+                .for_each(|(key, item)| restore(item, &written[key], keeps_text && key != "expand"));
+        }
+        _ if keeps_text && written.is_string() => *value = written.clone(),
+        _ => {}
+    }
+}
