@@ -34,7 +34,7 @@ fn the_parent_that_init_writes_plans_a_merge_request_and_applies_the_default_bra
     live.chain(&["net", "db"]).run("init").ok();
     // gitlab-ci-local would look for Docker, and plays no manual job of a child.
     live.file(".gitlab-ci.yml", live.read(".gitlab-ci.yml").replace("  image: $TGPIPE_IMAGE\n", ""));
-    live.settings(&live.read(".tgpipe.yml").replace("approval: each", "approval: none"));
+    live.settings(&live.read(".tgpipe.yml").replace("approval: changes", "approval: none"));
     live.push();
 
     let merge_request = [

@@ -1,4 +1,4 @@
-//! The scripts of templates/jobs.yml, one job at a time, in a plain POSIX shell.
+//! The scripts of templates/jobs.yml, one job at a time, in a plain POSIX shell that refuses unset variables.
 
 use std::fs;
 
@@ -18,7 +18,7 @@ fn job(live: &Live, action: &str, stack: &str, variables: &[(&str, &str)]) -> Ru
     let shared = jobs[".terragrunt-job"]["variables"].as_object().unwrap();
     Run::of(
         live.command(text(&find("sh")))
-            .args(["-c", &script.join("\n")])
+            .args(["-uc", &script.join("\n")])
             .envs(shared.iter().map(|(name, value)| (name, value.as_str().unwrap())))
             .envs([("STACK_PATH", stack), ("STACK_NAME", stack), ("TGPIPE_MODE", "apply")])
             .env("CI_JOB_NAME", format!("{action}:{stack}"))
@@ -96,7 +96,7 @@ fn autoinclude_is_not_ignored() {
 "#;
     live.chain(&["unit"]).file("live/terragrunt.stack.hcl", units);
     live.push();
-    let (stack, generate) = ("live/.terragrunt-stack/net", [("STACK_GENERATE", "live")]);
+    let (stack, generate) = ("live/.terragrunt-stack/net", [("STACK_GENERATE", "live"), ("TGPIPE_EXPERIMENTS", "stack-dependencies")]);
     job(&live, "plan", stack, &generate).ok();
     job(&live, "apply", stack, &generate).ok();
     assert_eq!(live.route(stack), "from-autoinclude/unit");

@@ -2,7 +2,6 @@
 #![allow(dead_code, reason = "each test binary uses a part of it")]
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -86,6 +85,7 @@ impl Pipeline {
         &trigger.map_or(self, |trigger| &self.parts[trigger]).jobs[name]
     }
 
+    /// Those that are always manual: not the nested applies of `approval: changes`.
     pub fn manual_jobs(&self) -> Vec<&str> {
         self.roles().into_iter().filter(|role| self.job(role)["when"] == "manual").collect()
     }
@@ -127,7 +127,7 @@ impl Pipeline {
     }
 
     /// Every job that must finish before this one starts.
-    fn awaited<'a>(&'a self, name: &'a str) -> BTreeSet<&'a str> {
+    pub fn awaited<'a>(&'a self, name: &'a str) -> BTreeSet<&'a str> {
         let (mut seen, mut pending) = (BTreeSet::new(), vec![name]);
         while let Some(name) = pending.pop() {
             let direct = self.jobs[name].get("needs").map_or_else(
@@ -143,7 +143,7 @@ impl Pipeline {
     }
 
     fn check(&self) {
-        assert!((1..=500).contains(&self.jobs.len()), "{} jobs", self.jobs.len());
+        assert!((1..=496).contains(&self.jobs.len()), "{} jobs", self.jobs.len());
         assert_eq!(self.names.len(), self.jobs.len(), "two jobs have one role");
         assert_eq!(self.document["workflow"]["rules"], json!([{"when": "always"}]));
         self.jobs.iter().for_each(|(name, job)| self.check_job(name, job));
@@ -164,7 +164,20 @@ impl Pipeline {
         rule(BTreeSet::from_iter(&needs).len() == needs.len(), "repeats a need");
         rule(needs.iter().all(|need| self.stage_of(need) <= self.stage_of(name)), "needs a later stage");
         rule(!self.awaited(name).contains(name), "waits for itself");
-        rule(takes.iter().all(|taken| needs.contains(taken)), "takes from a job that it does not need");
+        rule(
+            takes.iter().all(|taken| self.awaited(name).contains(taken)),
+            "takes from a job that it does not await",
+        );
+        rule(
+            needs.is_empty() || takes.iter().all(|taken| needs.contains(taken)),
+            "takes from a job that it does not need",
+        );
+        let for_runners =
+            ["script", "image", "tags", "artifacts", "cache", "dependencies", "retry", "timeout"];
+        rule(
+            job.get("trigger").is_none() || for_runners.iter().all(|key| job.get(key).is_none()),
+            "is no valid trigger",
+        );
         rule(job["when"] != "manual" || job["allow_failure"] == false, "is a gate that holds nothing back");
         if job["variables"].get("STACK_PATH").is_none() {
             return;
@@ -176,20 +189,35 @@ impl Pipeline {
         rule((1..=255).contains(&key.len()) && key.bytes().all(is_safe), "would get no lock");
         rule(key.trim_matches('/') == key, "would get no lock");
         let (action, stack) = name.split_once(':').unwrap();
+        let runs = |task: &str| {
+            job["script"][0].as_str().is_some_and(|line| line.starts_with(&format!("tgpipe job {task} ")))
+        };
+        let takes_results = runs("plan") || runs("plan-destroy");
         let plan = match action {
+            _ if takes_results && self.document["variables"]["TGPIPE_MODE"] == "plan" => return,
+            _ if runs("plan-and-apply") => {
+                return rule(job["dependencies"] == json!([]), "downloads artifacts");
+            }
             "apply" => "plan",
             "reapply" => "replan",
             "destroy" => "plan-destroy",
             "remediate" => "drift",
             _ => return rule(job["dependencies"] == json!([]), "downloads artifacts"),
         };
+        if runs("apply-if-approved") {
+            rule(
+                job["rules"][1]["when"] == "manual" && job["rules"][1]["allow_failure"] == false,
+                "needs no click",
+            );
+            return rule(job["needs"][0]["job"] == format!("{plan}:{stack}"), "does not take its own plan");
+        }
         let downloads = if job.get("dependencies").is_some() { takes } else { needs };
         rule(downloads == [format!("{plan}:{stack}")], "does not take just its own plan");
         rule(action != "destroy" || job["when"] == "manual", "destroys unasked");
     }
 }
 
-fn texts(value: &Value) -> Vec<&str> {
+pub fn texts(value: &Value) -> Vec<&str> {
     let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     items.iter().filter_map(Value::as_str).collect()
 }
@@ -234,10 +262,18 @@ fn unpack(jobs: &BTreeMap<String, Value>, trigger: &Value) -> Pipeline {
     assert!(texts(&trigger["needs"]).contains(&writer));
     assert!(texts(&jobs[writer]["artifacts"]["paths"]).iter().any(|kept| file.starts_with(kept)));
     let commands = texts(&jobs[writer]["script"]);
-    let body = commands.iter().find_map(|command| command.split_once(&format!(">{file}\n"))).unwrap().1;
-    let packed = BASE64_STANDARD.decode(body.strip_suffix("END\n").unwrap().replace('\n', "")).unwrap();
-    let mut text = String::new();
-    flate2::read::GzDecoder::new(packed.as_slice()).read_to_string(&mut text).unwrap();
+    let inflate = |body: &str| {
+        let packed = BASE64_STANDARD.decode(body.strip_suffix("END\n").unwrap().replace('\n', "")).unwrap();
+        std::io::read_to_string(flate2::read::GzDecoder::new(packed.as_slice())).unwrap()
+    };
+    let text = match commands.iter().find_map(|command| command.split_once(&format!(">{file}\n"))) {
+        Some((_, body)) => inflate(body),
+        None => {
+            let files: Value =
+                serde_json::from_str(&inflate(commands[0].split_once('\n').unwrap().1)).unwrap();
+            files[file.rsplit('/').next().unwrap()].as_str().unwrap().to_owned()
+        }
+    };
     let part = Pipeline::parse(&text);
     assert!(part.parts.is_empty(), "GitLab allows two levels of children");
     part

@@ -1,9 +1,17 @@
 //! Generated pipelines, and the commands that their jobs run.
 
+#[path = "../../support/player.rs"]
+mod player;
+mod scripted;
+
+mod approvals;
 mod drift_pipeline;
 mod drift_report;
+mod keywords;
 mod pipeline;
 mod properties;
+mod report;
 mod review;
+mod runner;
 mod snapshots;
 mod splitting;

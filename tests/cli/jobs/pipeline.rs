@@ -17,6 +17,7 @@ fn plan_mode_plans_in_order_and_writes_nothing() {
         "extends": ".terragrunt-plan",
         "variables": {"STACK_PATH": "live/db", "STACK_NAME": "db"},
         "resource_group": "live/db",
+        "interruptible": true,
         "needs": ["plan:vpc"],
         "dependencies": [],
     });

@@ -7,6 +7,9 @@ use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
 
+use super::player::Player;
+use super::review::change;
+use super::scripted::{applied, plans, scripted};
 use crate::generated::Pipeline;
 use crate::repo::Repo;
 
@@ -160,6 +163,65 @@ proptest! {
         for stack in apply.stacks("apply").into_iter().filter(|_| approval == "once") {
             apply.orders(&format!("approve < apply:{stack}"));
         }
+    }
+
+    #[test]
+    fn every_edge_every_after_and_every_click_is_kept(
+        declared in acyclic(2..12),
+        (awaited, waiting) in (some_stacks(1..5), some_stacks(1..5)),
+        changing in some_stacks(0..6),
+        approvals in vec(select(vec!["changes", "changes", "each", "once", "none"]), 2),
+        own in some_stacks(0..4),
+        unclicked in some_stacks(0..2),
+        (approves, is_played) in (proptest::bool::weighted(0.8), proptest::bool::weighted(0.2)),
+        limits in select(vec!["{}", "{}", "{needs: 2}", "{jobs: 10}"]),
+    ) {
+        // Edges lead to earlier stacks, and so do these waits, so there is no cycle.
+        let waiting = Vec::from_iter(waiting.into_iter().filter(|stack| awaited.iter().all(|other| other < stack)));
+        let names = |stacks: &[usize]| serde_json::json!(Vec::from_iter(stacks.iter().map(|stack| NAMES[*stack])));
+        let entries = [
+            format!("{{match: {}, after: {}}}", names(&waiting), names(&awaited)),
+            format!("{{match: {}, approval: {}}}", names(&own), approvals[1]),
+        ];
+        let settings = format!("  approval: {}\n  limits: {limits}\nstacks: [{}]", approvals[0], entries.join(", "));
+        let repo = scripted(&NAMES.join(";"), &settings);
+        write(&repo, &declared, &Edges::new(), &[]);
+        changing.iter().for_each(|stack| plans(&repo, NAMES[*stack], [change("a.b", &["create"])], &[]));
+        repo.commit();
+        let pipeline = repo.pipeline("--mode apply");
+        let mut edges = declared.clone();
+        edges.extend(waiting.iter().flat_map(|stack| awaited.iter().map(|other| (*stack, *other))));
+        let approval = |stack| approvals[usize::from(own.contains(&stack))];
+        for &(stack, upstream) in &edges {
+            let first_job = if approval(stack) == "none" { "apply" } else { "plan" };
+            prop_assert_eq!(order(&pipeline, ("apply", upstream), (first_job, stack)), Some(true));
+        }
+        let is_split = pipeline.parts.contains_key("part-1");
+        for (stack, name) in NAMES.iter().enumerate() {
+            let role = format!("apply:{name}");
+            let (job, by_changes) = (pipeline.job(&role), approval(stack) == "changes");
+            prop_assert_eq!(job["when"] == "manual", approval(stack) == "each" || by_changes && is_split);
+            prop_assert_eq!(job["rules"][1]["when"] == "manual", by_changes && !is_split);
+            prop_assert!(approval(stack) != "once" || pipeline.runs_before("approve", &role));
+        }
+        // Running every job takes a second or two.
+        if !is_played {
+            return Ok(());
+        }
+
+        let job_of = |stack: usize| format!("apply:{}", pipeline.job(&format!("apply:{}", NAMES[stack]))["variables"]["STACK_NAME"].as_str().unwrap());
+        let clicks = |name: &str| if name == "approve" { approves } else { unclicked.iter().all(|stack| job_of(*stack) != name) };
+        let run = Player::new(&repo).clicking(clicks).play_generated(&pipeline);
+        let (clicked, applied) = (run.clicked(), applied(&repo));
+        for stack in (0..NAMES.len()).filter(|stack| applied.contains(&NAMES[*stack].to_owned())) {
+            let needs_click = match approval(stack) {
+                "changes" => changing.contains(&stack) || is_split,
+                other => other == "each",
+            };
+            prop_assert_eq!(clicked.contains(&job_of(stack).as_str()), needs_click, "{}", stack);
+            prop_assert!(approval(stack) != "once" || approves);
+        }
+        prop_assert!(applied.len() == NAMES.len() || !unclicked.is_empty() || !approves, "{applied:?}");
     }
 
     #[test]

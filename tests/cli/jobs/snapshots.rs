@@ -54,6 +54,22 @@ fn split_behind_one_approval() {
 }
 
 #[test]
+fn plan_mode_with_the_runner() {
+    assert_snapshot!(shown(&changed("pipeline: {runner: tgpipe}"), "--base main"));
+}
+
+#[test]
+fn apply_mode_with_a_click_for_changes() {
+    let repo = changed("pipeline: {runner: tgpipe, approval: changes, environments: true}");
+    assert_snapshot!(shown(&repo, "--mode apply --base main"));
+}
+
+#[test]
+fn drift_mode_with_the_runner() {
+    assert_snapshot!(shown(&changed("pipeline: {runner: tgpipe}\ndrift: {remediate: auto}"), "--mode drift"));
+}
+
+#[test]
 fn a_refused_review() {
     let run = with_plan(MIXED[0]).run("review plan.json").exits(1);
     assert_snapshot!(run.stdout + "\n" + &run.stderr);

@@ -42,6 +42,13 @@ fn a_pipeline_at_the_limit_stays_whole() {
 }
 
 #[test]
+fn the_parents_jobs_count_towards_the_hosted_limit() {
+    let repo = tree(496, "");
+    assert!(repo.pipeline("").parts.is_empty());
+    assert_eq!(repo.config("one-more", "").pipeline("").parts.len(), 2);
+}
+
+#[test]
 fn the_parsed_size_splits_too_and_sooner_on_an_old_gitlab() {
     let mut repo = tree(40, &format!("pipeline: {{job: {{variables: {{NOTE: {}}}}}}}", "x".repeat(30_000)));
     assert!(repo.pipeline("").parts.is_empty());

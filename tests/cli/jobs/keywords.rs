@@ -1,0 +1,206 @@
+//! What the settings add to jobs, under both runners.
+
+use serde_json::json;
+
+use crate::repo::Repo;
+
+const RUNNERS: [&str; 2] = ["shell", "tgpipe"];
+
+fn with(settings: &str) -> Repo {
+    let repo = Repo::new().sketch("dev/net; prod/net");
+    repo.settings(settings).file("ci/log-in.yml", ".log-in: {script: [log-in]}\n");
+    repo
+}
+
+#[test]
+fn jobs_that_read_and_jobs_that_write_have_keywords_of_their_own() {
+    for runner in RUNNERS {
+        let repo = with(&format!(
+            "pipeline: {{runner: {runner}, job: {{tags: [all]}}, plan: {{tags: [read]}}, apply: {{tags: [write]}}}}
+stacks: [{{match: prod/**, apply: {{tags: [prod]}}}}]
+drift: {{remediate: auto}}"
+        ));
+        let (apply, drift) = (repo.pipeline("--mode apply"), repo.pipeline("--mode drift"));
+        let tags = [
+            (&apply, "plan:prod/net"),
+            (&apply, "apply:dev/net"),
+            (&apply, "apply:prod/net"),
+            (&drift, "drift:prod/net"),
+            (&drift, "remediate:prod/net"),
+        ];
+        assert_eq!(
+            json!(tags.map(|(pipeline, role)| &pipeline.job(role)["tags"][0])),
+            json!(["read", "write", "prod", "read", "prod"])
+        );
+    }
+}
+
+#[test]
+fn a_newer_commit_cancels_plans_and_never_an_apply() {
+    for runner in RUNNERS {
+        let repo = with(&format!(
+            "pipeline: {{runner: {runner}, approval: once, limits: {{jobs: 4}}, job: {{interruptible: true}}}}"
+        ));
+        for (mode, cancels) in [("plan", "interruptible"), ("apply", "none"), ("drift", "none")] {
+            let pipeline = repo.pipeline(&format!("--mode {mode}"));
+            for part in pipeline.parts.values().chain([&pipeline]) {
+                assert_eq!(part.document["workflow"]["auto_cancel"]["on_new_commit"], cancels);
+                assert!(
+                    part.jobs.values().all(|job| (job["interruptible"] == true) == (mode == "plan")),
+                    "{}",
+                    part.text
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn the_tier_is_on_every_job_and_a_merge_request_may_go_without_environments() {
+    let settings = "pipeline: {environments: true, plan_environments: false}\nstacks: [{match: prod/**, tier: production}]";
+    let (repo, prod) = (with(settings), json!("production"));
+    let apply = repo.pipeline("--mode apply");
+    let tiers = ["plan:prod/net", "apply:prod/net", "apply:dev/net"]
+        .map(|role| apply.job(role)["environment"].get("deployment_tier"));
+    assert_eq!(tiers, [Some(&prod), Some(&prod), None]);
+    assert_eq!(repo.pipeline("").job("plan:prod/net").get("environment"), None);
+    let own = with("stacks: [{match: prod/**, tier: production, job: {environment: live}}]").pipeline("");
+    assert_eq!(
+        own.job("plan:prod/net")["environment"],
+        json!({"name": "live", "deployment_tier": "production"})
+    );
+}
+
+#[test]
+fn drift_may_fail_the_pipeline() {
+    let allowed =
+        |settings| with(settings).pipeline("--mode drift").job("drift-report").get("allow_failure").cloned();
+    assert_eq!([allowed(""), allowed("drift: {fail: true}")], [Some(json!({"exit_codes": [3]})), None]);
+}
+
+#[test]
+fn helpers_are_included_and_references_kept() {
+    for runner in RUNNERS {
+        let keywords =
+            "job:\n    extends: .log-in\n    before_script:\n      - !reference [.log-in, script]\n";
+        let pipeline =
+            with(&format!("pipeline:\n  runner: {runner}\n  helpers: [ci/log-in.yml]\n  {keywords}"))
+                .pipeline("");
+        assert_eq!(pipeline.document["include"], json!(["ci/log-in.yml"]));
+        assert!(pipeline.text.contains("- !reference"), "{}", pipeline.text);
+        assert_eq!(pipeline.job("plan:dev/net")["before_script"], json!([[".log-in", "script"]]));
+        with(&format!("pipeline:\n  runner: {runner}\n  {keywords}")).run("generate").exits(2).says(&[
+            ".log-in",
+            "helpers",
+            ".tgpipe.yml:4",
+        ]);
+    }
+}
+
+#[test]
+fn own_artifacts_and_caches_are_added_to_ours() {
+    for runner in RUNNERS {
+        let keywords = "{artifacts: {paths: [crash.log], when: on_failure}, cache: {key: own, paths: [own]}}";
+        let pipeline =
+            with(&format!("pipeline: {{runner: {runner}, job: {keywords}}}")).pipeline("--mode apply");
+        let plan = pipeline.job("plan:dev/net");
+        let paths = plan["artifacts"]["paths"].as_array().unwrap();
+        assert!(paths.contains(&json!(".tgpipe/plans/")) && paths.contains(&json!("crash.log")), "{paths:?}");
+        assert_eq!(plan["artifacts"]["when"], "always");
+        assert!(runner == "shell" || plan["cache"].as_array().unwrap().len() == 2);
+    }
+}
+
+#[test]
+fn stacks_with_one_lock_file_share_a_cache_that_no_merge_request_writes() {
+    let repo = with("pipeline: {runner: tgpipe}").sketch("other");
+    repo.file("dev/net/.terraform.lock.hcl", "# a").file("prod/net/.terraform.lock.hcl", "# a");
+    let (plan, apply) = (repo.pipeline(""), repo.pipeline("--mode apply"));
+    let [dev, prod, other] = ["dev/net", "prod/net", "other"]
+        .map(|stack| &apply.job(&format!("plan:{stack}"))["variables"]["TGPIPE_PROVIDERS"]);
+    assert!(dev == prod && dev != other);
+    assert_ne!(plan.job("plan:other")["cache"][0]["key"], apply.job("apply:other")["cache"][0]["key"]);
+}
+
+#[test]
+fn variables_reach_the_job_as_typed() {
+    let settings = "pipeline:
+  job:
+    variables: &shared {ACCOUNT: &account 012345678901, TAG: 1234e56, FLAG: yes, RATE: 1.10}
+  plan:
+    variables:
+  apply:
+    variables: {<<: *shared, AGAIN: *account, RAW: {value: 0x10, expand: false}}";
+    let pipeline = with(settings).pipeline("--mode apply");
+    let expected = json!({
+        "STACK_PATH": "dev/net", "STACK_NAME": "dev/net", "ACCOUNT": "012345678901", "TAG": "1234e56", "FLAG": "yes",
+        "RATE": "1.10", "AGAIN": "012345678901", "RAW": {"value": "0x10", "expand": false},
+    });
+    assert_eq!(pipeline.document["apply:dev/net"]["variables"], expected);
+    assert_eq!(pipeline.document["plan:dev/net"]["variables"]["ACCOUNT"], "012345678901");
+}
+
+#[test]
+fn what_a_runner_cannot_honour_is_refused_with_its_place() {
+    for (settings, text) in [
+        ("pipeline:\n  approval: changes", "runner"),
+        ("pipeline:\n  checks: [conftest]", "runner"),
+        ("stacks:\n  - {match: dev/**, approval: changes}", "runner"),
+        ("stacks:\n  - {match: dev/**, allow_destroy: ['*']}", "runner"),
+        ("pipeline: {runner: tgpipe,\n  include: [ci/log-in.yml]}", "helpers"),
+        ("pipeline: {runner: tgpipe,\n  apply: {script: [make]}}", "script"),
+        ("pipeline:\n  plan: {needs: []}", "needs"),
+        ("pipeline:\n  job: {variables: {EMPTY: }}", "EMPTY"),
+        ("pipeline:\n  job: {variables: !reference [.log-in, variables]}", "variables"),
+        ("pipeline:\n  job: {artifacts: {public: false}}", "public"),
+        ("stacks:\n  - {match: dev/**, tier: prod}", "production"),
+    ] {
+        with(settings).run("generate").exits(2).says(&[text, ".tgpipe.yml:2"]);
+    }
+}
+
+#[test]
+fn a_setting_that_will_not_do_what_it_seems_to_is_a_warning() {
+    for (settings, text) in [
+        ("pipeline: {job: {script: [make]}}", "without planning or applying"),
+        ("stacks: [{match: dev/**, tier: testing}]", "`tier` has no effect"),
+        (
+            "pipeline: {runner: tgpipe}\nstacks: [{match: dev/**, allow_destroy: ['*']}]",
+            "`allow_destroy` has no effect",
+        ),
+    ] {
+        with(settings).run("generate").ok().says(&["warning", text]);
+    }
+}
+
+#[test]
+fn an_archive_that_shell_jobs_would_lose_is_a_warning() {
+    let repo = with("");
+    repo.append("dev/net/main.tf", "data \"archive_file\" \"code\" {}\n");
+    repo.run("generate --mode apply").ok().says(&["builds this archive", "dev/net/main.tf:3"]);
+    assert!(!repo.run("generate").ok().stderr.contains("archive"));
+    assert!(
+        !repo
+            .settings("pipeline: {runner: tgpipe}")
+            .run("generate --mode apply")
+            .ok()
+            .stderr
+            .contains("archive")
+    );
+}
+
+#[test]
+fn jobs_are_told_which_experiments_their_stack_needs() {
+    let repo = Repo::new().sketch("unit; plain");
+    repo.file(
+        "live/terragrunt.stack.hcl",
+        "unit \"net\" {\n  source = \"../unit\"\n  path = \"net\"\n  autoinclude {\n  }\n}\n",
+    );
+    let pipeline = repo.pipeline("");
+    let experiments =
+        |stack: &str| pipeline.job(&format!("plan:{stack}"))["variables"].get("TGPIPE_EXPERIMENTS").cloned();
+    assert_eq!(
+        [experiments("live/.terragrunt-stack/net"), experiments("plain")],
+        [Some(json!("stack-dependencies")), None]
+    );
+}

@@ -1,0 +1,160 @@
+//! `tgpipe job`, as far as it does not depend on what real tools do.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::player::{Player, Status};
+use super::review::change;
+use super::scripted::{applied, plans, scripted};
+use crate::generated::Pipeline;
+use crate::server::{Reply, Server};
+
+const APPLY: &str = "--mode apply";
+
+#[test]
+fn a_job_streams_its_work_in_a_section_and_ends_with_what_comes_next() {
+    let repo = scripted("net", "");
+    plans(&repo, "net", [change("aws_vpc.main", &["create"])], &[]);
+    let run = Player::new(&repo).play(APPLY).passed();
+    let ending = "Planned net: 1 to create.\nRead it, then run `apply:net`.\n";
+    run.said("plan:net", &["section_start:", ":tgpipe_1\r\x1b[0Kterragrunt plan\n", "section_end:", ending]);
+    run.said("apply:net", &["Applied the plan of net: 1 to create."]);
+}
+
+#[test]
+fn a_job_from_another_version_names_both() {
+    let repo = scripted("net", "");
+    repo.commit();
+    let own = env!("CARGO_PKG_VERSION");
+    let pipeline = Pipeline::parse(&repo.pipeline("").text.replace(own, "99.0.0"));
+    Player::new(&repo).play_generated(&pipeline).failed("plan:net", &["99.0.0", own]);
+}
+
+#[test]
+fn overridden_variables_and_missing_settings_fail_the_job() {
+    let repo = scripted("net; subnet", "");
+    for (name, value) in [
+        ("STACK_PATH", "subnet"),
+        ("STACK_PATH", "../net"),
+        ("STACK_NAME", "subnet"),
+        ("STACK_COMMIT", &"a".repeat(40)),
+    ] {
+        Player::new(&repo).with(name, value).play(APPLY).failed("plan:net", &["overridden"]);
+    }
+    let without_settings =
+        Player::new(&repo).meddling(|_, checkout| fs::remove_file(checkout.join(".tgpipe.yml")).unwrap());
+    without_settings.play(APPLY).failed("plan:net", &["commit that file"]);
+}
+
+#[test]
+fn an_apply_without_its_own_plan_fails() {
+    let repo = scripted("net", "");
+    let run = Player::new(&repo)
+        .meddling(|_, checkout| _ = fs::remove_dir_all(checkout.join(".tgpipe/plans")))
+        .play(APPLY);
+    run.failed("apply:net", &["there is no saved plan"]);
+    assert!(applied(&repo).is_empty());
+}
+
+#[test]
+fn a_check_sees_the_plan_and_one_that_fails_keeps_it_from_being_saved() {
+    let checks =
+        r#"  checks: ['test -d "$STACK_PATH"', 'false | true || grep -q aws_vpc "$TGPIPE_PLAN_JSON"']"#;
+    let repo = scripted("good; bad", checks);
+    plans(&repo, "good", [change("aws_vpc.main", &["create"])], &[]);
+    let run = Player::new(&repo).play(APPLY);
+    run.failed("plan:bad", &["check 2 refused the plan"]);
+    assert!(!run.jobs["plan:bad"].artifacts.join(".tgpipe/plans").exists());
+    assert_eq!(applied(&repo), ["good"]);
+}
+
+#[test]
+fn a_destroy_is_checked_by_todays_scripts() {
+    let repo = scripted("net; old", "  checks: [sh policy.sh]");
+    let base = repo.commit();
+    repo.remove("old").file("policy.sh", "echo checked");
+    Player::new(&repo)
+        .play(&format!("{APPLY} --base {base}"))
+        .passed()
+        .said("plan-destroy:old", &["checked", "run `destroy:old`"]);
+    assert_eq!(applied(&repo), ["old"]);
+}
+
+#[test]
+fn a_destroy_is_allowed_for_some_stacks_or_by_the_override() {
+    let repo = scripted("dev; prod", "review: {}\nstacks: [{match: dev, allow_destroy: ['aws_vpc.*']}]");
+    ["dev", "prod"]
+        .into_iter()
+        .for_each(|stack| plans(&repo, stack, [change("aws_vpc.main", &["delete"])], &[]));
+    Player::new(&repo).play(APPLY).failed("plan:prod", &["destroy aws_vpc.main"]);
+    assert_eq!(applied(&repo), ["dev"]);
+    Player::new(&repo).with("TGPIPE_ALLOW_DESTROY", "true").play(APPLY).passed();
+}
+
+#[test]
+fn too_much_built_fails_the_plan_and_names_the_largest() {
+    let repo = scripted("net", "");
+    repo.file("net/build.sh", "sleep 0.05; truncate -s 600M huge.zip");
+    Player::new(&repo).play(APPLY).failed("plan:net", &["at most 500 MiB", "600 MiB  net/huge.zip"]);
+}
+
+#[test]
+fn built_files_are_never_put_outside_the_checkout() {
+    let repo = scripted("net", "");
+    repo.file("net/build.sh", "sleep 0.05; mkdir out; echo built >out/file");
+    let outside = repo.outside("outside");
+    fs::create_dir(&outside).unwrap();
+    let lead_out = |name: &str, checkout: &std::path::Path| {
+        if name == "apply:net" {
+            std::os::unix::fs::symlink(&outside, checkout.join("net/out")).unwrap();
+        }
+    };
+    Player::new(&repo).meddling(lead_out).play(APPLY).failed("apply:net", &["cannot put back"]);
+    assert_eq!((fs::read_dir(&outside).unwrap().count(), applied(&repo).len()), (0, 0));
+}
+
+#[test]
+fn with_no_approval_one_job_plans_and_applies() {
+    let repo = scripted("net; app: net", "  approval: none");
+    let run = Player::new(&repo).play(APPLY).passed();
+    assert_eq!(Vec::from_iter(run.jobs.keys()), ["apply:app", "apply:net"]);
+    assert_eq!(applied(&repo), ["net", "app"]);
+}
+
+#[test]
+fn a_late_approval_does_not_undo_a_newer_deployment() {
+    let repo = scripted("net", "  environments: true");
+    let (old, new) = (repo.commit(), repo.commit());
+    repo.git(&["branch", "newer"]);
+    repo.git(&["reset", "-q", "--hard", &old]);
+    let pipeline = repo.pipeline(&format!("{APPLY} --all"));
+    let player = |reply: Reply| {
+        let api = Server::start(move |_| reply.clone());
+        Player::new(&repo)
+            .with("CI_API_V4_URL", &api.url)
+            .with("CI_PROJECT_ID", "1")
+            .with("CI_JOB_TOKEN", "made-up")
+    };
+    let deployed = |sha: &str| {
+        Reply::new(200, json!([{"sha": sha, "status": "success", "environment": {"name": "net"}}]))
+    };
+    player(deployed(&new)).play_generated(&pipeline).failed("apply:net", &["is already deployed"]);
+    player(Reply::new(403, "")).play_generated(&pipeline).failed("apply:net", &["cannot tell", "403"]);
+    assert!(applied(&repo).is_empty());
+    player(deployed(&new)).with("TGPIPE_ALLOW_OUTDATED", "true").play_generated(&pipeline).passed();
+    player(deployed(&old)).play_generated(&pipeline).passed();
+}
+
+#[test]
+fn drift_is_found_and_undone() {
+    let repo = scripted("clean; drifted; broken", "drift: {remediate: auto}");
+    plans(&repo, "drifted", [change("aws_vpc.main", &["create"])], &[]);
+    repo.file("broken/error", "no credentials");
+    let run = Player::new(&repo).play("--mode drift");
+    run.failed("drift-report", &["3 stacks: 1 failed, 1 remediated, 1 clean"]);
+    assert_eq!(
+        (run.jobs["remediate:clean"].status, applied(&repo)),
+        (Status::Passed, vec!["drifted".into()])
+    );
+}
