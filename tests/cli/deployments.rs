@@ -330,3 +330,59 @@ fn a_moved_stack_is_destroyed_only_at_its_last_path() {
     let server = gitlab(records(&[("zone", &moved), ("app", &moved), ("vpc", &moved), ("dns", &first)]));
     assert_eq!(jobs(&generate(&mut repo, &server)), ["destroy:zone"]);
 }
+
+#[test]
+fn a_deployed_commit_that_cannot_be_fetched_is_named() {
+    let (mut repo, first) = project();
+    let lost = "a".repeat(40);
+    let run = generate(&mut repo, &gitlab(records(&[("vpc", &first), ("app", &first), ("dns", &lost)])));
+    assert_eq!(jobs(&run), ["apply:dns"]);
+    run.says(&["could not be fetched, such as aaaaaaaa", "in the stack dns"]);
+}
+
+#[test]
+fn one_dropped_connection_is_tried_again() {
+    let (mut repo, first) = project();
+    let (records, dropped) =
+        (records(&[("vpc", &first), ("app", &first), ("dns", &first)]), AtomicBool::new(false));
+    let connect = move |stream: std::net::TcpStream| {
+        if !dropped.swap(true, Ordering::Relaxed) {
+            stream.shutdown(std::net::Shutdown::Both).unwrap();
+        }
+        stream
+    };
+    let server = Server::start_with("http", connect, move |request| list(&records, request));
+    assert_eq!(jobs(&generate(&mut repo, &server)), NONE);
+}
+
+#[test]
+fn a_reader_comes_back_until_it_has_run_without_what_its_producer_dropped() {
+    let (mut repo, _) = project();
+    let parameter = |kind, name| format!("{kind} \"aws_ssm_parameter\" \"a\" {{ name = \"/{name}\" }}\n");
+    let first =
+        repo.file("vpc/a.tf", parameter("resource", "a")).file("dns/a.tf", parameter("data", "a")).commit();
+    let second = repo.file("vpc/a.tf", parameter("resource", "b")).commit();
+    assert_eq!(
+        jobs(&generate(&mut repo, &gitlab(records(&[("vpc", &second), ("app", &second), ("dns", &first)])))),
+        ["apply:dns"]
+    );
+}
+
+#[test]
+fn values_and_outputs_are_compared_with_each_stacks_own_deployment() {
+    let (mut repo, _) = project();
+    repo.settings("pipeline: {environments: true}\nchanges: {compare: values, dependents: outputs}\n");
+    for (stack, output) in [("app", "id"), ("dns", "zone")] {
+        repo.stack(stack, &["vpc"]).append(
+            &format!("{stack}/terragrunt.hcl"),
+            &format!("inputs = {{ x = dependency.d0.outputs.{output} }}\n"),
+        );
+    }
+    let first = repo.file("vpc/zone.tf", "output \"zone\" { value = 1 }").commit();
+    let second = repo.file("vpc/zone.tf", "output \"zone\" { value = 2 }").commit();
+    repo.touch("root.hcl").commit();
+    assert_eq!(
+        jobs(&generate(&mut repo, &gitlab(records(&[("vpc", &second), ("app", &first), ("dns", &first)])))),
+        ["apply:dns"]
+    );
+}
