@@ -83,6 +83,11 @@ pub struct UpstreamUse {
     /// Those that it may use and that the other stack's code declares.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub declared: BTreeSet<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub declares_any: bool,
+    /// The names of the `terraform_remote_state` blocks through which it reads them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub state_labels: BTreeSet<String>,
     /// The SSM parameters that it reads. One whose name is not wholly known is empty.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub parameters: BTreeSet<String>,
@@ -96,8 +101,9 @@ impl UpstreamUse {
         self.uses_any || self.named.contains(output)
     }
 
-    pub fn uses_outputs(&self) -> bool {
-        self.uses_any || !self.named.is_empty()
+    /// A `dependency` block may be there only for the order, and Terragrunt fetches its outputs all the same.
+    pub fn takes_values(&self) -> bool {
+        self.uses_any || !self.named.is_empty() || !self.parameters.is_empty()
     }
 }
 

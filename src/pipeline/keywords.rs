@@ -66,7 +66,9 @@ impl Generator<'_> {
             JobKind::Report(steps) => {
                 let script =
                     Task::Report.command_reading(&super::packed_json(&self.briefing(steps, assembly))?);
-                self.extending(Task::Report, None, keys! {"script": [script]}, assembly)
+                // Two pipelines of one merge request must not both find no note, or both find an old one.
+                let own = keys! {"script": [script], "resource_group": "tgpipe-report-$CI_MERGE_REQUEST_IID"};
+                self.extending(Task::Report, None, own, assembly)
             }
             JobKind::Marker(marker) => {
                 let mut keywords = self.without_checkout(&[format!("echo '{}'", marker.message())]);

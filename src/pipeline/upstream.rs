@@ -1,6 +1,6 @@
 //! Works out what each stack takes from the others of its run, which decides whether its plan can be trusted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::briefing::UpstreamUse;
@@ -35,6 +35,7 @@ impl<'a> UpstreamFinder<'a> {
                 None => self.through_dependencies(stack, edge, used),
                 Some(read) => match &read.of {
                     Handoff::State(_) => {
+                        used.state_labels.insert(read.label.clone());
                         let module = read.span.file.directory();
                         // The root module may be spread over the stack's directory, its source and generated files.
                         let is_in_root = stack.code.root.iter().any(|code| code.file.path == read.span.file);
@@ -53,12 +54,16 @@ impl<'a> UpstreamFinder<'a> {
                 },
             }
         }
-        found.retain(|_, used| used.uses_outputs() || !used.parameters.is_empty());
+        let fetched = BTreeSet::from_iter(
+            stack.dependencies.iter().filter(|it| !it.label.is_empty()).map(|it| &it.target),
+        );
+        found.retain(|upstream, used| used.takes_values() || fetched.contains(self.project.path(*upstream)));
         let complete = |(upstream, used): (StackId, UpstreamUse)| {
             let upstream = &self.project.stacks[upstream];
-            let declared = upstream.code.declared_outputs().into_iter().flatten();
-            let declared = declared.filter(|name| used.may_use(name)).map(str::to_owned).collect();
-            UpstreamUse { stack: upstream.path.to_string(), declared, ..used }
+            let all = upstream.code.declared_outputs().unwrap_or_default();
+            let declared =
+                all.iter().filter(|name| used.may_use(name)).map(|name| name.to_string()).collect();
+            UpstreamUse { stack: upstream.path.to_string(), declared, declares_any: !all.is_empty(), ..used }
         };
         found.into_iter().map(complete).collect()
     }

@@ -1,6 +1,5 @@
 //! CI files against GitLab's JSON schema.
 
-use crate::gitlab::{PIPELINE, generate};
 use crate::repo::Run;
 use crate::tools::{CHECKOUT, Live, Tools, find, text};
 
@@ -16,21 +15,27 @@ fn the_templates_and_our_own_pipeline_are_valid() {
 }
 
 #[test]
-fn generated_pipelines_are_valid() {
+fn generated_pipelines_and_those_nested_in_them_are_valid() {
     let live = Live::example("two-accounts");
     let base = live.push();
     live.remove("environments/common-ou/06-applications/wiki");
     let mut files = Vec::new();
     let mut keep = |flags: &str| {
-        generate(&live, flags);
-        let file = format!("{}.yml", text(&live.outside(&files.len().to_string())));
-        std::fs::rename(live.root.join(PIPELINE), &file).unwrap();
-        files.push(file);
+        let pipeline = live.pipeline(flags);
+        for nested in pipeline.parts.values().chain([&pipeline]) {
+            let file = format!("{}.yml", text(&live.outside(&files.len().to_string())));
+            std::fs::write(&file, &nested.text).unwrap();
+            files.push(file);
+        }
     };
     for settings in [
         &live.read(".tgpipe.yml"),
         "pipeline: {environments: true, approval: once, limits: {needs: 2}}\nreview:\ndrift: {remediate: manual}\n",
         "pipeline: {approval: none, ordered_plans: false, limits: {jobs: 12}}\ndrift: {remediate: auto}\n",
+        "pipeline: {runner: tgpipe, approval: changes, environments: true, apply: {manual_confirmation: Sure}}
+stacks: [{match: 'environments/o11y-ou/**', after: ['environments/common-ou/**'], tier: production}]
+drift: {remediate: manual, fail: true}\n",
+        "pipeline: {runner: tgpipe, approval: none, limits: {jobs: 12, needs: 2}, job: {cache: {paths: [own]}}}\n",
     ] {
         live.settings(settings).touch("root.hcl").commit();
         keep(&format!("--mode plan --base {base}"));

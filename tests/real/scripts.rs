@@ -96,7 +96,10 @@ fn autoinclude_is_not_ignored() {
 "#;
     live.chain(&["unit"]).file("live/terragrunt.stack.hcl", units);
     live.push();
-    let (stack, generate) = ("live/.terragrunt-stack/net", [("STACK_GENERATE", "live"), ("TGPIPE_EXPERIMENTS", "stack-dependencies")]);
+    let (stack, generate) = (
+        "live/.terragrunt-stack/net",
+        [("STACK_GENERATE", "live"), ("TGPIPE_EXPERIMENTS", "stack-dependencies")],
+    );
     job(&live, "plan", stack, &generate).ok();
     job(&live, "apply", stack, &generate).ok();
     assert_eq!(live.route(stack), "from-autoinclude/unit");

@@ -67,6 +67,19 @@ impl Live {
         self
     }
 
+    /// Lets the engines install providers from the local mirror, and from nowhere else.
+    pub fn with_providers(mut self) -> Self {
+        let mirror = env::var("PROVIDERS").expect("PROVIDERS is not set; .ci/run sets it");
+        let file = self.outside("engine.tfrc");
+        fs::write(
+            &file,
+            format!("provider_installation {{\n  filesystem_mirror {{ path = {mirror:?} }}\n}}\n"),
+        )
+        .unwrap();
+        self.env("TF_CLI_CONFIG_FILE", text(&file));
+        self
+    }
+
     /// Stacks that each depend on the one before, with mock outputs for plans.
     pub fn chain(&self, stacks: &[&str]) -> &Self {
         for (index, stack) in stacks.iter().enumerate() {

@@ -166,9 +166,9 @@ fn legend(report: &RunReport) -> Option<String> {
     let meanings = [
         (
             Verdict::Provisional,
-            "*Provisional*: made on inputs that will differ. It is made again before the apply.",
+            "*Provisional*: made on inputs that will differ. It is made again after the merge.",
         ),
-        (Verdict::Deferred, "*Deferred*: cannot be made until an upstream stack is applied."),
+        (Verdict::Deferred, "*Deferred*: cannot be made until an upstream stack is deployed."),
         (Verdict::NotRun, "*Not run*: its job was skipped after a failure, or left nothing."),
     ];
     let used = Vec::from_iter(

@@ -4,10 +4,12 @@ mod junit;
 mod markdown;
 mod note;
 mod result;
+mod shortfall;
 mod upstream;
 mod verdict;
 
 pub use result::{PlanOutcome, PlanResult, PlanSummary};
+pub use shortfall::lacks_in;
 pub use upstream::Upstream;
 use verdict::{Entry, Evidence, RunReport};
 

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::shortfall::Shortfall;
 use super::verdict::Evidence;
 use crate::diagnostic::Result;
 use crate::gitlab::Ci;
@@ -35,15 +36,14 @@ struct Origin {
     commit: Option<String>,
 }
 
-/// Its phrases have names in backticks.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum PlanOutcome {
     Made {
         on_mocks: bool,
     },
-    /// Completes "it needs ...".
-    Deferred(String),
+    Deferred(Shortfall),
+    /// In tgpipe's own words, since those of other programs can quote a value.
     Failed(String),
 }
 

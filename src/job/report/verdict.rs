@@ -88,7 +88,9 @@ impl Entry {
             }
             Evidence::Result(result) => match &result.outcome {
                 PlanOutcome::Failed(reason) => (Verdict::Failed, Some(reason.clone())),
-                PlanOutcome::Deferred(missing) => (Verdict::Deferred, Some(format!("needs {missing}"))),
+                PlanOutcome::Deferred(shortfall) => {
+                    (Verdict::Deferred, Some(format!("needs {}", shortfall.needs)))
+                }
                 PlanOutcome::Made { on_mocks: true } => (Verdict::Provisional, Some(ON_MOCKS.into())),
                 PlanOutcome::Made { .. } if self.changes().is_some() => (Verdict::Changes, None),
                 PlanOutcome::Made { .. } => (Verdict::NoChanges, None),
@@ -205,7 +207,7 @@ fn spread_doubt(rows: &mut [Row]) {
     let places: FxHashMap<_, _> = current.map(|(place, entry)| (entry.stack.path.as_str(), place)).collect();
     let mut users = vec![Vec::new(); rows.len()];
     for (user, entry) in entries.iter().enumerate() {
-        for used in &entry.stack.upstream {
+        for used in entry.stack.upstream.iter().filter(|used| used.takes_values()) {
             let remark = match places.get(used.stack.as_str()) {
                 None => Some(format!("uses {}, which another part of this run plans", quoted(&used.stack))),
                 Some(&place) => {

@@ -80,12 +80,13 @@ impl StackJob<'_> {
         let plan = match self.make_plan(terragrunt, saved) {
             Ok(plan) => plan,
             Err(RunFailure { error, output }) => {
-                let missing = output
-                    .filter(|_| self.is_preview())
-                    .and_then(|output| upstream.would_bring(&output, &self.path));
-                let Some(missing) = missing else { return self.record_failure(error, None) };
-                let words = report::plain(&missing);
-                self.record(PlanOutcome::Deferred(missing), None)?;
+                let output = output.filter(|_| self.is_preview());
+                let lacks = output.and_then(|output| report::lacks_in(&output, self.root(), &self.path));
+                let Some(shortfall) = lacks.and_then(|lacks| upstream.would_bring(lacks)) else {
+                    return self.record_failure(error, None);
+                };
+                let words = report::plain(&shortfall.needs);
+                self.record(PlanOutcome::Deferred(shortfall), None)?;
                 return Ok(Planned::Deferred(words));
             }
         };

@@ -223,19 +223,14 @@ impl<'a> Terragrunt<'a> {
         // What it prints holds every input, so it stays out of the log.
         let ask = |arguments: &[&str]| {
             let output = self.command(&self.directory).args(arguments).stdin(Stdio::null()).output().ok()?;
-            Some(String::from_utf8_lossy(&output.stdout).into_owned())
+            let rendered = String::from_utf8_lossy(&output.stdout).into_owned();
+            let (_, rest) = rendered.rsplit_once("\"terraform_binary\":")?;
+            serde_json::Deserializer::from_str(rest).into_iter::<String>().next()?.ok()
         };
-        let version = ask(&["--version"])?;
-        let minor =
-            version.split_once("v0.").and_then(|(_, rest)| rest.split('.').next()?.parse::<u32>().ok());
-        let (variable, rendered) = match minor {
-            Some(..78) => {
-                (ENGINE_VARIABLES[1], ask(&["render-json", "--terragrunt-json-out", "/dev/stdout"])?)
-            }
-            _ => (ENGINE_VARIABLES[0], ask(&["render", "--json"])?),
-        };
-        let (_, rest) = rendered.rsplit_once("\"terraform_binary\":")?;
-        let engine = serde_json::Deserializer::from_str(rest).into_iter::<String>().next()?.ok()?;
-        (!engine.is_empty()).then_some((variable, engine))
+        // A new Terragrunt refuses the old command at once. An old one would hand the new command to the engine.
+        let by_old = ask(&["render-json", "--terragrunt-json-out", "/dev/stdout"])
+            .map(|engine| (ENGINE_VARIABLES[1], engine));
+        let named = by_old.or_else(|| Some((ENGINE_VARIABLES[0], ask(&["render", "--json"])?)));
+        named.filter(|(_, engine)| !engine.is_empty())
     }
 }

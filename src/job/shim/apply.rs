@@ -16,6 +16,12 @@ impl EngineCall<'_> {
             .help("run the plan job again"));
         }
         let places = Places::around(working_directory()?, &order.checkout);
+        if places.copy.is_some() != planned.paths.places.copy.is_some() {
+            return Err(Diagnostic::error(
+                "Terragrunt runs the engine in another kind of directory than it did for the plan",
+            )
+            .help("give both jobs the same version of Terragrunt"));
+        }
         built::unpack(&places, saved)?;
         let mut command = self.command(&without_variables(&self.arguments, &order.plan_file));
         let _links = planned.paths.revive(&places, &mut command)?;

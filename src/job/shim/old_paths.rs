@@ -15,7 +15,7 @@ use crate::job::review::printable;
 
 #[derive(Serialize, Deserialize)]
 pub struct PlannedPaths {
-    places: Places,
+    pub places: Places,
     /// Whether the plan holds any path into the checkout.
     is_mentioned: bool,
     /// The files that it names, each with a digest of its content.
