@@ -76,17 +76,24 @@ impl Filter<'_> {
 
     /// Nor must an exclusion that is too wide.
     pub(super) fn nothing_may_run(&self, project: &Project) -> Option<Diagnostic> {
-        let mut paths = self.in_directory(project, &[]);
-        let first = paths.next()?;
-        let why = self.leaves_out(first).filter(|_| paths.all(|path| self.leaves_out(path).is_some()))?;
+        let left_out = self.left_out(project);
+        let first = project.ids().find(|id| project.path(*id).is_within(self.directory))?;
+        let why = left_out[first].as_ref().filter(|_| left_out.iter().all(Option::is_some))?;
+        let first = project.path(first);
         let warning = Diagnostic::warning(format!("every stack is left out, starting with {first}: {why}"));
         Some(warning.help("narrow the exclusions; until then, no change applies or plans any of them"))
     }
 
     /// Nor must a misspelt filter.
     pub(super) fn require_matches(&self, project: &Project, removals: &[Removal]) -> Result<()> {
-        let matches_none =
-            |alone: &&Globs| !self.in_directory(project, removals).any(|path| self.flag_covers(alone, path));
+        let matches_none = |alone: &&Globs| {
+            let only = Filter { only: vec![(*alone).clone()], exclude: Globs::default(), ..*self };
+            let may_hold_one =
+                |path| project.expansion.stands_for_stack_file(path) && only.may_ask_for_stacks_below(path);
+            !self
+                .in_directory(project, removals)
+                .any(|path| self.flag_covers(alone, path) || may_hold_one(path))
+        };
         let Some(idle) = self.only.iter().find(matches_none) else { return Ok(()) };
         let help = "a glob starts at the repository's root or at the project; write `DIR/**` for all stacks under DIR";
         Err(ErrorKind::Usage
@@ -94,8 +101,35 @@ impl Filter<'_> {
             .help(help))
     }
 
+    /// A stack file that cannot be expanded is part of each run that one of its units could be part of.
+    fn may_ask_for_stacks_below(&self, directory: &RepoPath) -> bool {
+        let overlaps = |other: &RepoPath| other.is_within(directory) || directory.is_within(other);
+        let may_match = |glob: &String| {
+            let fixed = glob
+                .find(['*', '?', '[', '{', '\\'])
+                .map_or(&**glob, |wild| &glob[..glob[..wild].rfind('/').unwrap_or(0)]);
+            [&RepoPath::root(), &self.settings.directory]
+                .iter()
+                .filter_map(|start| start.join(fixed))
+                .any(|start| overlaps(&start))
+        };
+        let is_excluded = self.settings.covers(&self.settings.exclude, directory)
+            || self.flag_covers(&self.exclude, directory);
+        !is_excluded
+            && overlaps(self.directory)
+            && (self.only.is_empty() || self.only.iter().flat_map(Globs::written).any(may_match))
+    }
+
     pub fn left_out(&self, project: &Project) -> Vec<Option<LeftOut>> {
-        let mut left_out: Vec<_> = project.stacks.iter().map(|stack| self.leaves_out(&stack.path)).collect();
+        let by_path = |path: &RepoPath| match self.leaves_out(path) {
+            Some(LeftOut::OutsideDirectory | LeftOut::Filter)
+                if project.expansion.stands_for_stack_file(path) && self.may_ask_for_stacks_below(path) =>
+            {
+                None
+            }
+            why => why,
+        };
+        let mut left_out: Vec<_> = project.stacks.iter().map(|stack| by_path(&stack.path)).collect();
         for (id, stack) in project.stacks.iter().enumerate() {
             let Some(exclusion) = stack.exclusion.as_ref().filter(|exclusion| exclusion.covers(self.action))
             else {

@@ -66,6 +66,7 @@ fn compare(comparer: &Comparer, base: &Base, region: &Region) -> Result<(Finding
     let past = Past::evaluate(comparer, &diff, &touched, region)?;
     // 4. Compare what each is given with what it was given.
     let mut findings = values::compare(comparer, &diff, &touched, &past);
+    findings.diagnostics.extend(past.fetch_failures());
     // 5. Find what was removed, what moved, and who lost an upstream stack.
     if let Some(then) = then::Then::of(comparer, &past, &touched, region) {
         then.add_to(&mut findings, &diff)?;

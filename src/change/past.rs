@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::diff::Diff;
 use super::touched::Touched;
 use super::{Comparer, Region};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::path::RepoPath;
 use crate::project::graph::sort_unique;
 use crate::project::{NotAStack, Project, StackLoader};
@@ -14,8 +14,10 @@ use crate::repo::git::{ChangeKind, Commit, FileChange};
 use crate::repo::tree::{Kind, is_searched};
 use crate::settings::Settings;
 use crate::stack::Stack;
-use crate::stack::reads::{CONFIG_FILES, Revision};
-use crate::stack::terragrunt::{Discovered, Expansion, STACK_FILE, defines_stacks, discover};
+use crate::stack::reads::{CONFIG_FILES, Revision, is_inert};
+use crate::stack::terragrunt::{
+    Discovered, Expansion, STACK_FILE, defines_stacks, discover, discover_through_links,
+};
 
 pub struct Past {
     pub commit: Commit,
@@ -31,6 +33,7 @@ impl Past {
         let now = comparer.project;
         let mut old = now.sources.at(comparer.index_at(&diff.base.commit)?);
         old.compares = now.sources.compares;
+        old.settings = diff.old_settings.clone().unwrap_or(old.settings);
         let mut candidates: Vec<_> = touched.keys().map(|id| now.path(*id).clone()).collect();
         let expansion = match region {
             Region::Whole => {
@@ -51,6 +54,11 @@ impl Past {
             now.id(&stack.path).is_some() || is_gone(comparer, &stack.path) || became_template(now, stack)
         });
         Ok(Self { commit: diff.base.commit.clone(), stacks, expansion, settings: diff.old_settings.clone() })
+    }
+
+    /// A stack file's source that could not be fetched as it was may have had units that are gone now.
+    pub fn fetch_failures(&self) -> impl Iterator<Item = Diagnostic> {
+        self.expansion.units.iter().filter_map(|(path, unit)| Some(unit.fetch_failure.clone()?.about(path)))
     }
 
     /// The directories that its stacks declared a dependency on.
@@ -109,7 +117,19 @@ pub fn vanished(
             found.stack_files.extend(inside.stack_files);
         }
     }
-    found.configs.retain(is_searched);
+    // A link, or what it leads to, may have gone.
+    let may_unlink = |FileChange { path, kind }: &FileChange| {
+        *kind != ChangeKind::Added
+            && (defines_stacks(path.name())
+                || old.index.entry(path).is_some_and(|node| node.kind != Kind::File))
+    };
+    if changes.iter().any(may_unlink) {
+        let mut linked = discover_through_links(old).unwrap_or_default();
+        linked.configs.retain(|directory| now.id(directory).is_none());
+        found.extend(linked);
+    }
+    found.configs.retain(|directory| is_searched(directory) && !is_inert(directory));
+    found.stack_files.retain(|directory| !is_inert(directory));
     found
 }
 

@@ -210,7 +210,7 @@ fn may_provide(stack: &Stack, read: &Handoff) -> bool {
         (Handoff::State(Some(address)), Some(state)) => {
             address.has_known_key() && state.has_known_key() && address.likeness(state) != Likeness::Different
         }
-        (Handoff::Parameter(name), _) => stack.code.parameter_writes.contains(name),
+        (Handoff::Parameter(name), _) => stack.code.parameter_writes.iter().any(|write| write.name == *name),
         _ => false,
     }
 }

@@ -63,6 +63,7 @@ impl Selection {
         notices.extend(absent.iter().filter(|path| filter.leaves_out(path).is_none()).map(absent::warning));
         notices.extend(filter.nothing_may_run(project));
         notices.extend(project.idle_settings(settings));
+        notices.extend(project.filter_warnings.iter().cloned());
         let mut left_alone = BTreeMap::new();
         removals.retain(|Removal { stack, .. }| {
             left_alone.extend(filter.leaves_removal_out(stack).map(|why| (stack.path.clone(), why)));

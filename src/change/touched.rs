@@ -11,7 +11,7 @@ use crate::path::RepoPath;
 use crate::project::Project;
 use crate::project::graph::StackId;
 use crate::settings::{Globs, Settings};
-use crate::stack::reads::{CONFIG_FILES, Read, ReadKind};
+use crate::stack::reads::{CONFIG_FILES, Read, ReadKind, is_inert};
 
 /// More changed files than this add nothing to a stack's explanation.
 pub const MAX_REASONS: usize = 10;
@@ -121,7 +121,7 @@ impl<'a> Matcher<'a> {
             changes,
             wholes: with(&|_, changed| !changed.is_file),
             ignored: with(&|path, changed| {
-                changed.only_formatting || settings.reaches(&settings.changes.ignore, path)
+                changed.only_formatting || is_inert(path) || settings.reaches(&settings.changes.ignore, path)
             }),
             boundaries,
             removed: changes

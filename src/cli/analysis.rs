@@ -3,14 +3,15 @@
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
-use super::Context;
 use super::workspace::Workspace;
+use super::{Console, Context};
 use crate::change::{self, Filter, Question, Request, Selection};
 use crate::diagnostic::Result;
 use crate::gitlab::Deployments;
 use crate::pipeline::Mode;
 use crate::project::Project;
 use crate::repo::git::Repository;
+use crate::repo::remote::Fetcher;
 use crate::repo::tree::{Disk, Index, Tree};
 use crate::settings::{Comparison, Dependents};
 use crate::stack::reads::Revision;
@@ -42,6 +43,9 @@ pub struct Flags {
     /// Take a configuration file as unchanged if only its layout or comments differ
     #[arg(long)]
     pub ignore_formatting: bool,
+    /// Fetch the git sources of units, stacks and modules, and read them like local ones
+    #[arg(long)]
+    pub fetch: bool,
 }
 
 pub struct Analysis {
@@ -68,7 +72,7 @@ impl Flags {
 
     /// Loads the project, and asks what the change that these flags describe affects in it.
     pub(super) fn analyse(&self, workspace: &Workspace, mode: Mode, context: &Context) -> Result<Analysis> {
-        let (Context { environment, ci, console }, settings) = (context, &workspace.settings);
+        let (Context { environment, ci, console }, settings) = (context, &*workspace.settings);
         let question = Question {
             base: self.base.clone(),
             finds_base: mode != Mode::Drift,
@@ -85,11 +89,18 @@ impl Flags {
             Some(repository) => repository.work_tree()?,
             None => Box::new(Disk::new(&workspace.root)),
         };
-        let mut files = Revision::new(Index::new(tree, &workspace.root.to_string_lossy()), environment);
+        let fetcher = (self.fetch || settings.sources.fetch).then(|| {
+            // It outlives this command's console, and clears its own line.
+            let console = Console::default();
+            Fetcher::new(&settings.sources, &workspace.root, environment, move |text| console.progress(text))
+                .into()
+        });
+        let index = Index::new(tree, &workspace.root.to_string_lossy());
+        let mut files = Revision::new(index, environment, &workspace.settings).fetching(fetcher);
         files.compares = question.needs_what_is_given(ci);
         // Git looks for uncommitted changes while the project loads.
         let scan = || opened.filter(|_| self.base.is_some()).map(Repository::scan_work_tree);
-        let project = ManuallyDrop::new(rayon::join(scan, || Project::load(files, settings)).1?);
+        let project = ManuallyDrop::new(rayon::join(scan, || Project::load(files)).1?);
         let progress = |text: &str| console.progress(text);
         let selection = change::compute(&Request {
             project: &project,

@@ -34,6 +34,9 @@ pub struct LintArgs {
     /// Look for moved states since the merge base with REV [in GitLab: found by itself]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
+    /// Fetch the git sources of units, stacks and modules, and read them like local ones
+    #[arg(long)]
+    fetch: bool,
     /// Accept today's findings in .tgpipe-baseline.yml
     #[arg(long)]
     write_baseline: bool,
@@ -55,7 +58,7 @@ pub fn run(args: LintArgs, context: &Context) -> Result<Status> {
     if let Some(rule) = &args.explain {
         return console.raw(Rule::named(rule)?.page).map(|()| Status::Fine);
     }
-    let flags = Flags { base: args.base.clone(), ..Flags::default() };
+    let flags = Flags { base: args.base.clone(), fetch: args.fetch, ..Flags::default() };
     let workspace = &Workspace::find(&args.directory, console)?;
     let Analysis { project, selection } = &flags.analyse(workspace, Mode::Plan, context)?;
     let filter = flags.filter(workspace, Mode::Plan)?;

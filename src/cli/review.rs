@@ -36,7 +36,7 @@ pub struct ReviewArgs {
 
 pub fn run(args: ReviewArgs, context: &Context) -> Result<Status> {
     let Context { environment, console, .. } = context;
-    let review = Workspace::find(&args.project, console)?.settings.review.unwrap_or_default();
+    let review = Workspace::find(&args.project, console)?.settings.review.clone().unwrap_or_default();
     let plan = Plan::read(&args.plan)?;
     if let Some(report) = &args.report {
         console::write_file(report, &plan.gitlab_report())?;

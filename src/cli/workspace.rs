@@ -1,6 +1,7 @@
 //! Finds the repository, the project and its settings from a directory.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::console::Console;
 use crate::diagnostic::{ErrorKind, Result};
@@ -15,7 +16,7 @@ pub struct Workspace {
     pub has_git: bool,
     /// The directory that the command was given.
     pub directory: RepoPath,
-    pub settings: Settings,
+    pub settings: Arc<Settings>,
 }
 
 impl Workspace {
@@ -37,7 +38,12 @@ impl Workspace {
             None => Settings::default(),
         };
         let directory_in_root = repo_path(&root, &directory).unwrap_or_default();
-        Ok(Self { has_git: git_root.is_some(), directory: directory_in_root, settings, root })
+        Ok(Self {
+            has_git: git_root.is_some(),
+            directory: directory_in_root,
+            settings: settings.into(),
+            root,
+        })
     }
 
     /// Globs from the command line. They may start at the root or at the project.

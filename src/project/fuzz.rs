@@ -117,8 +117,12 @@ impl Tree for Memory {
 fn load(files: BTreeMap<String, Vec<u8>>) -> Project {
     let settings = Settings::parse(&RepoPath::root(), &String::from_utf8_lossy(&files[".tgpipe.yml"]))
         .unwrap_or_default();
-    let sources = Revision::new(Index::new(Box::new(Memory(files)), "/repo"), &Environment::default());
-    Project::load(sources, &settings).unwrap()
+    let sources = Revision::new(
+        Index::new(Box::new(Memory(files)), "/repo"),
+        &Environment::default(),
+        &settings.into(),
+    );
+    Project::load(sources).unwrap()
 }
 
 fn samples() -> BTreeMap<String, Vec<u8>> {

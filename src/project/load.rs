@@ -14,7 +14,7 @@ use crate::settings::Settings;
 use crate::stack::Stack;
 use crate::stack::reads::{CONFIG_FILES, Revision};
 use crate::stack::terraform::CodeCache;
-use crate::stack::terragrunt::Expansion;
+use crate::stack::terragrunt::{Exclusion, Expansion, FilterFiles};
 
 /// Enough for nearly every stack. The rest are tried again with the full limit, so that a runaway loop in
 /// a shared file costs that limit a few times and not once for each stack.
@@ -38,11 +38,13 @@ pub struct StackLoader<'a> {
     sources: &'a Revision,
     expansion: &'a Expansion,
     cache: CodeCache,
+    pub(super) filters: FilterFiles,
 }
 
 impl<'a> StackLoader<'a> {
     pub fn new(sources: &'a Revision, expansion: &'a Expansion) -> Self {
-        Self { sources, expansion, cache: CodeCache::default() }
+        let filters = FilterFiles::read(&sources.index, &sources.settings.directory);
+        Self { sources, expansion, cache: CodeCache::default(), filters }
     }
 
     /// Those of the directories that hold a configuration.
@@ -71,10 +73,28 @@ impl<'a> StackLoader<'a> {
         !self.expansion.supersedes(directory) && self.sources.has_config(directory)
     }
 
+    /// A stack that lacks a remote source is evaluated again once that is fetched, which may show it more.
     fn evaluate(&self, mut directories: Vec<RepoPath>) -> Vec<Arc<Stack>> {
         sort_unique(&mut directories);
+        let mut stacks = self.evaluate_once(&directories);
+        while self.sources.fetch(stacks.iter().flat_map(|stack| &stack.unfetched)) {
+            let lacking = stacks.extract_if(.., |stack| !stack.unfetched.is_empty());
+            let again = Vec::from_iter(lacking.map(|stack| stack.path.clone()));
+            stacks.extend(self.evaluate_once(&again));
+        }
+        stacks
+    }
+
+    fn evaluate_once(&self, directories: &[RepoPath]) -> Vec<Arc<Stack>> {
         let load = |path: &RepoPath, work| {
-            Arc::new(Stack::load(self.sources, &self.cache, path, self.expansion.units.get(path), work))
+            let mut stack =
+                Stack::load(self.sources, &self.cache, path, self.expansion.units.get(path), work);
+            // What stands for a whole stack file that cannot be expanded is not the unit that a query is about.
+            let is_unit = !self.expansion.stands_for_stack_file(path);
+            if let Some(line) = self.filters.leave_out(path).filter(|_| is_unit) {
+                stack.exclusion = Some(Box::new(Exclusion::from_everything(line)));
+            }
+            Arc::new(stack)
         };
         let mut stacks: Vec<_> = directories.par_iter().map(|path| load(path, FIRST_TRY)).collect();
         let mut heavy = BTreeMap::<_, Vec<_>>::new();

@@ -8,6 +8,7 @@ mod load;
 mod preparation;
 mod producers;
 mod warnings;
+mod writers;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,13 +19,13 @@ pub use preparation::Preparation;
 pub use producers::Owner;
 pub use warnings::is_allowed;
 
-use crate::diagnostic::{ErrorKind, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::path::RepoPath;
 use crate::project::graph::{EdgeKind, Graph, StackId, Wait, sort_unique};
-use crate::settings::Settings;
+use crate::repo::tree::is_mounted;
 use crate::stack::Stack;
 use crate::stack::reads::{Read, ReadKind, Revision};
-use crate::stack::terragrunt::{Expansion, discover};
+use crate::stack::terragrunt::{Expansion, discover, discover_through_links};
 
 pub struct Project {
     pub sources: Revision,
@@ -40,19 +41,24 @@ pub struct Project {
     pub problems: Vec<Vec<Problem>>,
     /// For each hidden read of each stack, who owns what it reads.
     pub owners: Vec<Vec<Owner>>,
+    /// About Terragrunt's filter files.
+    pub filter_warnings: Vec<Diagnostic>,
     needs_preparation: bool,
 }
 
 impl Project {
-    pub fn load(mut sources: Revision, settings: &Settings) -> Result<Self> {
+    pub fn load(mut sources: Revision) -> Result<Self> {
+        let settings = &*sources.settings.clone();
         let top = sources.index.get(&settings.directory);
         let top = top.ok_or_else(|| ErrorKind::Io.error(format!("cannot read {}", settings.directory)))?;
-        let found = discover(&sources.index, top);
+        let mut found = discover(&sources.index, top);
+        found.extend(discover_through_links(&sources)?);
         let expansion = Expansion::new(&mut sources, found.stack_files);
         let on_disk = found.configs.into_iter().filter(|directory| !expansion.supersedes(directory));
         let directories = on_disk.chain(expansion.units.keys().cloned()).collect();
-        let Loaded { stacks, not_stacks } =
-            StackLoader::new(&sources, &expansion).with_upstream(directories, settings);
+        let loader = StackLoader::new(&sources, &expansion);
+        let Loaded { stacks, not_stacks } = loader.with_upstream(directories, settings);
+        let filter_warnings = loader.filters.warnings;
         let Links { graph, problems, owners } = Links::between(&stacks, &not_stacks, &expansion, settings);
         let waits = links::waits(&stacks, settings);
         Ok(Self {
@@ -65,6 +71,7 @@ impl Project {
             waits,
             problems,
             owners,
+            filter_warnings,
         })
     }
 
@@ -72,6 +79,11 @@ impl Project {
     pub fn stacks_outside(&self, project: &RepoPath, mut directories: Vec<RepoPath>) -> Vec<Arc<Stack>> {
         directories.retain(|directory| !directory.is_within(project) && self.id(directory).is_none());
         StackLoader::new(&self.sources, &self.expansion).only(directories).stacks
+    }
+
+    /// Whether a stack file has a remote unit or stack that `sources.fetch` would let tgpipe read.
+    pub fn needs_fetching(&self) -> bool {
+        self.expansion.has_unfetched_members()
     }
 
     pub fn ids(&self) -> std::ops::Range<StackId> {
@@ -91,14 +103,15 @@ impl Project {
         self.graph.layers(|_| true, &self.waits)
     }
 
-    /// The existing files that a stack reads. To evaluate a configuration that is read, Terragrunt also
+    /// The repository's files that a stack reads. To evaluate a configuration that is read, Terragrunt also
     /// parses those of that configuration's dependencies.
     pub fn files(&self, stack: StackId) -> Vec<&RepoPath> {
         let borrowed = self.graph.upstream(stack).filter(|edge| edge.kind == EdgeKind::Borrowed);
         let parsed = borrowed
             .flat_map(|edge| self.stacks[edge.to].reads())
             .filter(|read| matches!(read.kind, ReadKind::Config));
-        let mut files = self.stacks[stack].reads().chain(parsed).filter_map(Read::file).collect();
+        let files = self.stacks[stack].reads().chain(parsed).filter_map(Read::file);
+        let mut files = files.filter(|file| !is_mounted(file)).collect();
         sort_unique(&mut files);
         files
     }

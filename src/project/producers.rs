@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::writers::{ParameterUser, Writers};
 use crate::hcl::syntax::HOLE;
 use crate::project::graph::StackId;
 use crate::stack::Stack;
-use crate::stack::terraform::{Address, Handoff, Likeness, compare};
+use crate::stack::terraform::{Address, Handoff, HiddenRead, Likeness, ParameterWrite, compare};
 
 #[derive(PartialEq)]
 pub enum Owner {
@@ -33,8 +34,8 @@ pub struct Producers<'a> {
     stacks: &'a [Arc<Stack>],
     by_key: FxHashMap<&'a str, Vec<(StackId, &'a Address)>>,
     with_unknown_key: Vec<&'a Address>,
-    by_parameter: BTreeMap<&'a str, Vec<StackId>>,
-    with_unknown_name: BTreeMap<&'a str, Vec<StackId>>,
+    by_parameter: BTreeMap<&'a str, Writers<'a>>,
+    with_unknown_name: BTreeMap<&'a str, Writers<'a>>,
 }
 
 impl<'a> Producers<'a> {
@@ -54,46 +55,50 @@ impl<'a> Producers<'a> {
                 Some(state) => producers.with_unknown_key.push(state),
                 None => {}
             }
-            for name in &stack.code.parameter_writes {
+            for ParameterWrite { name, place } in &stack.code.parameter_writes {
                 let writers = if name.contains(HOLE) {
                     &mut producers.with_unknown_name
                 } else {
                     &mut producers.by_parameter
                 };
-                writers.entry(name).or_default().push(id);
+                writers.entry(name).or_default().add(ParameterUser::new(id, stack, place));
             }
         }
         producers
     }
 
-    pub fn owner(&self, reader: StackId, read: &Handoff) -> Owner {
-        match self.known_owner(reader, read) {
-            Owner::External if self.may_be_written(reader, read) => Owner::Unknown,
+    pub fn owner(&self, reader: StackId, read: &'a HiddenRead) -> Owner {
+        let reader = ParameterUser::new(reader, &self.stacks[reader], &read.place);
+        match self.known_owner(reader, &read.of) {
+            Owner::External if self.may_be_written(reader, &read.of) => Owner::Unknown,
             owner => owner,
         }
     }
 
     /// Whether another stack writes a parameter whose name is known in part, and could be the one that is read.
-    fn may_be_written(&self, reader: StackId, read: &Handoff) -> bool {
+    fn may_be_written(&self, reader: ParameterUser<'a>, read: &Handoff) -> bool {
         let wanted = match read {
             Handoff::State(_) => return false,
             Handoff::Parameter(name) => name.clone(),
             Handoff::ParametersUnder(path) => format!("{}{HOLE}", path.trim_start_matches('/')),
         };
-        let fitting =
+        let mut fitting =
             self.with_unknown_name.iter().filter(|(name, _)| compare(name, &wanted) != Likeness::Different);
-        fitting.flat_map(|(_, writers)| writers).any(|writer| *writer != reader)
+        fitting.any(|(_, writers)| writers.may_serve(reader))
     }
 
-    fn known_owner(&self, reader: StackId, read: &Handoff) -> Owner {
+    fn known_owner(&self, reader: ParameterUser<'a>, read: &Handoff) -> Owner {
         match read {
             Handoff::State(Some(address)) if address.has_known_key() => self.state_owner(address),
             Handoff::State(_) => Owner::Unknown,
             Handoff::Parameter(name) | Handoff::ParametersUnder(name) if name.contains(HOLE) => {
                 // It matters only if it could be one that a stack here writes.
                 let start = name.split(HOLE).next().unwrap_or("");
-                let mut others = self.written_under(start).flat_map(|(_, writers)| writers);
-                if others.any(|writer| *writer != reader) { Owner::Unknown } else { Owner::External }
+                if self.written_under(start).any(|(_, writers)| writers.may_serve(reader)) {
+                    Owner::Unknown
+                } else {
+                    Owner::External
+                }
             }
             Handoff::Parameter(name) => self.writers(reader, self.by_parameter.get(name.as_str())),
             Handoff::ParametersUnder(path) => self.writers(
@@ -123,25 +128,17 @@ impl<'a> Producers<'a> {
         }
     }
 
-    fn written_under(&self, start: &str) -> impl Iterator<Item = (&&'a str, &Vec<StackId>)> {
+    fn written_under(&self, start: &str) -> impl Iterator<Item = (&&'a str, &Writers<'a>)> {
         let from = (std::ops::Bound::Included(start), std::ops::Bound::Unbounded);
         self.by_parameter.range::<str, _>(from).take_while(move |(name, _)| name.starts_with(start))
     }
 
-    /// One name in several accounts is several parameters; a shared state bucket stands for the account.
     fn writers<'w>(
-        &self,
-        reader: StackId,
-        of_each_name: impl IntoIterator<Item = &'w Vec<StackId>>,
+        &'w self,
+        reader: ParameterUser<'a>,
+        of_each_name: impl IntoIterator<Item = &'w Writers<'a>>,
     ) -> Owner {
-        let bucket = |stack: StackId| {
-            self.stacks[stack].code.state.as_ref().map(|state| (state.backend, &state.bucket))
-        };
-        let mut found = Vec::new();
-        for writers in of_each_name {
-            let near: Vec<_> = writers.iter().filter(|writer| bucket(**writer) == bucket(reader)).collect();
-            if near.is_empty() { found.extend(writers) } else { found.extend(near) }
-        }
+        let mut found = Vec::from_iter(of_each_name.into_iter().flat_map(|writers| writers.read_by(reader)));
         crate::project::graph::sort_unique(&mut found);
         if found.is_empty() { Owner::External } else { Owner::Stacks(found) }
     }

@@ -10,12 +10,17 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::hcl::eval::Cause;
+use crate::hcl::eval::{Budget, Cause};
+use crate::hcl::syntax::File;
 use crate::path::RepoPath;
+use crate::repo::remote::{GitAddress, SourceOf};
 use crate::stack::given::Given;
 use crate::stack::reads::{Read, ReadKind, Recorder, Revision};
 use crate::stack::terraform::{CodeCache, StackCode, is_code_file};
-use crate::stack::terragrunt::{Dependency, Exclusion, Experiment, Generated, Loader, Source, UnknownEdge};
+use crate::stack::terragrunt::{
+    Config, Dependency, Exclusion, Experiment, Generated, Loader, LocatedSource, Source, UnknownEdge,
+    UnpinnedSource,
+};
 
 #[derive(Default)]
 pub struct Stack {
@@ -30,6 +35,11 @@ pub struct Stack {
     pub unknown_edges: Vec<UnknownEdge>,
     /// Each candidate for its `terraform.source`.
     pub sources: Vec<Source>,
+    /// Those of its own and of its stack files that have no version.
+    pub unpinned_sources: Vec<UnpinnedSource>,
+    /// The git sources that it would have read, had they been fetched.
+    pub unfetched: BTreeSet<GitAddress>,
+    pub may_read_job_token: bool,
     pub code: StackCode,
     /// Present if the revision compares, and the stack could be evaluated for that.
     pub given: Option<Box<Given>>,
@@ -73,6 +83,18 @@ impl Stack {
         Self { given, ..usual() }
     }
 
+    /// Where a stack gives its backend the job's token, which need not be set here.
+    pub fn job_token_in_backend(
+        sources: &Revision,
+        cache: &CodeCache,
+        path: &RepoPath,
+        generated: Option<&Generated>,
+    ) -> Option<Span> {
+        let mut recorder = Recorder::new(sources, path, Budget::FULL);
+        recorder.supposes_job_token = true;
+        Self::load_with(recorder, cache, path, generated).0.code.job_token_at
+    }
+
     /// The stack, and whether a trace made it differ from what it usually is.
     fn load_with(
         recorder: Recorder,
@@ -95,12 +117,14 @@ impl Stack {
         }
         let has_diverged = recorder.trace.as_ref().is_some_and(|trace| trace.has_diverged.get())
             || generated.is_some_and(|generated| generated.has_diverged);
+        stack.may_read_job_token = recorder.may_have_read_job_token();
         let recorded = recorder.finish();
         stack.given.take_if(|_| recorded.diagnostics.iter().any(Diagnostic::is_error));
         let stack = Self {
             generated_in: generated.map(|generated| generated.origin.clone()),
             stack_file_reads: generated.map(|generated| generated.reads.clone()).unwrap_or_default(),
             own_reads: recorded.reads,
+            unfetched: recorded.unfetched,
             diagnostics: recorded.diagnostics,
             unknown_path: recorded.unknown_path.or_else(|| generated?.unknown_path.clone()),
             ..stack
@@ -114,8 +138,11 @@ impl Stack {
         cache: &CodeCache,
         generated: Option<&Generated>,
     ) -> Result<()> {
-        if let Some(fault) = generated.and_then(|generated| generated.fault.clone()) {
-            return Err(fault);
+        if let Some(generated) = generated {
+            recorder.inherit_variables(&generated.variables);
+            generated.fetch_failure.iter().for_each(|warning| recorder.report(warning.clone()));
+            self.unpinned_sources.clone_from(&generated.unpinned);
+            generated.fault.clone().map_or(Ok(()), Err)?;
         }
         let path = &self.path.clone();
         let loader = recorder.seeing(true, || Loader::new(recorder, path, generated));
@@ -137,15 +164,43 @@ impl Stack {
         if let Some(inputs) = config.attribute("inputs") {
             recorder.paths_in(&inputs.value, path, &inputs.span);
         }
-        let source = config.sections("terraform").rev().find_map(|block| block.field("source"));
-        self.sources = source.map(|source| Source::candidates(source, path, recorder)).unwrap_or_default();
-        let source_span = source.map_or_else(|| self.span(), |source| source.span.clone());
+        let (sources, source_span) = self.locate_sources(recorder, &file, &config, generated);
         self.code =
-            terraform::analyse(recorder, cache, (path, &self.span()), &config, (&self.sources, &source_span));
+            terraform::analyse(recorder, cache, (path, &self.span()), &config, (&sources, &source_span));
         if recorder.trace.is_some() {
-            self.given = Some(Box::new(Given::new(recorder, self, &config, generated)));
+            self.given = Some(Box::new(Given::new(recorder, self, &config, &sources, generated)));
         }
         Ok(())
+    }
+
+    /// Each candidate for `terraform.source`, and where that is set.
+    fn locate_sources(
+        &mut self,
+        recorder: &Recorder,
+        file: &File,
+        config: &Config,
+        generated: Option<&Generated>,
+    ) -> (Vec<LocatedSource>, Span) {
+        let mut blocks = config.sections("terraform").rev();
+        let Some((block, source)) = blocks.find_map(|block| Some((block, block.field("source")?))) else {
+            return (Vec::new(), self.span());
+        };
+        let original =
+            generated.and_then(|unit| unit.original.as_ref()).filter(|_| source.span.file == file.path);
+        let in_catalog = original.and_then(|original| {
+            file.body.blocks("terraform").find_map(|own| LocatedSource::in_catalog(&own.body, original))
+        });
+        let located = match in_catalog {
+            Some(only) => vec![only],
+            None => LocatedSource::candidates(source, SourceOf::Module, &self.path, recorder),
+        };
+        located
+            .iter()
+            .filter_map(|one| one.fetch_failure.clone())
+            .for_each(|warning| recorder.report(warning));
+        self.sources = located.iter().map(|one| one.source.clone()).collect();
+        self.unpinned_sources.extend(UnpinnedSource::of(block, SourceOf::Module));
+        (located, source.span.clone())
     }
 
     pub fn span(&self) -> Span {

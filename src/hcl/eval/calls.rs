@@ -47,6 +47,9 @@ impl Evaluator<'_> {
                 Some(Err(Failure::Invalid(reason))) => {
                     return Err(self.error(at, format!("`{name}`: {reason}")));
                 }
+                Some(Err(Failure::Unreadable(why))) => {
+                    Cause::new(format!("`{name}()` of text that cannot be read ({why})"), span).any()
+                }
                 Some(Err(Failure::TooLarge)) => return Err(self.too_large(at)),
                 Some(Err(Failure::Unsupported)) | None => Cause::new(format!("`{name}()`"), span).any(),
             },

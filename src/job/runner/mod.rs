@@ -9,6 +9,7 @@ mod process;
 mod terragrunt;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use assignment::StackJob;
 pub(super) use process::catch_signals;
@@ -47,7 +48,7 @@ impl JobContext<'_> {
     pub fn run(
         &self,
         task: Task,
-        settings: impl Fn() -> Result<Settings>,
+        settings: impl Fn() -> Result<Arc<Settings>>,
         input: impl Fn() -> String,
     ) -> Result<Ending> {
         let on_stack = |work: fn(&StackJob) -> Result<Ending>| {

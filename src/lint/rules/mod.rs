@@ -8,9 +8,12 @@ mod missing_dependency;
 mod missing_output;
 mod remote_state;
 mod reverse_reference;
+mod saved_credential;
 mod state_cycle;
 mod state_moved;
+mod unknown_input;
 mod unmanaged_directory;
+mod unpinned_source;
 mod unresolved_state;
 mod unsafe_mocks;
 mod zone_with_certificate;
@@ -57,6 +60,9 @@ pub static ALL: &[Rule] = &[
     rule!("unmanaged-directory", Warning, unmanaged_directory),
     rule!("unsafe-mocks", Warning, unsafe_mocks),
     rule!("zone-with-certificate", Warning, zone_with_certificate),
+    rule!("unknown-input", Warning, unknown_input),
+    rule!("unpinned-source", Warning, unpinned_source),
+    rule!("saved-credential", Warning, saved_credential),
 ];
 
 /// The one rule that needs a base.

@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Finding, Linter};
 use crate::diagnostic::Diagnostic;
+use crate::stack::terragrunt::block_label;
 
 const HELP: &str = r#"add `mock_outputs_allowed_terraform_commands = ["init", "validate", "plan", "show"]`"#;
 
@@ -17,9 +18,14 @@ pub fn check(linter: &Linter) -> Vec<Finding> {
         for dependency in in_force {
             let Some(mocks) = dependency.mocks.as_ref().filter(|mocks| mocks.reach_apply) else { continue };
             if mocks.outputs.as_ref().is_none_or(|outputs| !outputs.is_empty()) {
-                let message = format!("an apply may use the mock outputs of `{}`", dependency.label);
+                let message =
+                    format!("an apply may use the mock outputs of `{}`", block_label(&dependency.label));
                 let diagnostic = Diagnostic::error(message).at(dependency.block.clone()).help(HELP);
-                found.push(Finding::new(&stack.path, diagnostic).other(&dependency.target));
+                // A path that leads to no stack may be made of a secret.
+                let exists = linter.project.sources.index.get(&dependency.target).is_some()
+                    || linter.project.id(&dependency.target).is_some();
+                let target = if exists { &dependency.target } else { &dependency.shown };
+                found.push(Finding::new(&stack.path, diagnostic).other(target));
             }
         }
     }

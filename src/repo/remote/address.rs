@@ -65,13 +65,20 @@ impl<'a> WrittenSource<'a> {
     }
 
     /// A parameter of the query, unless it is empty.
-    pub fn parameter(&self, name: &str) -> Option<String> {
+    fn parameter(&self, name: &str) -> Option<String> {
         let value = self.query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
         (!value.is_empty()).then(|| percent_decode_str(value).decode_utf8_lossy().into_owned())
     }
 
-    pub fn is_registry(&self) -> bool {
-        self.location.starts_with("tfr://")
+    /// Whether it is of a kind that has versions, and names none.
+    pub fn is_unpinned(&self, of: SourceOf) -> bool {
+        let pins: &[&str] = match self.location.split_once("://") {
+            _ if self.is_git(of) => &["ref"],
+            Some(("tfr", _)) => &["version"],
+            Some(("oci", _)) => &["tag", "digest"],
+            _ => return false,
+        };
+        pins.iter().all(|name| self.parameter(name).is_none())
     }
 
     pub fn is_git(&self, of: SourceOf) -> bool {

@@ -33,7 +33,7 @@ const FETCHED_TOGETHER: usize = 8;
 const MAX_SILENCES: usize = 3;
 
 /// Where a source's repository is mounted, or why it could not be fetched.
-pub type FetchOutcome = Result<RepoPath, Arc<str>>;
+type FetchOutcome = Result<RepoPath, Arc<str>>;
 
 pub struct Fetcher {
     pub mounts: Arc<Mounts>,

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use super::{Kind, MAX_FILE_BYTES, Tree, too_large};
 use crate::path::RepoPath;
 
+const SMALL_FILE_BYTES: u64 = 64 << 10;
+
 pub struct Disk {
     root: PathBuf,
 }
@@ -37,7 +39,14 @@ impl Tree for Disk {
 
     fn read(&self, file: &RepoPath) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(4096);
-        File::open(self.root.join(file.as_str()))?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        let file = File::open(self.root.join(file.as_str()))?;
+        // Nearly every file is small, and is spared the question about its size.
+        if (&file).take(SMALL_FILE_BYTES).read_to_end(&mut bytes)? as u64 == SMALL_FILE_BYTES {
+            if file.metadata()?.len() > MAX_FILE_BYTES {
+                return Err(too_large());
+            }
+            file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+        }
         if bytes.len() as u64 > MAX_FILE_BYTES { Err(too_large()) } else { Ok(bytes) }
     }
 

@@ -166,10 +166,12 @@ impl Index {
         self.ask(&file.path, |tree, path| tree.read(path)).map_err(|error| unreadable(&file.path, &error))
     }
 
-    /// Whether a file cannot be read for its size alone.
-    pub fn is_too_large(&self, file: &Node) -> bool {
-        let read = self.ask(&file.path, |tree, path| tree.read(path));
-        read.is_err_and(|error| error.kind() == io::ErrorKind::FileTooLarge)
+    /// `None` for a file that is over the limit on size.
+    pub fn bytes_within_limit(&self, file: &Node) -> Result<Option<Vec<u8>>> {
+        match self.ask(&file.path, |tree, path| tree.read(path)) {
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Ok(None),
+            read => read.map(Some).map_err(|error| unreadable(&file.path, &error)),
+        }
     }
 
     /// See [`Tree::version`].

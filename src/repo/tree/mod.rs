@@ -8,7 +8,7 @@ use std::io;
 
 pub use disk::Disk;
 pub use index::{Index, Lookup, Node, is_searched};
-pub use mounts::{MOUNT_PREFIX, Mounts, is_mounted, split_mounted};
+pub use mounts::{MOUNT_PREFIX, Mounts, is_mounted, split_mounted, without_ref};
 
 use crate::path::RepoPath;
 

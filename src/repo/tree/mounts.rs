@@ -1,5 +1,6 @@
 //! Other repositories' trees, at paths of their own beside this repository's files.
 
+use std::borrow::Cow;
 use std::sync::{PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
@@ -40,6 +41,14 @@ pub fn split_mounted(path: &RepoPath) -> Option<(&str, &str)> {
     Some(
         text[mark..].find('/').map_or((text, ""), |slash| (&text[..mark + slash], &text[mark + slash + 1..])),
     )
+}
+
+/// A path as it is in every version of its source.
+pub fn without_ref(path: &str) -> Cow<'_, str> {
+    let Some((repository, rest)) = path.split_once('@').filter(|_| path.starts_with(MOUNT_PREFIX)) else {
+        return path.into();
+    };
+    format!("{repository}@{}", rest.find('/').map_or("", |slash| &rest[slash..])).into()
 }
 
 pub fn is_mounted(path: &RepoPath) -> bool {

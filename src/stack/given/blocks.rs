@@ -6,7 +6,7 @@ use super::{GivenPart, Terms};
 use crate::hcl::eval::{Term, TermBuilder, Value};
 use crate::hcl::syntax::{File, Name};
 use crate::stack::terraform::Modules;
-use crate::stack::terragrunt::{Config, Section};
+use crate::stack::terragrunt::{Config, Section, block_label};
 
 pub fn add(terms: &mut Terms, config: &Config, modules: &Modules) {
     let mut add = |part, term| terms.entry(part).or_default().push(term);
@@ -37,7 +37,7 @@ pub fn add(terms: &mut Terms, config: &Config, modules: &Modules) {
                     (kind == "extra_arguments" || kind.ends_with("_hook")).then_some((kind, &section.label)),
                 );
                 add(
-                    GivenPart::Setting(section.kind.clone(), section.label.clone()),
+                    GivenPart::Setting(section.kind.clone(), block_label(&section.label).into()),
                     term_of(section, modules),
                 );
             }
@@ -51,7 +51,7 @@ pub fn add(terms: &mut Terms, config: &Config, modules: &Modules) {
 fn term_of(section: &Section, modules: &Modules) -> Term {
     let mut fields: Vec<_> = section.fields.iter().collect();
     fields.sort_by_key(|field| &field.name);
-    let mut builder = TermBuilder::new(&section.context);
+    let mut builder = TermBuilder::new((&section.label, &section.context));
     for field in
         fields.into_iter().filter(|field| &*field.name != "contents" || !is_parsed_code(section, modules))
     {

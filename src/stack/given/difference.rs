@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Given, GivenPart};
 use crate::stack::Stack;
 use crate::stack::reads::Read;
-use crate::stack::terraform::{Causes, ChangedCode, Outputs};
+use crate::stack::terraform::{Causes, ChangedCode, ChangedPart, Outputs};
 
 pub struct GivenDifference {
     pub parts: Vec<GivenPart>,
@@ -19,10 +19,18 @@ impl Given {
             given.parts.iter().for_each(|(part, digest)| sides.entry(part).or_default()[side] = *digest);
         }
         let differing = sides.into_iter().filter(|(_, [old, new])| old != new || new.is_none());
-        GivenDifference {
-            parts: differing.map(|(part, _)| part.clone()).collect(),
-            code: self.modules.changed_since(&old.modules),
+        let mut code = self.modules.changed_since(&old.modules);
+        // Another ref is no difference if it leads to the same files.
+        for ((caller, label), _) in
+            self.fetched_calls.iter().filter(|(call, new)| old.fetched_calls.get(call) == Some(new))
+        {
+            let address = format!("module.{label}");
+            let is_source =
+                |part: &ChangedPart| part.address == address && part.argument.as_deref() == Some("source");
+            code.get_mut(caller).into_iter().for_each(|parts| parts.retain(|part| !is_source(part)));
         }
+        code.retain(|_, parts| !parts.is_empty());
+        GivenDifference { parts: differing.map(|(part, _)| part.clone()).collect(), code }
     }
 
     /// What the traced evaluation of this stack read.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::hcl::eval::{Shape, Term, Value};
 use crate::hcl::syntax::{Expression, Form, Part};
 use crate::path::RepoPath;
+use crate::repo::tree::without_ref;
 use crate::stack::reads::{Read, ReadKind, Recorder};
 use crate::stack::terraform::Modules;
 use crate::stack::terragrunt::Config;
@@ -64,7 +65,8 @@ pub fn paths<'a>(config: &RepoPath, reads: impl Iterator<Item = &'a Read>) -> Te
         ReadKind::Directory => true,
         _ => !read.is_seen,
     });
-    Term::of((config, BTreeSet::from_iter(unseen.map(|read| &read.path))), &[])
+    let paths = BTreeSet::from_iter(unseen.map(|read| without_ref(read.path.as_str())));
+    Term::of((without_ref(config.as_str()), paths), &[])
 }
 
 fn gather_texts<'v>(value: &'v Value, texts: &mut Vec<&'v str>) {

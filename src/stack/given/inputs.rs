@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{GivenPart, Programs, Terms};
 use crate::hcl::eval::{Term, Value};
 use crate::hcl::syntax::Name;
+use crate::repo::tree::without_ref;
 use crate::stack::terraform::Modules;
 use crate::stack::terragrunt::{Config, Layer};
 
@@ -58,7 +59,7 @@ pub fn add(
     for layer in layers {
         let Layer::File(file) = layer else { continue };
         for attribute in &file.body.attributes {
-            set(&attribute.name, &|| Term::of((&file.path, &attribute.value), &[]));
+            set(&attribute.name, &|| Term::of((without_ref(file.path.as_str()), &attribute.value), &[]));
         }
     }
     if has_others && (sees_all || programs == Programs::Plain) {

@@ -3,6 +3,7 @@
 
 mod blocks;
 mod difference;
+mod fetched;
 mod handed_over;
 mod inputs;
 mod programs;
@@ -10,11 +11,12 @@ mod programs;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use self::fetched::FetchedCalls;
 use self::programs::Programs;
 use super::Stack;
 use super::reads::{Read, Recorder};
 use super::terraform::Modules;
-use super::terragrunt::{Config, Generated};
+use super::terragrunt::{Config, Generated, LocatedSource};
 use crate::hcl::eval::{Digest, Effect, Origin, Term, TermBuilder};
 use crate::hcl::syntax::Name;
 
@@ -23,7 +25,9 @@ pub struct Given {
     parts: Box<[(GivenPart, Option<Digest>)]>,
     /// `None` if one may have been missed.
     pub uses: Option<Box<[OutputUse]>>,
+    /// Without the called modules that were fetched, which count as a whole.
     pub modules: Modules,
+    fetched_calls: FetchedCalls,
     /// Any input can change anything, because a program may see it.
     pub runs_programs: bool,
     /// Files that it evaluates and also hands to something that may read them.
@@ -47,6 +51,8 @@ pub enum GivenPart {
     /// Of hooks and `extra_arguments`.
     Order,
     Effect(Effect),
+    /// What it reads from other repositories, other than the root module's code.
+    Fetched,
     /// Which files it is made of and hands on.
     Files,
 }
@@ -60,12 +66,13 @@ impl Given {
         recorder: &Recorder,
         stack: &mut Stack,
         config: &Config,
+        sources: &[LocatedSource],
         generated: Option<&Generated>,
     ) -> Self {
         let code = &mut stack.code;
         let unseen_blocks =
             config.attribute("generate").is_some_and(|field| field.value.as_object().is_none());
-        let modules = Modules {
+        let mut modules = Modules {
             root: code.root.clone(),
             calls: std::mem::take(&mut code.calls),
             incomplete: code.incomplete || unseen_blocks,
@@ -77,6 +84,7 @@ impl Given {
         let (mut terms, layers) = (Terms::new(), std::mem::take(&mut code.variable_layers));
         let unused = inputs::add(&mut terms, config, &layers, &modules, programs);
         blocks::add(&mut terms, config, &modules);
+        fetched::replace_source(&mut terms, sources);
 
         let own_effects = recorder.trace.iter().flat_map(|trace| trace.effects.take());
         let mut effects: Vec<_> =
@@ -92,6 +100,9 @@ impl Given {
             GivenPart::Files,
             vec![handed_over::paths(&stack.config, reads.iter().chain(&handed_over))],
         );
+
+        let fetched_calls =
+            fetched::add(&mut terms, recorder, stack, reads.iter().chain(&handed_over), &mut modules);
 
         let uses = uses(&terms, &unused);
         let digest = |terms: Vec<Term>| match &terms[..] {
@@ -111,7 +122,15 @@ impl Given {
         let mut parts = Terms::new();
         terms.into_iter().for_each(|(part, terms)| parts.entry(shown(part)).or_default().extend(terms));
         let parts = parts.into_iter().map(|(part, terms)| (part, digest(terms))).collect();
-        Self { parts, uses, modules, runs_programs, handed_over: handed_over.into(), reads: None }
+        Self {
+            parts,
+            uses,
+            modules,
+            fetched_calls,
+            runs_programs,
+            handed_over: handed_over.into(),
+            reads: None,
+        }
     }
 
     pub(super) fn with_reads(self, reads: impl Iterator<Item = Read>) -> Self {
@@ -155,6 +174,7 @@ impl fmt::Display for GivenPart {
             Self::Effect(Effect::Command) => formatter.write_str("a command"),
             Self::Effect(Effect::Variable) => formatter.write_str("the environment variables"),
             Self::Effect(Effect::Dependency) => formatter.write_str("a dependency of a file that it reads"),
+            Self::Fetched => formatter.write_str("the files of a remote source"),
             Self::Files => formatter.write_str("the set of files"),
         }
     }

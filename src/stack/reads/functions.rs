@@ -43,10 +43,15 @@ impl<'a> FileFunctions<'a> {
             ("pathexpand", [path]) if !path.known_prefix().starts_with('~') => Ok(path.clone()),
             ("pathexpand", [_]) => Ok(Cause::new("the home directory", at.clone()).starting_with("/home/")),
             (_, [path]) if name.starts_with("file") => self.with_file(path, ReadKind::Data, at, |file| {
-                let digest = functions::digest(&name["file".len()..], &self.recorder.bytes(file, at)?);
+                let bytes = self.recorder.bytes_within_limit(file, at)?;
+                let digest = bytes.as_ref().and_then(|bytes| functions::digest(&name["file".len()..], bytes));
+                let what = format!(
+                    "`{name}()`{}",
+                    if bytes.is_none() { " of a file that is too large to read" } else { "" }
+                );
                 self.recorder
                     .seeing(digest.is_some(), || self.recorder.record(&file.path, ReadKind::Data, at));
-                Ok(digest.map_or_else(|| Cause::new(format!("`{name}()`"), at.clone()).any(), Value::from))
+                Ok(digest.map_or_else(|| Cause::new(what, at.clone()).any(), Value::from))
             }),
             _ => return None,
         })

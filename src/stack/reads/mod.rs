@@ -1,16 +1,20 @@
 //! What a stack reads. Every file access goes through a [`Recorder`], so nothing is read unrecorded.
 
 mod directories;
+mod fetched;
 mod functions;
 mod mentions;
 mod recorder;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use fetched::SourceDirectory;
 pub use functions::{FileFunctions, is_file_function};
 use globset::GlobMatcher;
 pub use recorder::{Language, Recorder};
+pub use variables::AskedVariables;
 
 use crate::diagnostic::{Result, Span};
 use crate::environment::Environment;
@@ -18,21 +22,35 @@ use crate::hcl::eval::Value;
 use crate::hcl::syntax::File;
 use crate::memo::Memo;
 use crate::path::RepoPath;
+use crate::repo::remote::Fetcher;
 use crate::repo::tree::Index;
+use crate::settings::Settings;
 
 /// The names of a stack's configuration. Terragrunt prefers the first.
 pub const CONFIG_FILES: [&str; 2] = ["terragrunt.hcl.json", "terragrunt.hcl"];
+
+/// Where a catalog keeps the Go templates of `terragrunt scaffold`.
+pub const SCAFFOLD_DIRECTORY: &str = ".boilerplate";
+
+/// Whether no plan or apply loads a file, although it stands among the code: a test, or a scaffold's template.
+pub fn is_inert(file: &RepoPath) -> bool {
+    let name = file.name().rsplit_once('.').filter(|(_, syntax)| matches!(*syntax, "hcl" | "json"));
+    name.is_some_and(|(stem, _)| [".tftest", ".tofutest", ".tfmock"].iter().any(|kind| stem.ends_with(kind)))
+        || file.segments().any(|name| name == SCAFFOLD_DIRECTORY)
+}
 
 /// One version of the repository, shared by all stacks.
 pub struct Revision {
     pub index: Index,
     environment: Environment,
+    /// They give each stack's jobs their variables.
+    pub settings: Arc<Settings>,
+    /// `None` unless sources are fetched.
+    pub fetcher: Option<Arc<Fetcher>>,
     /// Directories that stack files would generate, and what each is a copy of.
     pub copies: BTreeMap<RepoPath, RepoPath>,
     /// The files in which stack files would pass `values` on.
-    pub values_files: BTreeMap<RepoPath, Value>,
-    /// The same for a traced evaluation.
-    pub traced_values_files: BTreeMap<RepoPath, Value>,
+    pub values_files: BTreeMap<RepoPath, ValuesFile>,
     /// Whether each stack keeps what it is given, for comparing.
     pub compares: bool,
     /// Syntax trees only: a shared file's values depend on the stack that uses it.
@@ -41,14 +59,23 @@ pub struct Revision {
     links: Memo<RepoPath, Result<Arc<[RepoPath]>>>,
 }
 
+pub struct ValuesFile {
+    pub values: Value,
+    /// The same from a traced evaluation.
+    pub traced: Option<Value>,
+    /// The environment variables that they may be made of.
+    pub variables: AskedVariables,
+}
+
 impl Revision {
-    pub fn new(index: Index, environment: &Environment) -> Self {
+    pub fn new(index: Index, environment: &Environment, settings: &Arc<Settings>) -> Self {
         Self {
             index,
             environment: environment.clone(),
+            settings: settings.clone(),
+            fetcher: None,
             copies: BTreeMap::new(),
             values_files: BTreeMap::new(),
-            traced_values_files: BTreeMap::new(),
             compares: false,
             parsed: Memo::default(),
             globs: Memo::default(),
@@ -58,7 +85,12 @@ impl Revision {
 
     /// Another version of the repository, evaluated in the same surroundings.
     pub fn at(&self, index: Index) -> Self {
-        Self::new(index, &self.environment)
+        Self::new(index, &self.environment, &self.settings).fetching(self.fetcher.clone())
+    }
+
+    pub fn fetching(self, fetcher: Option<Arc<Fetcher>>) -> Self {
+        let Some(mounts) = fetcher.as_ref().map(|fetcher| fetcher.mounts.clone()) else { return self };
+        Self { index: self.index.with_mounts(&mounts), fetcher, ..self }
     }
 
     pub fn has_config(&self, directory: &RepoPath) -> bool {

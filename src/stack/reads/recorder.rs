@@ -1,6 +1,7 @@
 //! One stack's access to files and to the environment.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::mem::discriminant;
 use std::sync::Arc;
 
@@ -9,7 +10,9 @@ use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hcl::eval::{Budget, Cause, Effect, Term, Trace, Value};
 use crate::hcl::syntax::{self, File, HOLE};
 use crate::path::RepoPath;
+use crate::repo::remote::GitAddress;
 use crate::repo::tree::{Index, Kind, Lookup, Node, decode};
+use crate::settings::JobVariables;
 
 /// What looking at one path costs.
 const LOOKUP_WORK: usize = 8 * Budget::STEP;
@@ -22,7 +25,12 @@ pub struct Recorder<'s> {
     /// What [`Read::is_seen`] is for the reads that are being made.
     pub(super) sees: Cell<bool>,
     pub(super) recorded: RefCell<Recorded>,
-    variables: RefCell<Vec<String>>,
+    /// The stack whose jobs' variables count, and those variables.
+    pub(super) jobs_of: &'s RepoPath,
+    pub(super) job_variables: OnceCell<JobVariables>,
+    pub(super) asked: RefCell<BTreeSet<String>>,
+    /// The job's token is taken to be set, to a text that can be recognised.
+    pub supposes_job_token: bool,
 }
 
 #[derive(Default)]
@@ -32,6 +40,8 @@ pub struct Recorded {
     pub diagnostics: Vec<Diagnostic>,
     /// Why a path is wholly unknown, and where.
     pub unknown_path: Option<(Arc<Cause>, Span)>,
+    /// The git sources that it would have read, had they been fetched.
+    pub unfetched: BTreeSet<GitAddress>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,8 +60,15 @@ impl<'s> Recorder<'s> {
             trace: None,
             sees: Cell::new(false),
             recorded,
-            variables: RefCell::default(),
+            jobs_of: stack,
+            job_variables: OnceCell::new(),
+            asked: RefCell::default(),
+            supposes_job_token: false,
         }
+    }
+
+    pub fn in_jobs_of(self, stack: &'s RepoPath) -> Self {
+        Self { jobs_of: stack, ..self }
     }
 
     pub fn traced(self) -> Self {
@@ -126,39 +143,6 @@ impl<'s> Recorder<'s> {
         self.index().place(base, text)
     }
 
-    pub fn variable(&self, name: &str) -> Option<&'s str> {
-        let value = self.sources.environment.get(name)?;
-        self.note(Effect::Variable, || Term::of((name, value), &[]));
-        let mut used = self.variables.borrow_mut();
-        if !used.iter().any(|known| known == name) {
-            used.push(name.to_owned());
-        }
-        Some(value)
-    }
-
-    pub fn has_read_variables(&self) -> bool {
-        !self.variables.borrow().is_empty()
-    }
-
-    /// Text with the name of each environment variable that was read in place of its value.
-    pub fn redact(&self, text: &str) -> String {
-        let used = self.variables.borrow();
-        let values = used.iter().filter_map(|name| Some((name, self.sources.environment.get(name)?)));
-        // A shorter value would be found in text that has nothing to do with it.
-        let revealing = values.filter(|(_, value)| value.len() >= 4);
-        revealing.fold(text.to_owned(), |text, (name, value)| {
-            // As part of a path, it has lost its repeated slashes.
-            let cleaned = RepoPath::new(value).filter(|path| path.as_str().len() >= 4);
-            let forms = [value].into_iter().chain(cleaned.as_ref().map(RepoPath::as_str));
-            forms.fold(text, |text, form| replace_loosely(&text, form, &format!("${{{name}}}")))
-        })
-    }
-
-    /// A path that does not exist, for a message: it may be made of an environment variable.
-    pub fn shown(&self, missing: &RepoPath) -> String {
-        self.redact(&missing.to_string())
-    }
-
     /// Finds a path, recording the links on the way and the miss if there is nothing.
     pub fn find(&self, path: &RepoPath, at: &Span) -> Lookup<'s> {
         // A values file is there, but like a file outside it has no bytes to give.
@@ -173,11 +157,12 @@ impl<'s> Recorder<'s> {
 
     /// What a stack file would write to this path.
     pub fn values_in(&self, path: &RepoPath) -> Option<Value> {
-        let values = self.sources.values_files.get(path)?;
+        let file = self.sources.values_files.get(path)?;
+        self.inherit_variables(&file.variables);
         let unseen = || Cause::new("the values of a stack file", None).any().stamped(|| Term::Lost);
         Some(match self.diverges() {
-            true => self.sources.traced_values_files.get(path).map_or_else(unseen, Value::clone),
-            false => values.clone(),
+            true => file.traced.clone().unwrap_or_else(unseen),
+            false => file.values.clone(),
         })
     }
 
@@ -240,6 +225,13 @@ impl<'s> Recorder<'s> {
         Ok(bytes)
     }
 
+    /// `None` for a file that is too large to read. It then counts by its bytes, whatever is made of it.
+    pub fn bytes_within_limit(&self, file: &Node, at: &Span) -> Result<Option<Vec<u8>>> {
+        let bytes = self.index().bytes_within_limit(file).inspect_err(|error| self.report(error.clone()))?;
+        self.budget.spend(bytes.as_ref().map_or(0, Vec::len), || at.clone())?;
+        Ok(bytes)
+    }
+
     /// Parses a file that no other stack is likely to need.
     pub fn parse_once(&self, file: &Node) -> Result<File> {
         let bytes = self.index().bytes(file).inspect_err(|error| self.report(error.clone()))?;
@@ -296,16 +288,4 @@ impl<'s> Recorder<'s> {
             }
         }
     }
-}
-
-/// Disregards case and which punctuation stands where, as `lower` and `replace` change those to make a name.
-fn replace_loosely(text: &str, wanted: &str, replacement: &str) -> String {
-    // Each character keeps its length, so that places carry over.
-    let blur = |text: &str| text.to_ascii_lowercase().replace(|next: char| next.is_ascii_punctuation(), "_");
-    let (mut replaced, mut end) = (String::new(), 0);
-    for (start, found) in blur(text).match_indices(&blur(wanted)) {
-        replaced.extend([&text[end..start], replacement]);
-        end = start + found.len();
-    }
-    replaced + &text[end..]
 }

@@ -1,18 +1,43 @@
 //! A stack's own state address, from `remote_state`, a backend block and `-backend-config`.
 
 use super::address::{Address, BackendSettings};
+use super::code::Code;
 use super::module::Module;
 use super::variables::pick;
+use crate::diagnostic::Span;
 use crate::hcl::eval::{Evaluator, Value};
-use crate::hcl::syntax::Body;
-use crate::stack::terragrunt::{Arguments, Config};
+use crate::hcl::syntax::{Block, Body};
+use crate::stack::terragrunt::{Arguments, Config, Layer};
+
+/// The last one wins, and comes first.
+fn backend_blocks<'m>(module: &'m Module) -> impl Iterator<Item = (&'m Code, &'m Block)> {
+    module.codes.iter().rev().flat_map(|code| {
+        let inner = code.file.body.blocks("terraform").flat_map(|terraform| &terraform.body.blocks);
+        inner.filter(|block| matches!(&*block.kind, "backend" | "cloud")).map(move |block| (&**code, block))
+    })
+}
+
+/// Where the backend is given the job's token.
+pub fn job_token_at(module: &Module, config: &Config, arguments: &Arguments) -> Option<Span> {
+    let holds = |value: &Value| module.run.recorder.holds_job_token(value);
+    let state =
+        config.attribute("remote_state").filter(|state| state.value.attribute("config").iter().any(holds));
+    let block = || {
+        let mut blocks = backend_blocks(module);
+        let (code, block) =
+            blocks.find(|(code, block)| holds(&settings_of(&block.body, &module.evaluator(&code.file))))?;
+        Some(code.file.span(block.position))
+    };
+    let flags = || {
+        arguments.backend.iter().find(|layer| matches!(layer, Layer::Values(values) if holds(values)))?;
+        let mut blocks = config.sections("extra_arguments");
+        Some(blocks.find(|block| holds(&block.attributes().into()))?.span.clone())
+    };
+    state.map(|state| state.span.clone()).or_else(block).or_else(flags)
+}
 
 pub fn address(module: &Module, config: &Config, arguments: &Arguments) -> Option<Address> {
-    let run = module.run;
-    let mut written = module.codes.iter().rev().flat_map(|code| {
-        let inner = code.file.body.blocks("terraform").flat_map(|terraform| &terraform.body.blocks);
-        inner.filter(|block| matches!(&*block.kind, "backend" | "cloud")).map(move |block| (code, block))
-    });
+    let (run, mut written) = (module.run, backend_blocks(module));
     let block = written.next();
     // Two candidates for one generated file.
     if block.zip(written.next()).is_some_and(|((first, _), (second, _))| first.name == second.name) {
@@ -36,7 +61,7 @@ pub fn address(module: &Module, config: &Config, arguments: &Arguments) -> Optio
         })
     };
     let environment = |name: &str| run.variables.environment(name);
-    let (workspace, stack) = (&module.workspace(), run.bases.first()?);
+    let (workspace, stack) = (&run.variables.workspace(), run.bases.first()?);
     BackendSettings { setting: &setting, environment: &environment, workspace, stack, recorder: run.recorder }
         .address(&kind)
 }

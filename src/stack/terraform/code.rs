@@ -28,7 +28,7 @@ impl Code {
     fn new(name: &str, file: File) -> Arc<Self> {
         let reads = |block: &Block| {
             &*block.kind == "module"
-                || super::handoffs::is_handoff(block)
+                || [block].into_iter().chain(block.body.blocks("data")).any(super::handoffs::is_handoff)
                 || block.body.expressions().any(|expression| expression.any(&names_a_file))
         };
         let reading =

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use super::address::{Address, BackendSettings};
+use super::aws::AwsPlace;
 use super::backend::settings_of;
 use super::module::Module;
 use crate::diagnostic::Span;
@@ -18,7 +19,16 @@ pub struct HiddenRead {
     pub name_in_root: String,
     /// Why some of the address is unknown.
     pub doubt: Option<Arc<Cause>>,
+    /// For a parameter: where it is looked for.
+    pub place: AwsPlace,
     pub span: Span,
+}
+
+#[derive(PartialEq)]
+pub struct ParameterWrite {
+    /// Without its leading slash. It may have holes.
+    pub name: String,
+    pub place: AwsPlace,
 }
 
 #[derive(PartialEq)]
@@ -55,6 +65,14 @@ impl Module<'_> {
             return;
         }
         let argument = |name| block.body.attribute(name).map(|value| evaluator.value(value));
+        // An ephemeral one is named by its ARN.
+        let name =
+            ["name", "arn"].into_iter().find_map(argument).filter(|_| block.label(0) == "aws_ssm_parameter");
+        let place = match name.as_ref().and_then(Value::with_holes).and_then(|text| AwsPlace::of_arn(&text)) {
+            Some(place) => place,
+            None if block.label(0).starts_with("aws_") => self.aws_place(block, evaluator),
+            None => AwsPlace::default(),
+        };
         let found = match block.label(0) {
             "terraform_remote_state" => {
                 let as_block =
@@ -69,7 +87,7 @@ impl Module<'_> {
             "aws_ssm_parameters_by_path" => {
                 parameters(argument("path"), |path| Handoff::ParametersUnder(path + "/"))
             }
-            _ => parameters(argument("name"), Handoff::Parameter),
+            _ => parameters(name, Handoff::Parameter),
         };
         let mut analysis = self.run.analysis.borrow_mut();
         for (of, doubt) in found {
@@ -77,16 +95,23 @@ impl Module<'_> {
                 Handoff::Parameter(name) if &*block.kind == "resource" => {
                     // A name that is wholly unknown would put every read in doubt.
                     let says_something = name.contains(|next| next != HOLE && next != '/');
-                    analysis.parameter_writes.extend(says_something.then_some(name));
+                    analysis
+                        .parameter_writes
+                        .extend(says_something.then(|| ParameterWrite { name, place: place.clone() }));
                 }
                 of => {
                     let (label, span) = (block.label(1).to_owned(), evaluator.span(block.position));
-                    if !analysis.hidden_reads.last().is_some_and(|last| last.span == span && last.of == of) {
+                    if !analysis
+                        .hidden_reads
+                        .last()
+                        .is_some_and(|last| last.span == span && last.of == of && last.place == place)
+                    {
                         analysis.hidden_reads.push(HiddenRead {
                             of,
                             label,
                             name_in_root: self.name_in_root(block),
                             doubt,
+                            place: place.clone(),
                             span,
                         });
                     }
@@ -138,7 +163,7 @@ fn parameters(
     let each = name.iter().flat_map(Value::candidates).filter_map(|candidate| {
         let text = candidate.with_holes()?;
         // A read may give an ARN, and a version or a label after a colon.
-        let name = text.split_once(":parameter/").map_or(&*text, |(_, name)| name);
+        let name = text.split_once(":parameter").map_or(&*text, |(_, name)| name);
         let name = name.split(':').next().unwrap_or(name).trim_matches('/');
         Some((handoff(name.to_owned()), candidate.unknown().map(|unknown| unknown.cause.clone())))
     });

@@ -29,12 +29,18 @@ pub fn each_instance(body: &Body, evaluator: &Evaluator, visit: &mut dyn FnMut(&
             };
             ("count", instances)
         }
-        _ => return visit(evaluator, true),
+        _ => return visit(evaluator, !is_disabled(body, evaluator)),
     };
     if instances.is_empty() {
         visit(evaluator, false);
     }
     instances.into_iter().for_each(|instance| evaluator.with(name, instance, |inner| visit(inner, true)));
+}
+
+/// OpenTofu's `lifecycle { enabled = false }`.
+fn is_disabled(body: &Body, evaluator: &Evaluator) -> bool {
+    let mut flags = body.blocks("lifecycle").filter_map(|lifecycle| lifecycle.body.attribute("enabled"));
+    flags.any(|flag| evaluator.value(flag).to_bool() == Some(false))
 }
 
 /// `each` for every item of a collection, or of any collection that it may be.

@@ -1,6 +1,7 @@
 //! Terraform's side of a stack: the modules and files that its code uses, its state, and its hidden reads.
 
 mod address;
+mod aws;
 mod backend;
 mod by_key;
 mod code;
@@ -18,27 +19,30 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 pub use address::{Address, Likeness, compare};
+pub use aws::AwsPlace;
 pub use by_key::ByKey;
 pub use code::{Code, CodeCache, is_code_file};
-pub use handoffs::{Handoff, HiddenRead};
+pub use handoffs::{Handoff, HiddenRead, ParameterWrite};
 use module::Module;
-pub use modules::{CalledModule, ChangedCode, Modules};
+pub use modules::{CalledModule, ChangedCode, ChangedPart, Modules};
 pub use outline::MODULE_DIRECTORY;
 pub use outputs::{Causes, Outputs};
 use variables::Variables;
 
 use crate::diagnostic::Span;
+use crate::hcl::eval::Value;
 use crate::path::RepoPath;
 use crate::stack::reads::Recorder;
-use crate::stack::terragrunt::{Arguments, Config, Layer, Source};
+use crate::stack::terragrunt::{Arguments, Config, Layer, LocatedSource};
 
 #[derive(Default)]
 pub struct StackCode {
     /// `None` if the backend is unknown.
     pub state: Option<Address>,
     pub hidden_reads: Vec<HiddenRead>,
-    /// The SSM parameters that it writes, without their leading slash. They may have holes.
-    pub parameter_writes: Vec<String>,
+    pub parameter_writes: Vec<ParameterWrite>,
+    /// Where its backend is given the job's token. It is looked for only if one is supposed.
+    pub job_token_at: Option<Span>,
     /// The root module's files, generated ones too.
     pub root: Vec<Arc<Code>>,
     /// The files of the local modules that it calls, at any depth.
@@ -53,7 +57,8 @@ pub struct StackCode {
 impl StackCode {
     /// Its state's key, and the names of the parameters that it writes.
     pub fn provided_keys(&self) -> impl Iterator<Item = &str> {
-        self.state.iter().map(|state| &state.key).chain(&self.parameter_writes).map(String::as_str)
+        let parameters = self.parameter_writes.iter().map(|write| &*write.name);
+        self.state.iter().map(|state| &*state.key).chain(parameters)
     }
 
     /// Every file of code that can be seen: the root module's, then those of the modules that it calls.
@@ -69,6 +74,8 @@ struct Run<'a> {
     /// The directories that make up the working copy: the stack's, laid over its source's.
     bases: &'a [RepoPath],
     variables: Variables<'a>,
+    /// The role that Terragrunt assumes before it runs Terraform.
+    iam_role: Option<&'a Value>,
     analysis: &'a RefCell<StackCode>,
 }
 
@@ -85,15 +92,15 @@ pub fn analyse(
     cache: &CodeCache,
     (stack, stack_span): (&RepoPath, &Span),
     config: &Config,
-    (sources, at): (&[Source], &Span),
+    (sources, at): (&[LocatedSource], &Span),
 ) -> StackCode {
     let analysis = RefCell::new(StackCode::default());
     let mut addresses = Vec::new();
     for source in sources.iter().map(Some).chain(sources.is_empty().then_some(None)) {
         let mut bases = vec![stack.clone()];
-        match source {
-            Some(Source::Local(directory)) if directory != stack => bases.push(directory.clone()),
-            Some(Source::Remote(_) | Source::Unknown) => analysis.borrow_mut().incomplete = true,
+        match source.map(|source| &source.directory) {
+            Some(Some(directory)) if directory.path != *stack => bases.push(directory.path.clone()),
+            Some(None) => analysis.borrow_mut().incomplete = true,
             _ => {}
         }
         // Terraform starts a relative path in the source's directory.
@@ -104,10 +111,16 @@ pub fn analyse(
         let (root, directories) =
             code::working_copy(recorder, cache, &bases, config, [stack_span, at], &mut analysis.borrow_mut());
         let variables = Variables::new(recorder, config, &arguments, &directories);
-        let run = Run { recorder, cache, bases: &bases, variables, analysis: &analysis };
+        let iam_role = config.attribute("iam_role").map(|role| &role.value);
+        let run = Run { recorder, cache, bases: &bases, variables, iam_role, analysis: &analysis };
         let module = Module::root(&run, &root);
         module.scan();
         addresses.push(backend::address(&module, config, &arguments));
+        if recorder.supposes_job_token
+            && let Some(at) = backend::job_token_at(&module, config, &arguments)
+        {
+            analysis.borrow_mut().job_token_at = Some(at);
+        }
         analysis.borrow_mut().root.extend(root.iter().cloned());
         if recorder.trace.is_some() {
             analysis.borrow_mut().variable_layers.extend(run.variables.layers().cloned());

@@ -24,6 +24,7 @@ pub struct Module<'a> {
 }
 
 pub(super) struct ModuleCall<'a> {
+    pub caller: &'a Module<'a>,
     /// The call, then the blocks that override it.
     pub blocks: Vec<&'a Block>,
     pub evaluator: &'a Evaluator<'a>,
@@ -125,10 +126,6 @@ impl<'a> Module<'a> {
             .attribute("type")
             .map_or(value.clone(), |declared| types::convert(&value, declared, &self.evaluator(file)))
     }
-
-    pub(super) fn workspace(&self) -> Value {
-        self.run.variables.environment("TF_WORKSPACE").unwrap_or_else(|| "default".into())
-    }
 }
 
 impl Scope for Module<'_> {
@@ -151,7 +148,7 @@ impl Scope for Module<'_> {
             ("path", "module") => Some(self.relative.as_str().into()),
             ("path", "root") => Some(".".into()),
             ("path", "cwd") => Some(self.run.recorder.absolute(self.run.working_directory()).into()),
-            ("terraform" | "tofu", "workspace") => Some(self.workspace()),
+            ("terraform" | "tofu", "workspace") => Some(self.run.variables.workspace()),
             _ => None,
         }
     }

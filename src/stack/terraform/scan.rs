@@ -10,6 +10,7 @@ use crate::diagnostic::Span;
 use crate::hcl::eval::{Budget, Evaluator, Value};
 use crate::hcl::syntax::{Block, Body, Form};
 use crate::path::RepoPath;
+use crate::repo::remote::SourceOf;
 use crate::repo::tree::Lookup;
 use crate::stack::reads::Language;
 
@@ -25,7 +26,9 @@ impl Module<'_> {
                     if &*block.kind == "module" && varies.replace(false) {
                         self.call_module(block, instance, active, &varies);
                     } else if active {
-                        self.find_handoffs(block, instance);
+                        // A `check` may hold a data source.
+                        let blocks = [block].into_iter().chain(block.body.blocks("data"));
+                        blocks.for_each(|block| self.find_handoffs(block, instance));
                     }
                 };
                 match &*block.kind {
@@ -80,23 +83,11 @@ impl Module<'_> {
     }
 
     fn call_module(&self, block: &Block, evaluator: &Evaluator, active: bool, used_arguments: &Cell<bool>) {
-        let Run { recorder, cache, bases, analysis, .. } = self.run;
+        let Run { recorder, cache, analysis, .. } = self.run;
         let Some(source) = block.body.attribute("source") else { return };
         let at = evaluator.span(source.position);
         for candidate in evaluator.value(source).candidates() {
-            let text = candidate.known_prefix();
-            if !["./", "../", "/"].iter().any(|start| text.starts_with(start)) && !matches!(text, "." | "..")
-            {
-                continue;
-            }
-            let relative =
-                if text.starts_with('/') { text.to_owned() } else { format!("{}/{text}", self.relative) };
-            if let Some(unknown) = candidate.unknown() {
-                let start = unknown.cause.starting_with(&relative);
-                bases.iter().for_each(|base| recorder.widen(base, &start, Language::Terraform, &at));
-                continue;
-            }
-            let Some(path) = self.locate(&relative, &at) else { continue };
+            let Some(path) = self.called_directory(candidate, &at) else { continue };
             let directory = code::module_directory(recorder, &path, &at)
                 .filter(|found| !self.route.contains(&found.path));
             let Some(directory) = directory else { continue };
@@ -130,7 +121,7 @@ impl Module<'_> {
             let inner = self.called(
                 &directory.path,
                 &codes,
-                ModuleCall { blocks, evaluator, outermost, active, used_arguments },
+                ModuleCall { caller: self, blocks, evaluator, outermost, active, used_arguments },
             );
             let work = codes.len() * 16 * Budget::STEP;
             let scanned = recorder.budget.spend(work, || at.clone()).and_then(|()| {
@@ -146,6 +137,21 @@ impl Module<'_> {
                 return;
             }
         }
+    }
+
+    /// `None` for a source that is unknown, or remote and not fetched.
+    fn called_directory(&self, source: &Value, at: &Span) -> Option<RepoPath> {
+        let (Run { recorder, bases, .. }, text) = (self.run, source.known_prefix());
+        if !["./", "../", "/"].iter().any(|start| text.starts_with(start)) && !matches!(text, "." | "..") {
+            let fetched = recorder.fetched(source.as_str()?, SourceOf::Module, at);
+            return Some(fetched.map_err(|warning| recorder.report(warning)).ok()??.path);
+        }
+        let relative =
+            if text.starts_with('/') { text.to_owned() } else { format!("{}/{text}", self.relative) };
+        let Some(unknown) = source.unknown() else { return self.locate(&relative, at) };
+        let start = unknown.cause.starting_with(&relative);
+        bases.iter().for_each(|base| recorder.widen(base, &start, Language::Terraform, at));
+        None
     }
 
     /// The directory that a path in the working copy was copied from.

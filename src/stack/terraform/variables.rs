@@ -63,9 +63,25 @@ impl<'a> Variables<'a> {
 
     /// A variable of the environment that Terraform runs in.
     pub fn environment(&self, name: &str) -> Option<Value> {
-        let mut set = self.arguments.environment.iter().rev();
-        set.find_map(|variables| variables.as_object()?.get(name).cloned())
-            .or_else(|| Some(self.recorder.variable(name)?.into()))
+        self.in_env_vars(name).or_else(|| self.recorder.variable(name))
+    }
+
+    /// The same, if it is set for this stack and not only for this process.
+    pub fn stack_environment(&self, name: &str) -> Option<Value> {
+        self.in_env_vars(name).or_else(|| self.recorder.job_variable(name))
+    }
+
+    fn in_env_vars(&self, name: &str) -> Option<Value> {
+        self.arguments
+            .environment
+            .iter()
+            .rev()
+            .find_map(|variables| variables.as_object()?.get(name).cloned())
+    }
+
+    pub fn workspace(&self) -> Value {
+        let chosen = self.environment("TF_WORKSPACE").or_else(|| self.arguments.workspace.clone());
+        chosen.unwrap_or_else(|| "default".into())
     }
 
     pub fn get(

@@ -29,6 +29,8 @@ pub struct Arguments {
     pub environment: Vec<Value>,
     /// The var-files that `generate` blocks write, by their path in the working copy.
     pub generated: Vec<(String, Layer)>,
+    /// The workspace that a hook selects before a plan.
+    pub workspace: Option<Value>,
 }
 
 impl Arguments {
@@ -58,6 +60,7 @@ impl Arguments {
             for words in command.value.candidates().iter().filter_map(Value::as_items) {
                 recorder.command(words, &directories, &command.span);
             }
+            arguments.workspace = selected_workspace(hook, &command.value).or(arguments.workspace);
             if let (Some(chosen), Some(stack)) = (chosen, bases.first()) {
                 recorder.mention(stack, chosen, &command.span);
             }
@@ -124,6 +127,24 @@ impl Arguments {
         }
         found
     }
+}
+
+/// The name after `workspace select` or `workspace new`, in a list of words or in a line for a shell.
+fn selected_workspace(hook: &Section, command: &Value) -> Option<Value> {
+    // An `init` has ended before a plan starts.
+    let earlier: &[&str] = if &*hook.kind == "before_hook" { &["init", "plan", "apply"] } else { &["init"] };
+    let commands = hook.value("commands").filter(|commands| commands.is_known()).and_then(Value::as_items);
+    let runs = commands.is_none_or(|commands| earlier.iter().any(|name| commands.contains(&(*name).into())));
+    let items = command.as_items().filter(|_| runs && hook.flag("if") != Some(false))?;
+    let line = Vec::from_iter(items.iter().filter_map(Value::with_holes)).join(" ").replace(['"', '\''], "");
+    let words = Vec::from_iter(line.split(|next: char| next.is_whitespace() || ";|&".contains(next)));
+    let start = words.windows(2).position(|pair| matches!(pair, ["workspace", "select" | "new"]))?;
+    let name = words[start + 2..].iter().find(|word| !word.is_empty() && !word.starts_with('-'))?;
+    let from_shell = Cause::new("the workspace that a hook selects", hook.span.clone());
+    Some(match command.unknown() {
+        _ if name.contains(['$', '`']) => from_shell.any(),
+        unknown => unknown.map_or(&from_shell, |unknown| &unknown.cause).partial(name),
+    })
 }
 
 fn generated_var_file(block: &Section) -> Option<(String, Layer)> {

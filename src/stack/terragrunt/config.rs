@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::iteration::BlockInstance;
 use crate::diagnostic::Span;
 use crate::hcl::eval::functions::deep_merge;
 use crate::hcl::eval::{Attributes, Cause, Evaluator, Origin, Shape, Term, Value};
-use crate::hcl::syntax::{Attribute, Block, Body, Name};
+use crate::hcl::syntax::{Attribute, Block, Body, Expression, Form, Name};
 use crate::path::RepoPath;
 
 #[derive(Clone, Default)]
@@ -41,7 +42,17 @@ pub enum Merge {
     Deep,
 }
 
+impl Field {
+    pub fn is_failure(&self) -> bool {
+        matches!(&self.value, Value::Unknown(unknown) if unknown.cause.is_failure)
+    }
+}
+
 impl Section {
+    pub fn of_attributes(kind: impl Into<Name>, fields: Vec<Field>, span: Span) -> Self {
+        Self { kind: kind.into(), label: Name::default(), context: None, fields, span }
+    }
+
     pub fn evaluate(block: &Block, evaluator: &Evaluator) -> Self {
         Self::evaluate_except("", block, evaluator)
     }
@@ -87,11 +98,33 @@ fn fields<'a>(attributes: impl Iterator<Item = &'a Attribute>, evaluator: &Evalu
     fields.collect()
 }
 
+/// An object in which only the entries that fail are unknown. An `autoinclude` may replace just those.
+fn entry_by_entry(object: &Expression, evaluator: &Evaluator) -> Option<Value> {
+    let Form::Object(entries) = &object.form else { return None };
+    let entries =
+        entries.iter().map(|(key, value)| Some((evaluator.value(key).to_text()?, evaluator.value(value))));
+    Some(Value::object(entries.collect::<Option<Vec<_>>>()?))
+}
+
 impl Config {
     /// Evaluates all but `locals` and `include`, needed or not, so that every read is recorded.
     pub fn evaluate(body: &Body, evaluator: &Evaluator) -> Self {
         let mut config = Self { attributes: fields(body.attributes.iter(), evaluator), ..Self::default() };
+        if let Some(inputs) =
+            config.attributes.iter_mut().rfind(|field| &*field.name == "inputs" && field.is_failure())
+            && let Some(value) = body.attribute("inputs").and_then(|object| entry_by_entry(object, evaluator))
+        {
+            inputs.value = value;
+        }
         for block in body.blocks.iter().filter(|block| !matches!(&*block.kind, "locals" | "include")) {
+            if &*block.kind == "dependency" && !block.body.blocks.is_empty() {
+                config.lift_blocks_of(block, "", evaluator);
+                for instance in BlockInstance::all_of(block, evaluator) {
+                    let section = instance.evaluate(evaluator, |inner| Section::evaluate(block, inner));
+                    config.sections.push(Section { label: instance.label, ..section });
+                }
+                continue;
+            }
             let section = Section::evaluate(block, evaluator);
             config.lift_blocks_of(block, "", evaluator);
             if &*section.kind == "remote_state" {
@@ -164,13 +197,7 @@ impl Config {
                     let Field { name, value, span } = std::mem::replace(under, field);
                     if !is_whole {
                         let fields = vec![Field { name: name.clone(), value, span: span.clone() }];
-                        self.replaced.push(Section {
-                            kind: name,
-                            label: Name::default(),
-                            context: None,
-                            fields,
-                            span,
-                        });
+                        self.replaced.push(Section::of_attributes(name, fields, span));
                     }
                 }
                 (None, _) => self.attributes.push(field),

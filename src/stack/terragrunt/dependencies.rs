@@ -9,6 +9,7 @@ use crate::hcl::eval::{Text, Value};
 use crate::hcl::syntax::Name;
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup};
+use crate::stack::reads::CONFIG_FILES;
 
 pub struct Dependency {
     /// With links resolved.
@@ -50,6 +51,14 @@ impl Loader<'_> {
         self.declared.take()
     }
 
+    /// Takes back the edges from the `first` on, if one of them leads nowhere.
+    pub(super) fn withdraw_if_missing(&self, first: usize, is_caught: impl FnOnce() -> bool) -> bool {
+        let dependencies = &mut self.declared.borrow_mut().dependencies;
+        let fails = dependencies[first..].iter().any(|edge| !self.holds_stacks(&edge.target)) && is_caught();
+        dependencies.truncate(if fails { first } else { dependencies.len() });
+        fails
+    }
+
     /// Adds a configuration's edges, whose relative paths start at `base`.
     pub(super) fn declare(&self, config: &Config, base: &RepoPath, borrowed: bool) {
         for block in config.sections("dependency").filter(|block| block.flag("enabled") != Some(false)) {
@@ -76,27 +85,42 @@ impl Loader<'_> {
             other => Err(format!("is {}, not a string", other.type_name())),
         };
         let mut declared = self.declared.borrow_mut();
-        match target {
-            // A shared list of dependencies often names the stack that reads it.
-            Ok(target) if borrowed && target == *self.directory => {}
-            Ok(target) => {
-                let (label, span) = (block.label.clone(), block.span.clone());
-                let redacted = self.recorder.has_read_variables().then(|| self.recorder.shown(&target));
-                declared.dependencies.push(Dependency {
-                    shown: redacted.and_then(|text| RepoPath::new(&text)).unwrap_or_else(|| target.clone()),
-                    target,
-                    label,
-                    declared_in: base.clone(),
-                    block: span,
-                    borrowed,
-                    mocks: mocks(block),
-                });
-            }
-            Err(why) => declared.unknown.push(UnknownEdge { why, span: span.clone() }),
+        let target = match target {
+            Ok(target) => target,
+            Err(why) => return declared.unknown.push(UnknownEdge { why, span: span.clone() }),
+        };
+        let link = path.as_str().and_then(|text| self.linked_stack(base, text, &target));
+        // A shared list of dependencies often names the stack that reads it.
+        for target in [target].into_iter().chain(link).filter(|target| !borrowed || target != self.directory)
+        {
+            let redacted = self.recorder.has_read_variables().then(|| self.recorder.shown(&target));
+            declared.dependencies.push(Dependency {
+                shown: redacted.and_then(|text| RepoPath::new(&text)).unwrap_or_else(|| target.clone()),
+                target,
+                label: block.label.clone(),
+                declared_in: base.clone(),
+                block: block.span.clone(),
+                borrowed,
+                mocks: mocks(block),
+            });
         }
     }
 
-    fn target(&self, base: &RepoPath, text: &str, at: &Span) -> Option<RepoPath> {
+    /// Whether there is a configuration or a stack file in a directory.
+    pub(super) fn holds_stacks(&self, directory: &RepoPath) -> bool {
+        CONFIG_FILES.iter().chain([&STACK_FILE]).any(|name| self.recorder.listed(directory, name).is_some())
+    }
+
+    /// Terragrunt orders by a link's target. With its `symlinks` experiment the link is a stack as well, and
+    /// that is the one whose outputs are meant.
+    fn linked_stack(&self, base: &RepoPath, text: &str, target: &RepoPath) -> Option<RepoPath> {
+        let path = self.recorder.place(base, text)?;
+        let path = if defines_stacks(path.name()) { path.directory() } else { path };
+        (path != *target && self.holds_stacks(&path) && self.recorder.has_experiment("symlinks"))
+            .then_some(path)
+    }
+
+    pub(super) fn target(&self, base: &RepoPath, text: &str, at: &Span) -> Option<RepoPath> {
         let mut path = self.recorder.place(base, text)?;
         if defines_stacks(path.name()) {
             path = path.directory();

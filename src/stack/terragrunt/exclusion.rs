@@ -11,6 +11,12 @@ pub enum TerragruntAction {
     Destroy,
 }
 
+const ACTIONS: [(TerragruntAction, &str); 3] = [
+    (TerragruntAction::Plan, "plan"),
+    (TerragruntAction::Apply, "apply"),
+    (TerragruntAction::Destroy, "destroy"),
+];
+
 pub struct Exclusion {
     actions: Vec<TerragruntAction>,
     /// The stack's direct dependencies are left out with it.
@@ -21,23 +27,29 @@ pub struct Exclusion {
 impl Exclusion {
     /// A condition that is unknown leaves nothing out.
     pub fn of(config: &Config) -> Option<Self> {
-        let all = [
-            (TerragruntAction::Plan, "plan"),
-            (TerragruntAction::Apply, "apply"),
-            (TerragruntAction::Destroy, "destroy"),
-        ];
         if let Some(skip) = config.attribute("skip").filter(|skip| skip.value.to_bool() == Some(true)) {
-            let actions = all.map(|(action, _)| action).into();
-            return Some(Self { actions, takes_dependencies: false, span: skip.span.clone() });
+            return Some(Self::from_everything(&skip.span));
         }
         let block = config.sections("exclude").next_back().filter(|block| block.flag("if") == Some(true))?;
         let named: Vec<_> = block.value("actions")?.as_items()?.iter().filter_map(Value::as_str).collect();
         let covered = |name: &str| named.iter().any(|one| ["all", "all_except_output", name].contains(one));
         Some(Self {
-            actions: all.into_iter().filter(|(_, name)| covered(name)).map(|(action, _)| action).collect(),
+            actions: ACTIONS
+                .into_iter()
+                .filter(|(_, name)| covered(name))
+                .map(|(action, _)| action)
+                .collect(),
             takes_dependencies: block.flag("exclude_dependencies") == Some(true),
             span: block.span.clone(),
         })
+    }
+
+    pub fn from_everything(at: &Span) -> Self {
+        Self {
+            actions: ACTIONS.map(|(action, _)| action).into(),
+            takes_dependencies: false,
+            span: at.clone(),
+        }
     }
 
     pub fn covers(&self, action: TerragruntAction) -> bool {

@@ -24,7 +24,9 @@ impl FileScope<'_> {
             ("path_relative_to_include", label) => Ok(self.included_directory(label).route_to(unit).into()),
             ("path_relative_from_include", label) => Ok(unit.route_to(self.included_directory(label)).into()),
             ("get_working_dir", []) => Ok(unknown().starting_with(&format!("{}/", recorder.absolute(unit)))),
-            ("get_terragrunt_source_cli_flag", []) => Ok(recorder.variable("TG_SOURCE").unwrap_or("").into()),
+            ("get_terragrunt_source_cli_flag", []) => {
+                Ok(recorder.variable("TG_SOURCE").unwrap_or_else(|| "".into()))
+            }
             ("get_env", [variable, default @ ..]) => Ok(self.environment(variable, default.first(), at)),
             ("find_in_parent_folders", []) => self.find_above(&CONFIG_FILES, None, at),
             ("find_in_parent_folders", [wanted, fallback @ ..]) => match wanted {
@@ -82,19 +84,19 @@ impl FileScope<'_> {
         let Some(name) = variable.as_str() else {
             return variable.unknown().map_or(Value::Null, |unknown| unknown.cause.any());
         };
-        match (self.loader.recorder.variable(name), default) {
-            (Some(value), _) => value.into(),
+        let unset = || match default {
             // The job may set it.
-            (None, Some(default)) if self.loader.recorder.diverges() => {
+            Some(default) if self.loader.recorder.diverges() => {
                 let cause = Cause::new("a variable that the job may set", at.clone());
                 cause.one_of([default.clone(), cause.any()])
             }
-            (None, Some(default)) => default.to_text().map_or(default.clone(), Value::String),
-            (None, None) => {
+            Some(default) => default.to_text().map_or(default.clone(), Value::String),
+            None => {
                 let name = self.loader.recorder.redact(name);
                 Cause::new(format!("the unset variable {name} in `get_env()`"), at.clone()).any()
             }
-        }
+        };
+        self.loader.recorder.variable_or(name, || Some(unset())).unwrap_or(Value::Null)
     }
 
     /// Stops at the repository's root: what is above it differs from one machine to the next.
@@ -145,7 +147,7 @@ impl FileScope<'_> {
         match lookup {
             Lookup::Found(file) => {
                 recorder.record(&file.path, ReadKind::Config, at);
-                Ok(self.loader.read_config(&place, file, at))
+                self.loader.read_config(&place, file, at, || self.is_guarded(at))
             }
             Lookup::Outside => Ok(Cause::new("a file outside the repository", at.clone()).any()),
             Lookup::Missing(_) => default.cloned().ok_or_else(|| {

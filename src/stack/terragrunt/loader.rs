@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Experiment;
-use super::config::{Config, Merge};
+use super::config::Config;
 use super::dependencies::Declared;
 use super::scope::{FileScope, Place};
 use super::stack_file::{Generated, STACK_FILE};
@@ -116,14 +116,12 @@ impl<'a> Loader<'a> {
     /// The stack's own configuration, with everything merged in.
     pub fn load(&self, file: &File, generated: Option<&Generated>) -> Result<Config> {
         let (mut config, _) = self.evaluate(file, self.directory, false)?;
-        let place = Place::alone(self.directory);
         if let Some(written) = generated.and_then(|generated| generated.autoinclude.as_ref()) {
-            let scope = FileScope::new(self, (&written.file.path, written.body()), place, &written.variables);
-            config.merge(scope.config(), Merge::Shallow);
+            config.merge_autoinclude(self.autoinclude(written));
         } else if let Some(file) = self.beside(AUTOINCLUDE_FILE) {
             self.needs(Experiment::StackDependencies);
-            let file = self.recorder.parse_once(file)?;
-            config.merge(FileScope::new(self, (&file.path, &file.body), place, &[]).config(), Merge::Shallow);
+            let (file, place) = (self.recorder.parse_once(file)?, Place::alone(self.directory));
+            config.merge_autoinclude(FileScope::new(self, (&file.path, &file.body), place, &[]).config());
         }
         if config.sections("terraform").any(|block| block.flag("update_source_with_cas") == Some(true)) {
             self.needs(Experiment::Cas);
@@ -133,7 +131,24 @@ impl<'a> Loader<'a> {
     }
 
     /// `read_terragrunt_config`: the file behaves like a stack in its own directory.
-    pub(super) fn read_config(&self, path: &RepoPath, file: &Node, at: &Span) -> Value {
+    pub(super) fn read_config(
+        &self,
+        path: &RepoPath,
+        file: &Node,
+        at: &Span,
+        is_guarded: impl FnOnce() -> bool,
+    ) -> Result<Value> {
+        let first = self.declared.borrow().dependencies.len();
+        let value = self.value_of_config(path, file, at);
+        // The read fails if one of the file's dependencies is not there, and `try` catches that.
+        if self.withdraw_if_missing(first, is_guarded) {
+            self.read.borrow_mut().retain(|_, value| value.is_none());
+            return Err(Diagnostic::error(format!("a dependency of {path} is not a stack")).at(at.clone()));
+        }
+        Ok(value)
+    }
+
+    fn value_of_config(&self, path: &RepoPath, file: &Node, at: &Span) -> Value {
         match self.read.borrow().get(path) {
             Some(Some(value)) => return value.clone(),
             Some(None) => {
@@ -221,10 +236,11 @@ impl<'a> Loader<'a> {
 
     /// The files whose `unit` and `stack` blocks a stack file takes in.
     pub(super) fn included_stack_files(&self, file: &File) -> Result<Vec<Arc<File>>> {
-        let mut files: Vec<_> =
-            self.includes(file, self.directory, true)?.into_iter().map(|include| include.file).collect();
-        files.extend(self.beside(STACK_AUTOINCLUDE_FILE).map(|file| self.recorder.parse(file)).transpose()?);
-        Ok(files)
+        Ok(self.includes(file, self.directory, true)?.into_iter().map(|include| include.file).collect())
+    }
+
+    pub(super) fn stack_autoinclude_file(&self) -> Result<Option<Arc<File>>> {
+        self.beside(STACK_AUTOINCLUDE_FILE).map(|file| self.recorder.parse(file)).transpose()
     }
 
     /// `feature.NAME.value`: the last default, unless `TG_FEATURE` overrides it.
@@ -238,11 +254,17 @@ impl<'a> Loader<'a> {
                 .body
                 .attribute("default")
                 .map_or(Value::Null, |default| scope.evaluator().value(default));
-            let mut overrides = self.recorder.variable("TG_FEATURE").unwrap_or("").split(',');
+            let flags = self.recorder.variable("TG_FEATURE");
+            let mut overrides = flags.as_ref().and_then(Value::as_str).unwrap_or("").split(',');
             let value = match (
                 overrides.find_map(|pair| pair.strip_prefix(block.label(0))?.strip_prefix('=')),
                 default,
             ) {
+                (_, default) if flags.as_ref().is_some_and(|flags| !flags.is_known()) => {
+                    Cause::new("TG_FEATURE, which only the job knows", file.span(block.position))
+                        .any()
+                        .stamped(|| Term::of(("feature", block.label(0)), &[&default]))
+                }
                 // The job may set it.
                 (None, default) if self.recorder.diverges() => {
                     let cause = Cause::new("a feature that the job may set", file.span(block.position));

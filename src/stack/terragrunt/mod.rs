@@ -1,13 +1,16 @@
 //! Terragrunt's side of a stack: its configuration, evaluated and merged, and what that declares.
 
 mod arguments;
+mod autoinclude;
 mod config;
 mod dependencies;
 mod discovery;
 mod exclusion;
 mod experiment;
+mod filter_files;
 mod functions;
 mod includes;
+mod iteration;
 mod loader;
 mod scope;
 mod source;
@@ -16,9 +19,11 @@ mod stack_file;
 pub use arguments::{Arguments, Layer};
 pub use config::{Config, Section};
 pub use dependencies::{Dependency, UnknownEdge};
-pub use discovery::{Discovered, defines_stacks, discover};
+pub use discovery::{Discovered, defines_stacks, discover, discover_through_links};
 pub use exclusion::{Exclusion, TerragruntAction};
 pub use experiment::Experiment;
+pub use filter_files::FilterFiles;
+pub use iteration::block_label;
 pub use loader::Loader;
-pub use source::Source;
+pub use source::{LocatedSource, Source, UnpinnedSource};
 pub use stack_file::{Expansion, Generated, STACK_FILE};

@@ -4,7 +4,7 @@ use super::config::{Config, outputs_of};
 use super::loader::Loader;
 use crate::diagnostic::{Result, Span};
 use crate::hcl::eval::{Effect, Evaluator, Origin, Scope, Slots, Term, Trace, Value};
-use crate::hcl::syntax::{Body, Expression, Name};
+use crate::hcl::syntax::{Body, Expression, Form, Name};
 use crate::path::RepoPath;
 
 pub struct FileScope<'a> {
@@ -60,6 +60,15 @@ impl<'a> FileScope<'a> {
             return all;
         }
         all.stamped(|| Term::origin(Origin { root: root.into(), names: Vec::new() }, &[]))
+    }
+
+    /// Whether the expression at a place stands inside `try` or `can`.
+    pub(super) fn is_guarded(&self, at: &Span) -> bool {
+        let guards = |outer: &Expression| {
+            matches!(&outer.form, Form::Call(call) if matches!(&*call.name, "try" | "can"))
+                && outer.any(&|inner| inner.position == at.position)
+        };
+        at.file == *self.file && self.body.expressions().any(|expression| expression.any(&guards))
     }
 
     pub fn locals(&self) -> Value {

@@ -1,11 +1,13 @@
 //! Where a stack's or a unit's code comes from.
 
-use super::config::Field;
-use crate::hcl::eval::Value;
-use crate::hcl::syntax::HOLE;
+use super::config::{Field, Section};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::hcl::eval::{Cause, Value};
+use crate::hcl::syntax::{Body, Form, HOLE};
 use crate::path::RepoPath;
+use crate::repo::remote::{SourceOf, WrittenSource};
 use crate::repo::tree::Lookup;
-use crate::stack::reads::{Language, Recorder};
+use crate::stack::reads::{Language, Recorder, SourceDirectory};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Source {
@@ -15,20 +17,64 @@ pub enum Source {
     Unknown,
 }
 
+/// One thing that a `source` may be.
+pub struct LocatedSource {
+    pub source: Source,
+    /// `None` unless it is local or has been fetched.
+    pub directory: Option<SourceDirectory>,
+    /// The warning that it could not be fetched.
+    pub fetch_failure: Option<Diagnostic>,
+}
+
 impl Source {
     pub fn is_known(&self) -> bool {
         *self != Self::Unknown
     }
+}
 
+impl LocatedSource {
     /// Everything that a `source` may be.
-    pub fn candidates(field: &Field, base: &RepoPath, recorder: &Recorder) -> Vec<Self> {
+    pub fn candidates(field: &Field, of: SourceOf, base: &RepoPath, recorder: &Recorder) -> Vec<Self> {
+        let maps = recorder.terragrunt_variable(["TG_SOURCE_MAP", "TERRAGRUNT_SOURCE_MAP"]);
+        let maps = if maps.is_empty() { vec![String::new()] } else { maps };
         let candidates = field.value.candidates().iter().filter(|candidate| **candidate != Value::Null);
-        candidates.map(|candidate| Self::classify(candidate, field, base, recorder)).collect()
+        let mapped = candidates.flat_map(|candidate| maps.iter().map(|map| mapped(candidate, map)));
+        let mut values = Vec::from_iter(mapped);
+        values.dedup();
+        values.iter().map(|value| Self::locate(value, field, of, base, recorder)).collect()
     }
 
-    fn classify(value: &Value, field: &Field, base: &RepoPath, recorder: &Recorder) -> Self {
-        let Some(text) = value.with_holes() else { return Self::Unknown };
+    /// With `update_source_with_cas`, a relative source in a copied file keeps the meaning that it has in the
+    /// `original`, if it stays inside what was downloaded with that.
+    pub fn in_catalog(block: &Body, original: &SourceDirectory) -> Option<Self> {
+        let literal = |name| block.attribute(name).map(|value| &value.form);
+        let (Form::Bool(true), Form::String(text)) = (literal("update_source_with_cas")?, literal("source")?)
+        else {
+            return None;
+        };
+        let is_relative = !text.starts_with('/') && !text.contains([':', '@', '?']);
+        let path = original.path.join(text).filter(|path| is_relative && path.is_within(&original.top))?;
+        Some(Self::local(SourceDirectory { path, top: original.top.clone() }))
+    }
+
+    fn local(directory: SourceDirectory) -> Self {
+        Self {
+            source: Source::Local(directory.path.clone()),
+            directory: Some(directory),
+            fetch_failure: None,
+        }
+    }
+
+    fn locate(value: &Value, field: &Field, of: SourceOf, base: &RepoPath, recorder: &Recorder) -> Self {
+        let unknown = Self { source: Source::Unknown, directory: None, fetch_failure: None };
+        let Some(text) = value.with_holes() else { return unknown };
         let address = text.split('?').next().unwrap_or("");
+        let remote = || {
+            let fetched = value.as_str().map_or(Ok(None), |text| recorder.fetched(text, of, &field.span));
+            let (directory, fetch_failure) =
+                fetched.map_or_else(|error| (None, Some(error)), |found| (found, None));
+            Self { source: Source::Remote(address.to_owned()), directory, fetch_failure }
+        };
         // A git source in this very repository may follow a branch, so its files count as read.
         let path = ["git::", "file::", "file://"]
             .iter()
@@ -42,16 +88,55 @@ impl Source {
         let versioned = path.starts_with(HOLE)
             && (text.contains("?ref=") || text.contains("?version=") || path.contains(".git/"));
         if host.contains([':', '@']) || is_host(host) || versioned {
-            return Self::Remote(address.to_owned());
+            return remote();
         }
-        match value.unknown().filter(|_| path.contains(HOLE)) {
-            Some(unknown) => {
-                // The module may call its neighbours, so the path's ending narrows nothing.
-                let start = unknown.cause.starting_with(path.split(HOLE).next().unwrap_or(""));
-                recorder.widen(base, &start, Language::Terragrunt, &field.span);
-                Self::Unknown
-            }
-            None => recorder.place(base, path).map_or(Self::Unknown, Self::Local),
+        if let Some(rest) = value.unknown().filter(|_| path.contains(HOLE)) {
+            // The module may call its neighbours, so the path's ending narrows nothing.
+            let start = rest.cause.starting_with(path.split(HOLE).next().unwrap_or(""));
+            recorder.widen(base, &start, Language::Terragrunt, &field.span);
+            return unknown;
         }
+        let top = || recorder.place(base, WrittenSource::split(path).repository).unwrap_or_default();
+        match recorder.place(base, path) {
+            Some(inside) => Self::local(SourceDirectory { path: inside, top: top() }),
+            None if address.starts_with("git::") => remote(),
+            None => unknown,
+        }
+    }
+}
+
+/// A source as `TG_SOURCE_MAP`, which is `FROM=TO,...`, replaces it. Its ref is lost.
+fn mapped(source: &Value, map: &str) -> Value {
+    let Some(text) = source.with_holes().filter(|_| !map.is_empty()) else { return source.clone() };
+    let WrittenSource { repository, subdirectory, .. } = WrittenSource::split(&text);
+    let mut pairs = map.rsplit(',').filter_map(|pair| pair.split_once('='));
+    let Some((_, to)) = pairs.find(|(from, _)| from.trim() == repository) else { return source.clone() };
+    let name = repository.rsplit(['/', ':']).next().unwrap_or("").trim_end_matches(".git");
+    let text = format!(
+        "{}//{}",
+        to.trim().trim_end_matches('/'),
+        if subdirectory.is_empty() { name } else { subdirectory }
+    );
+    let cause = source.unknown().map(|unknown| unknown.cause.clone());
+    cause.unwrap_or_else(|| Cause::new("TG_SOURCE_MAP", None)).partial(&text)
+}
+
+/// A `source` that follows a default branch or the latest release.
+#[derive(Clone)]
+pub struct UnpinnedSource {
+    pub at: Span,
+    pub block: Span,
+}
+
+impl UnpinnedSource {
+    pub fn of(block: &Section, of: SourceOf) -> Option<Self> {
+        let source = block.field("source").filter(|_| block.field("version").is_none())?;
+        let is_unpinned = source.value.candidates().iter().filter_map(Value::with_holes).any(|text| {
+            // Unknown text at the end, or in the query, may be the version.
+            let has_doubt =
+                text.ends_with(HOLE) || text.split_once('?').is_some_and(|(_, query)| query.contains(HOLE));
+            !has_doubt && WrittenSource::split(&text).is_unpinned(of)
+        });
+        is_unpinned.then(|| Self { at: source.span.clone(), block: block.span.clone() })
     }
 }

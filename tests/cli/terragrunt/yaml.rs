@@ -39,3 +39,16 @@ fn a_comment_needs_no_space_after_a_quote_or_a_bracket() {
     let repo = reading("a: \"x\"# gone\nupstream: \"n'#\"# gone\n").sketch("n'#");
     assert_eq!(repo.edges("dependencies"), ["shop -> n'#"]);
 }
+
+#[test]
+fn yaml_that_cannot_be_read_is_explained_without_its_values() {
+    for (yaml, why) in [
+        ("upstream: hidden\na:\n\tb: 1", "(line 3, column "),
+        ("upstream: hidden\na: \"open", "(line 2, column 4: unclosed quote"),
+        ("upstream: hidden\n\na: !Ref b", "(line 3: this tag is not supported)"),
+    ] {
+        let run = reading(yaml)
+            .refuses("", &["`yamldecode()` of text that cannot be read", why, "shop/terragrunt.hcl:1"]);
+        assert!(!run.stderr.contains("hidden"));
+    }
+}

@@ -37,6 +37,8 @@ pub enum Failure {
     Invalid(String),
     /// Terragrunt might give a value that cannot be worked out here, so the result is unknown.
     Unsupported,
+    /// The same for text that cannot be read here, with what is wrong and where.
+    Unreadable(String),
     /// The result would be past a limit on size.
     TooLarge,
 }
@@ -54,7 +56,9 @@ pub fn call(name: &str, arguments: &[Value]) -> Option<Result<Value, Failure>> {
     Some(match unknowns {
         Unknowns::Spread => Ok(unknown.cause.any()),
         Unknowns::Kept => match run(body, arguments) {
-            Err(Failure::Invalid(_) | Failure::Unsupported) => Ok(unknown.cause.any()),
+            Err(Failure::Invalid(_) | Failure::Unsupported | Failure::Unreadable(_)) => {
+                Ok(unknown.cause.any())
+            }
             outcome => outcome,
         },
     })

@@ -27,13 +27,21 @@ pub fn yamldecode(document: &Value) -> Outcome {
     let mut document = text(document)?.trim_start_matches('\u{feff}').to_owned();
     let mut read_again = 0;
     loop {
-        let mut refusal = None;
+        let (mut refusal, mut line) = (None, 1);
         let mut options = Options::default();
         (options.block_scalar_eof_without_line_feed, options.emit_comments) = (true, false);
         let events = Parser::new_from_str_with_options(&document, options);
-        let value =
-            build(events.map_while(|event| Some(event.map_err(|error| refusal = Some(error)).ok()?.0)));
-        let Some(refusal) = refusal else { return value };
+        let value = build(events.map_while(|event| {
+            let (event, span) = event.map_err(|error| refusal = Some(error)).ok()?;
+            line = span.start.line();
+            Some(event)
+        }));
+        let Some(refusal) = refusal else {
+            return value.map_err(|failure| match failure {
+                Failure::Unreadable(why) => Failure::Unreadable(format!("line {line}: {why}")),
+                other => other,
+            });
+        };
         // Terragrunt needs no space before a comment, except after plain text.
         match touching_comment(&document, &refusal).filter(|_| read_again < MAX_BYTES_READ_AGAIN) {
             Some(start) => {
@@ -41,7 +49,10 @@ pub fn yamldecode(document: &Value) -> Outcome {
                 read_again += start;
             }
             // Terragrunt's parser may accept what this one refuses.
-            None => return Err(Failure::Unsupported),
+            None => {
+                let (line, column) = (refusal.marker().line(), refusal.marker().col() + 1);
+                return Err(Failure::Unreadable(format!("line {line}, column {column}: {}", refusal.info())));
+            }
         }
     }
 }
@@ -65,7 +76,7 @@ fn build<'t>(events: impl Iterator<Item = Event<'t>>) -> Outcome {
             }
             Event::SequenceStart { anchor_id, tag, .. } | Event::MappingStart { anchor_id, tag, .. } => {
                 if tag.is_some_and(|tag| tag.is_custom()) {
-                    return Err(Failure::Unsupported);
+                    return Err(unsupported("this tag"));
                 }
                 if open.len() == MAX_VALUE_DEPTH {
                     return Err(Failure::TooLarge);
@@ -106,17 +117,24 @@ fn build<'t>(events: impl Iterator<Item = Event<'t>>) -> Outcome {
     root.ok_or_else(|| invalid("the text has no YAML document; an empty one is written `---`"))
 }
 
+fn unsupported(what: &str) -> Failure {
+    Failure::Unreadable(format!("{what} is not supported"))
+}
+
 /// What comes later wins, even a merge key.
 fn mapping(children: &[Value]) -> Outcome {
     let mut attributes = Attributes::new();
     for [key, value] in children.as_chunks().0 {
         if key.as_str() == Some("<<") {
             // Only some versions can merge a list of mappings.
-            attributes.extend(value.as_object().ok_or(Failure::Unsupported)?.clone());
+            let merged = value
+                .as_object()
+                .ok_or_else(|| unsupported("a `<<` of several mappings, in the one that ends here,"))?;
+            attributes.extend(merged.clone());
         } else if key.is_known() {
             attributes.insert(text(key)?, value.clone());
         } else {
-            return Err(Failure::Unsupported);
+            return Err(unsupported("a key of the mapping that ends here"));
         }
     }
     Ok(attributes.into())
@@ -136,7 +154,7 @@ fn scalar(source: &str, style: &ScalarStyle, tag: Option<&Tag>) -> Outcome {
         {
             Ok(value)
         }
-        _ => Err(Failure::Unsupported),
+        _ => Err(unsupported("this tag")),
     }
 }
 

@@ -3,170 +3,121 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{GENERATED_DIRECTORY, Generated, STACK_FILE};
+use super::blocks::{self, MemberBlock, MemberName, StackFilePart};
+use super::{Generated, STACK_FILE};
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::hcl::eval::{Attributes, Budget, Evaluator, Text, Value};
-use crate::hcl::syntax::{Block, Body, File};
+use crate::hcl::eval::{Budget, Evaluator};
+use crate::hcl::syntax::{Block, File};
 use crate::path::RepoPath;
+use crate::repo::remote::{GitAddress, SourceOf};
 use crate::repo::tree::{Kind, Lookup};
 use crate::stack::reads::{Read, ReadKind, Recorder, Revision};
-use crate::stack::terragrunt::scope::{FileScope, Place};
-use crate::stack::terragrunt::{Experiment, Loader, Section, Source};
-
-type ScopeVariables = Vec<(&'static str, Value)>;
+use crate::stack::terragrunt::autoinclude::Autoinclude;
+use crate::stack::terragrunt::{Experiment, Loader, LocatedSource, Section, UnpinnedSource};
 
 pub enum Expanded {
-    Members(Vec<Member>),
+    /// With the sources among theirs that have not been fetched.
+    Members(Vec<Member>, BTreeSet<GitAddress>),
     /// It needs `values`, so it is there to be copied.
     Template,
     Broken(Box<Generated>),
 }
 
+#[derive(Clone)]
 pub struct Member {
     pub name: MemberName,
-    /// `None` for a remote source.
-    pub original: Option<RepoPath>,
     pub generated: Generated,
+    /// Terragrunt does not ask its source for a configuration.
+    pub may_be_plain: bool,
     pub span: Span,
 }
 
-#[derive(Clone)]
-pub struct MemberName {
-    pub is_stack: bool,
-    pub label: Text,
-    pub path: RepoPath,
-}
-
-/// Blocks to be evaluated elsewhere than they are written, with the names they could see there.
-#[derive(Clone)]
-pub struct Autoinclude {
-    pub file: Arc<File>,
-    /// The way to them: a block's index at each level.
-    route: Vec<usize>,
-    /// The directory of the stack file, whose members they may name.
-    pub directory: RepoPath,
-    pub variables: ScopeVariables,
-}
-
-impl Autoinclude {
-    pub fn body(&self) -> &Body {
-        self.route.iter().fold(&self.file.body, |body, index| &body.blocks[*index].body)
-    }
-}
-
 pub fn read(sources: &Revision, directory: &RepoPath, parent: &Generated) -> Expanded {
-    let recorder = || Recorder::new(sources, directory, Budget::FULL);
+    let recorder = || Recorder::new(sources, directory, Budget::FULL).in_jobs_of(&parent.jobs_of);
     let mut expanded = read_with(recorder(), directory, &Generated { traced: None, ..parent.clone() });
-    if let (Expanded::Members(members), Some(traced)) = (&mut expanded, &parent.traced)
-        && let Expanded::Members(twins) = read_with(recorder().traced(), directory, traced)
+    if let (Expanded::Members(members, _), Some(traced)) = (&mut expanded, &parent.traced)
+        && let Expanded::Members(twins, _) = read_with(recorder().traced(), directory, traced)
     {
-        let mut twins: BTreeMap<_, _> =
-            twins.into_iter().map(|twin| ((twin.name.path, twin.original), twin.generated)).collect();
-        for Member { name, original, generated, .. } in members {
-            generated.traced = twins.remove(&(name.path.clone(), original.clone())).map(Box::new);
+        let copy = |member: &Member| (member.name.path.clone(), member.generated.original_path().cloned());
+        let mut twins: BTreeMap<_, _> = twins.into_iter().map(|twin| (copy(&twin), twin.generated)).collect();
+        for member in members {
+            member.generated.traced = twins.remove(&copy(member)).map(Box::new);
         }
     }
     expanded
 }
 
 fn read_with(mut recorder: Recorder, directory: &RepoPath, parent: &Generated) -> Expanded {
+    recorder.inherit_variables(&parent.variables);
     let members = recorder.seeing(true, || evaluate(&recorder, directory, parent));
     let trace = recorder.trace.take().unwrap_or_default();
     let effects: Arc<[_]> = parent.effects.iter().cloned().chain(trace.effects.take()).collect();
+    let variables = Arc::new(recorder.asked_variables());
     let recorded = recorder.finish();
     let reads: Arc<[Read]> = parent.reads.iter().cloned().chain(recorded.reads).collect();
     match (members, recorded.diagnostics.into_iter().find(Diagnostic::is_error)) {
         (Ok(None), _) => Expanded::Template,
         (Err(fault), None) | (_, Some(fault)) => {
-            Expanded::Broken(Box::new(Generated { reads, fault: Some(fault), ..parent.clone() }))
+            Expanded::Broken(Box::new(Generated { reads, variables, fault: Some(fault), ..parent.clone() }))
         }
         (Ok(Some(mut members)), None) => {
             for Member { generated, .. } in &mut members {
                 (generated.reads, generated.effects) = (reads.clone(), effects.clone());
+                generated.variables = variables.clone();
                 generated.has_diverged |= trace.has_diverged.get();
                 generated.unknown_path = recorded.unknown_path.clone().or(generated.unknown_path.take());
             }
-            Expanded::Members(members)
+            Expanded::Members(members, recorded.unfetched)
         }
     }
 }
 
-/// `None` for a template.
-fn evaluate(recorder: &Recorder, directory: &RepoPath, parent: &Generated) -> Result<Option<Vec<Member>>> {
+pub fn parse(recorder: &Recorder, directory: &RepoPath) -> Result<Arc<File>> {
     let path = directory.child(STACK_FILE);
     let Lookup::Found(node) = recorder.file(&path, ReadKind::Config, &Span::start_of(&path)) else {
         return Err(Diagnostic::error(format!("cannot read {path}"))
             .at(Span::start_of(&path))
             .help("make it a file in the repository"));
     };
-    let (loader, file) = (Loader::new(recorder, directory, Some(parent)), recorder.parse(node)?);
+    recorder.parse(node)
+}
+
+/// `None` for a template.
+fn evaluate(recorder: &Recorder, directory: &RepoPath, parent: &Generated) -> Result<Option<Vec<Member>>> {
+    let (file, loader) = (parse(recorder, directory)?, Loader::new(recorder, directory, Some(parent)));
     if parent.depth == 0 && loader.is_template(&file) {
         return Ok(None);
     }
-    let included = loader.included_stack_files(&file)?;
-    let whole =
-        |file| Autoinclude { file, route: Vec::new(), directory: directory.clone(), variables: Vec::new() };
-    let parts: Vec<_> =
-        [file].into_iter().chain(included).map(whole).chain(parent.autoinclude.clone()).collect();
+    let parts = StackFilePart::all_of(&loader, file, parent.autoinclude.as_ref())?;
     // Paths come first, because the rest of a block may name another's.
-    let mut blocks = Vec::new();
-    for (number, part) in parts.iter().enumerate() {
-        let scope =
-            FileScope::new(&loader, (&part.file.path, part.body()), Place::alone(directory), &part.variables);
-        for (index, block) in part
-            .body()
-            .blocks
-            .iter()
-            .enumerate()
-            .filter(|(_, block)| matches!(&*block.kind, "unit" | "stack"))
-        {
-            let name = name(block, directory, &scope.evaluator())?;
-            if number > 0 {
-                blocks.retain(|(earlier, _, other): &(usize, usize, MemberName)| {
-                    *earlier == number || (other.is_stack, &other.label) != (name.is_stack, &name.label)
-                });
-            }
-            blocks.push((number, index, name));
-        }
-    }
-    let mut paths = BTreeSet::new();
-    if let Some((number, index, name)) = blocks.iter().find(|(.., name)| !paths.insert(&name.path)) {
-        let part = &parts[*number];
-        return Err(Diagnostic::error(format!("two blocks generate {}", name.path))
-            .at(part.file.span(part.body().blocks[*index].position))
-            .help("give each a `path` of its own"));
-    }
-    let names: Vec<_> = blocks.iter().map(|(.., name)| name.clone()).collect();
-    let siblings = variables(&names, &|_| &[], &|path| recorder.absolute(path));
+    let blocks = blocks::gather(&loader, &parts)?;
+    let names: Vec<_> = blocks.iter().map(|block| block.name.clone()).collect();
+    let siblings = blocks::variables(&names, &|_| &[], &|path| recorder.absolute(path));
     let mut members = Vec::new();
-    for (number, part) in parts.iter().enumerate() {
-        let mut variables = [&part.variables[..], &siblings].concat();
-        let scope =
-            FileScope::new(&loader, (&part.file.path, part.body()), Place::alone(directory), &variables);
-        let (locals, first) = (scope.locals(), members.len());
-        for (_, index, name) in blocks.iter().filter(|(of, ..)| *of == number) {
-            let block = &part.body().blocks[*index];
+    let variables = StackFilePart::variables_of(&parts, &loader, &siblings);
+    for (number, (part, variables)) in parts.iter().zip(variables).enumerate() {
+        let scope = part.scope(&loader, &variables);
+        let values = loader.values.clone().map(|values| ("values", values));
+        let seen_inside =
+            Vec::from_iter(variables.iter().cloned().chain([("local", scope.locals())]).chain(values));
+        for MemberBlock { index, instance, name, .. } in blocks.iter().filter(|block| block.part == number) {
+            let block = &part.written.body().blocks[*index];
             let inner = block.body.blocks.iter().position(|inner| &*inner.kind == "autoinclude");
             let autoinclude = inner.map(|inner| Autoinclude {
-                route: [&part.route[..], &[*index, inner]].concat(),
-                ..whole(part.file.clone())
+                file: part.written.file.clone(),
+                route: [&part.written.route[..], &[*index, inner]].concat(),
+                directory: directory.clone(),
+                variables: seen_inside.iter().cloned().chain(instance.binding.clone()).collect(),
             });
-            let generated = Generated { autoinclude, depth: parent.depth + 1, ..parent.clone() };
-            members.push(member(
-                recorder,
-                directory,
-                name.clone(),
-                &Section::evaluate(block, &scope.evaluator()),
-                generated,
-            ));
+            // Terragrunt rewrites the sources of the copied file alone.
+            let original = parent.original.clone().filter(|_| number == 0);
+            let generated = Generated { autoinclude, original, depth: parent.depth + 1, ..parent.clone() };
+            members.push(
+                instance.evaluate(&scope.evaluator(), |inner| member(&loader, name, block, inner, generated)),
+            );
         }
-        variables.push(("local", locals));
-        variables.extend(loader.values.clone().map(|values| ("values", values)));
-        let autoincludes =
-            members[first..].iter_mut().filter_map(|member| member.generated.autoinclude.as_mut());
-        autoincludes.for_each(|autoinclude| autoinclude.variables = variables.clone());
     }
-    let blocks = || parts.iter().flat_map(|part| &part.body().blocks);
+    let blocks = || parts.iter().flat_map(|part| &part.written.body().blocks);
     if parts.len() > 1 || blocks().any(|block| block.body.blocks("autoinclude").next().is_some()) {
         loader.needs(Experiment::StackDependencies);
     }
@@ -177,78 +128,40 @@ fn evaluate(recorder: &Recorder, directory: &RepoPath, parent: &Generated) -> Re
     Ok(Some(members))
 }
 
-fn name(block: &Block, directory: &RepoPath, evaluator: &Evaluator) -> Result<MemberName> {
-    let value = |name| block.body.attribute(name).map_or(Value::Null, |value| evaluator.value(value));
-    let in_place = value("no_dot_terragrunt_stack").to_bool() == Some(true);
-    let (holder, written) =
-        (if in_place { directory.clone() } else { directory.child(GENERATED_DIRECTORY) }, value("path"));
-    let path = written
-        .as_str()
-        .and_then(|path| holder.join(path))
-        .filter(|path| path.is_within(&holder) && *path != holder);
-    let path = path.ok_or_else(|| {
-        let why =
-            written.unknown().map(|unknown| format!(": it depends on {}", unknown.cause)).unwrap_or_default();
-        Diagnostic::error(format!("the `path` of this block is not a known relative path{why}"))
-            .at(evaluator.span(block.position))
-            .help("give it a path inside the stack's directory that needs no command")
-    })?;
-    Ok(MemberName { is_stack: &*block.kind == "stack", label: block.label(0).into(), path })
-}
-
+/// `generated` comes with the original of the file that has the block.
 fn member(
-    recorder: &Recorder,
-    directory: &RepoPath,
-    name: MemberName,
-    block: &Section,
-    generated: Generated,
+    loader: &Loader,
+    name: &MemberName,
+    block: &Block,
+    evaluator: &Evaluator,
+    mut generated: Generated,
 ) -> Member {
-    // With this flag, a relative source keeps meaning what it meant in the catalog.
-    let written_in =
-        (block.flag("update_source_with_cas") == Some(true)).then(|| block.span.file.directory());
-    let sources = block
-        .field("source")
-        .map(|source| Source::candidates(source, written_in.as_ref().unwrap_or(directory), recorder));
-    let (original, generated) = match sources.as_deref() {
-        Some([Source::Local(original)]) => {
-            let original = match recorder.find(original, &block.span) {
-                Lookup::Found(node) if node.kind == Kind::Directory => &node.path,
-                _ => original,
-            };
-            (Some(original.clone()), Generated { values: block.value("values").cloned(), ..generated })
+    let (recorder, section) = (loader.recorder, Section::evaluate(block, evaluator));
+    let source = section.field("source");
+    let in_catalog =
+        generated.original.take().and_then(|original| LocatedSource::in_catalog(&block.body, &original));
+    let mut sources = match (in_catalog, source) {
+        (None, Some(source)) => {
+            LocatedSource::candidates(source, SourceOf::Member, loader.directory, recorder)
+        }
+        (in_catalog, _) => Vec::from_iter(in_catalog),
+    };
+    generated.unpinned.extend(UnpinnedSource::of(&section, SourceOf::Member));
+    let only = sources.pop().filter(|_| sources.is_empty());
+    generated.fetch_failure = only.as_ref().and_then(|source| source.fetch_failure.clone());
+    let generated = match only.and_then(|source| source.directory) {
+        Some(mut original) => {
+            if let Lookup::Found(node) = recorder.find(&original.path, &section.span)
+                && node.kind == Kind::Directory
+            {
+                original.path = node.path.clone();
+            }
+            Generated { original: Some(original), values: section.value("values").cloned(), ..generated }
         }
         // What was generated on disk has its own files for these.
-        _ => (None, generated.without_values()),
+        None => generated.without_values(),
     };
-    Member { name, original, generated, span: block.span.clone() }
-}
-
-/// `unit.NAME.path` and `stack.NAME.path`, and below a stack those of its own members.
-pub fn variables<'a>(
-    names: &[MemberName],
-    inside: &dyn Fn(&RepoPath) -> &'a [MemberName],
-    absolute: &dyn Fn(&RepoPath) -> String,
-) -> ScopeVariables {
-    fn describe<'a>(
-        name: &MemberName,
-        inside: &dyn Fn(&RepoPath) -> &'a [MemberName],
-        absolute: &dyn Fn(&RepoPath) -> String,
-    ) -> (Text, Value) {
-        let mut attributes: Attributes =
-            inside(&name.path).iter().map(|inner| describe(inner, inside, absolute)).collect();
-        attributes.extend([
-            ("path".into(), absolute(&name.path).into()),
-            ("name".into(), Value::String(name.label.clone())),
-        ]);
-        (name.label.clone(), attributes.into())
-    }
-    let of_kind = |is_stack| {
-        Value::object(
-            names
-                .iter()
-                .filter(|name| name.is_stack == is_stack)
-                .map(|name| describe(name, inside, absolute)),
-        )
-    };
-    vec![("unit", of_kind(false)), ("stack", of_kind(true))]
+    let may_be_plain =
+        ["no_dot_terragrunt_stack", "no_validation"].iter().any(|flag| section.flag(flag) == Some(true));
+    Member { name: name.clone(), generated, may_be_plain, span: section.span }
 }

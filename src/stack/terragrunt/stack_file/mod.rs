@@ -1,30 +1,47 @@
 //! Works out in memory what `terragrunt stack generate` would write.
 
+mod blocks;
 mod members;
+mod outermost;
+mod own_jobs;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use members::{Autoinclude, Expanded, Member, MemberName};
+use blocks::MemberName;
+use members::{Expanded, Member};
 
+use super::autoinclude::Autoinclude;
 use super::loader::VALUES_FILE;
-use super::{Discovered, Experiment, discover};
+use super::{Discovered, Experiment, UnpinnedSource, discover};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::hcl::eval::{Cause, Effect, Term, Value};
 use crate::path::RepoPath;
-use crate::stack::reads::{Read, Revision};
+use crate::repo::remote::GitAddress;
+use crate::repo::tree::is_mounted;
+use crate::stack::reads::{AskedVariables, Read, Revision, SourceDirectory, ValuesFile};
 
 pub const STACK_FILE: &str = "terragrunt.stack.hcl";
 const GENERATED_DIRECTORY: &str = ".terragrunt-stack";
 const MAX_NESTING: usize = 16;
 const MAX_GENERATED: usize = 100_000;
+const NOT_HERE: &str = "this source is not in the repository, so its dependencies are unknown";
 
 /// A directory that a `unit` or a `stack` block generates.
 #[derive(Clone, Default)]
 pub struct Generated {
     /// The directory of the outermost stack file, where generation starts.
     pub origin: RepoPath,
+    /// What it is a copy of; `None` for a remote source that has not been fetched.
+    pub original: Option<SourceDirectory>,
+    /// The warning that it could not be.
+    pub fetch_failure: Option<Diagnostic>,
+    /// The blocks on the way here whose source has no version.
+    pub unpinned: Vec<UnpinnedSource>,
     pub values: Option<Value>,
+    /// The stack with whose job variables the stack files were evaluated, and the variables that they read.
+    jobs_of: RepoPath,
+    pub variables: AskedVariables,
     /// The stack files on the way here, and all that they read.
     pub reads: Arc<[Read]>,
     /// Why one of those paths is wholly unknown, and where.
@@ -43,9 +60,24 @@ pub struct Generated {
 }
 
 impl Generated {
+    /// What an outermost stack file is evaluated with.
+    fn start(sources: &Revision, origin: &RepoPath, jobs_of: &RepoPath) -> Self {
+        let untraced = Self { origin: origin.clone(), jobs_of: jobs_of.clone(), ..Self::default() };
+        Self { traced: sources.compares.then(|| Box::new(untraced.clone())), ..untraced }
+    }
+
+    fn original_path(&self) -> Option<&RepoPath> {
+        self.original.as_ref().map(|original| &original.path)
+    }
+
+    fn values_file(&self) -> Option<ValuesFile> {
+        let traced = self.traced.as_ref().and_then(|traced| traced.values.clone());
+        Some(ValuesFile { values: self.values.clone()?, traced, variables: self.variables.clone() })
+    }
+
     fn without_values(&self) -> Self {
         let traced = self.traced.as_ref().map(|traced| Box::new(traced.without_values()));
-        Self { values: None, autoinclude: None, traced, ..self.clone() }
+        Self { original: None, values: None, autoinclude: None, traced, ..self.clone() }
     }
 }
 
@@ -59,6 +91,10 @@ pub struct Expansion {
     pub templates: BTreeSet<RepoPath>,
     /// By the directory of each stack file that was expanded.
     members: BTreeMap<RepoPath, Vec<MemberName>>,
+    /// The stack files that another origin copies.
+    nested: BTreeSet<RepoPath>,
+    unfetched: BTreeSet<GitAddress>,
+    unexpanded: BTreeSet<RepoPath>,
 }
 
 type Pending = VecDeque<(RepoPath, Generated)>;
@@ -66,13 +102,33 @@ type Pending = VecDeque<(RepoPath, Generated)>;
 impl Expansion {
     /// Expands the stack files in these directories, and tells `sources` of each copy.
     pub fn new(sources: &mut Revision, stack_files: Vec<RepoPath>) -> Self {
-        let mut pending = outermost(sources, &stack_files);
-        let mut expansion = Self { stack_files, ..Self::default() };
+        let (mut origins, named) = outermost::find(sources, &stack_files);
+        loop {
+            let mut expansion = Self::starting_at(sources, &origins);
+            // A source that depends on `values` shows only now.
+            let count = origins.len();
+            origins.retain(|origin| !expansion.nested.contains(origin));
+            if !sources.fetch(expansion.unfetched.iter()) && origins.len() == count {
+                expansion.templates.extend(named);
+                return Self { stack_files, ..expansion };
+            }
+            sources.copies.clear();
+            sources.values_files.clear();
+        }
+    }
+
+    fn starting_at(sources: &mut Revision, origins: &[RepoPath]) -> Self {
+        let start = |origin: &RepoPath| (origin.clone(), Generated::start(sources, origin, origin));
+        let (mut expansion, mut pending) = (Self::default(), Pending::from_iter(origins.iter().map(start)));
         while let Some((directory, parent)) = pending.pop_front() {
             match members::read(sources, &directory, &parent) {
                 Expanded::Template => {}
-                Expanded::Broken(generated) => _ = expansion.units.insert(directory, *generated),
-                Expanded::Members(members) => {
+                Expanded::Broken(generated) => {
+                    expansion.unexpanded.insert(directory.clone());
+                    expansion.units.insert(directory, *generated);
+                }
+                Expanded::Members(members, unfetched) => {
+                    expansion.unfetched.extend(unfetched);
                     expansion
                         .members
                         .insert(directory, members.iter().map(|member| member.name.clone()).collect());
@@ -80,36 +136,49 @@ impl Expansion {
                 }
             }
         }
-        // One command generates all the units of an origin.
+        expansion.follow_job_variables(sources);
+        expansion.share_experiments();
+        expansion.name_members(sources);
+        expansion
+    }
+
+    /// One command generates all the units of an origin.
+    fn share_experiments(&mut self) {
         let mut needed = BTreeMap::<RepoPath, BTreeSet<Experiment>>::new();
-        for unit in expansion.units.values() {
+        for unit in self.units.values() {
             needed.entry(unit.origin.clone()).or_default().extend(&unit.experiments);
         }
-        expansion.units.values_mut().for_each(|unit| unit.experiments.clone_from(&needed[&unit.origin]));
+        self.units.values_mut().for_each(|unit| unit.experiments.clone_from(&needed[&unit.origin]));
+    }
+
+    /// Only now are the members of nested stacks known, which an `autoinclude` may name.
+    fn name_members(&mut self, sources: &Revision) {
         let mut named = BTreeMap::new();
-        let autoincludes = expansion.units.values_mut().flat_map(|unit| {
+        let autoincludes = self.units.values_mut().flat_map(|unit| {
             unit.autoinclude
                 .iter_mut()
                 .chain(unit.traced.iter_mut().flat_map(|traced| &mut traced.autoinclude))
         });
         for autoinclude in autoincludes {
-            // Only now are the members of nested stacks known, which an `autoinclude` may name.
             let members_of =
-                |directory: &RepoPath| expansion.members.get(directory).map_or(&[][..], Vec::as_slice);
+                |directory: &RepoPath| self.members.get(directory).map_or(&[][..], Vec::as_slice);
             let names = named.entry(autoinclude.directory.clone()).or_insert_with_key(|directory| {
-                members::variables(members_of(directory), &members_of, &|path| sources.index.absolute(path))
+                blocks::variables(members_of(directory), &members_of, &|path| sources.index.absolute(path))
             });
             autoinclude.variables.splice(0..0, names.clone());
         }
-        expansion
     }
 
     fn add(&mut self, sources: &mut Revision, member: Member, pending: &mut Pending) {
-        let Member { name: MemberName { is_stack, path, .. }, original, mut generated, span } = member;
-        let content = sources.index.get(original.as_ref().unwrap_or(&path));
+        let Member { name: MemberName { is_stack, path, .. }, mut generated, may_be_plain, span } = member;
+        let is_copy = generated.original.is_some();
+        let content = sources.index.get(generated.original_path().unwrap_or(&path));
         let Discovered { configs, stack_files } =
             content.map(|node| discover(&sources.index, node)).unwrap_or_default();
         let top = content.map(|node| node.path.clone()).unwrap_or_default();
+        let (has_config, has_stack_file) = (configs.contains(&top), stack_files.contains(&top));
+        let is_plain = may_be_plain && content.is_some();
+        let is_stack = if is_plain { has_stack_file && (is_stack || !has_config) } else { is_stack };
         let fault = |message: &str, help: &str| Some(Diagnostic::error(message).at(span.clone()).help(help));
         if generated.depth > MAX_NESTING || sources.copies.len() > MAX_GENERATED {
             let message = format!(
@@ -117,35 +186,49 @@ impl Expansion {
             );
             generated.fault = fault(&message, "look for a stack that contains itself");
             pending.retain(|(_, other)| other.origin != generated.origin);
-        } else if !if is_stack { &stack_files } else { &configs }.contains(&top) {
-            generated.fault = match original {
-                Some(_) => fault("this source holds no Terragrunt configuration", "correct `source`"),
-                None => fault(
-                    "this source is not in the repository, so its dependencies are unknown",
-                    "run `terragrunt stack generate` before tgpipe",
+        } else if !is_plain && !(if is_stack { has_stack_file } else { has_config }) {
+            generated.fault = match (is_copy, &sources.fetcher) {
+                (true, _) => fault("this source holds no Terragrunt configuration", "correct `source`"),
+                (false, None) => fault(
+                    NOT_HERE,
+                    "set `sources: {fetch: true}` in .tgpipe.yml if it is in git, or run `terragrunt stack generate` before tgpipe",
                 ),
+                (false, Some(_)) => fault(NOT_HERE, "run `terragrunt stack generate` before tgpipe"),
             };
         }
         if generated.fault.is_some() {
+            self.unexpanded.extend(is_stack.then(|| path.clone()));
             self.units.insert(path, generated);
             return;
         }
-        if original.is_some() {
-            self.templates.insert(top.clone());
+        if is_copy {
+            let is_template = !is_mounted(&top) && (has_config || has_stack_file || !configs.is_empty());
+            self.templates.extend(is_template.then(|| top.clone()));
+            self.nested.extend((is_stack && top != generated.origin).then(|| top.clone()));
             sources.copies.insert(path.clone(), top.clone());
-            sources
-                .values_files
-                .extend(generated.values.clone().map(|values| (path.child(VALUES_FILE), values)));
-            let traced = generated.traced.as_ref().and_then(|traced| traced.values.clone());
-            sources.traced_values_files.extend(traced.map(|values| (path.child(VALUES_FILE), values)));
+            sources.values_files.extend(generated.values_file().map(|file| (path.child(VALUES_FILE), file)));
         }
         // Terragrunt also runs the configurations that are copied along.
         let along = configs.iter().filter_map(|config| config.below(&top));
         for inner in along.filter(|inner| !inner.is_empty() && !inner.contains(GENERATED_DIRECTORY)) {
             self.units.entry(path.child(inner)).or_insert(generated.without_values());
         }
-        // Depth first, so that a stack that contains itself meets the limit before it multiplies.
-        if is_stack { pending.push_front((path, generated)) } else { _ = self.units.insert(path, generated) }
+        if is_stack {
+            // Depth first, so that a stack that contains itself meets the limit before it multiplies.
+            pending.push_front((path, generated));
+        } else if has_config {
+            self.units.insert(path, generated);
+        }
+    }
+
+    /// Whether one of [`Self::units`] stands for all the units of a stack file that cannot be expanded.
+    pub fn stands_for_stack_file(&self, unit: &RepoPath) -> bool {
+        self.unexpanded.contains(unit)
+    }
+
+    /// Whether a stack file names a unit or a stack in a git repository that has not been fetched.
+    pub fn has_unfetched_members(&self) -> bool {
+        !self.unfetched.is_empty()
     }
 
     /// The units of the stack file in a directory, at any depth; `None` if there is no stack file.
@@ -175,28 +258,6 @@ impl Expansion {
     pub fn is_output(&self, directory: &RepoPath) -> bool {
         is_output(directory, |holder| self.members.contains_key(holder))
     }
-}
-
-/// The stack files that no other one copies or generates.
-fn outermost(sources: &Revision, directories: &[RepoPath]) -> Pending {
-    let untraced = |directory: &RepoPath| Generated { origin: directory.clone(), ..Generated::default() };
-    let start = |directory| Generated {
-        traced: sources.compares.then(|| Box::new(untraced(directory))),
-        ..untraced(directory)
-    };
-    let mut nested = BTreeSet::new();
-    for directory in directories {
-        if let Expanded::Members(members) = members::read(sources, directory, &untraced(directory)) {
-            let places =
-                members.into_iter().flat_map(|member| member.original.into_iter().chain([member.name.path]));
-            nested.extend(places.filter(|place| place != directory));
-        }
-    }
-    let holders: BTreeSet<_> = directories.iter().map(RepoPath::as_str).collect();
-    let is_top = |directory: &&RepoPath| {
-        !nested.contains(*directory) && !is_output(directory, |holder| holders.contains(holder))
-    };
-    directories.iter().filter(is_top).map(|directory| (directory.clone(), start(directory))).collect()
 }
 
 fn is_output(directory: &RepoPath, has_stack_file: impl Fn(&str) -> bool) -> bool {

@@ -1,0 +1,102 @@
+//! Chooses among the stacks that write parameters of one name. In each account and region that is another
+//! parameter.
+
+use rustc_hash::FxHashMap;
+
+use crate::project::graph::StackId;
+use crate::stack::Stack;
+use crate::stack::terraform::AwsPlace;
+
+/// A stack that writes or reads a parameter, and where it does.
+#[derive(Clone, Copy)]
+pub struct ParameterUser<'a> {
+    stack: StackId,
+    place: &'a AwsPlace,
+    /// Its state's backend and bucket.
+    bucket: Option<(&'a str, &'a str)>,
+}
+
+/// What two stacks may have in common that speaks for one account.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Sign<'a> {
+    Account(&'a str),
+    Login(&'a str),
+    Bucket(Option<(&'a str, &'a str)>),
+    Nothing,
+}
+
+/// The writers of one name, filed so that a reader does not look at those of other accounts.
+#[derive(Default)]
+pub struct Writers<'a> {
+    all: FxHashMap<Sign<'a>, Vec<ParameterUser<'a>>>,
+    of_unknown_account: FxHashMap<Sign<'a>, Vec<ParameterUser<'a>>>,
+}
+
+impl<'a> ParameterUser<'a> {
+    pub fn new(id: StackId, stack: &'a Stack, place: &'a AwsPlace) -> Self {
+        Self {
+            stack: id,
+            place,
+            bucket: stack.code.state.as_ref().map(|state| (state.backend, &*state.bucket)),
+        }
+    }
+
+    /// The signs that prove nothing, strongest first.
+    fn hints(&self) -> impl Iterator<Item = Sign<'a>> {
+        self.place
+            .login
+            .as_deref()
+            .map(Sign::Login)
+            .into_iter()
+            .chain([Sign::Bucket(self.bucket), Sign::Nothing])
+    }
+}
+
+impl<'a> Writers<'a> {
+    pub fn add(&mut self, writer: ParameterUser<'a>) {
+        let account = writer.place.account.as_deref().map(Sign::Account);
+        writer.hints().chain(account).for_each(|sign| self.all.entry(sign).or_default().push(writer));
+        if account.is_none() {
+            writer.hints().for_each(|sign| self.of_unknown_account.entry(sign).or_default().push(writer));
+        }
+    }
+
+    /// Whether any other stack among them is not known to write elsewhere.
+    pub fn may_serve(&self, reader: ParameterUser<'a>) -> bool {
+        let lists = match reader.place.account.as_deref() {
+            Some(account) => {
+                [self.all.get(&Sign::Account(account)), self.of_unknown_account.get(&Sign::Nothing)]
+            }
+            None => [self.all.get(&Sign::Nothing), None],
+        };
+        let mut writers = lists.into_iter().flatten().flatten();
+        writers.any(|writer| writer.stack != reader.stack && !writer.place.is_apart_from(reader.place))
+    }
+
+    /// All that may be the one. Only what is known rules a writer out; a hint narrows if some writer shares it.
+    pub fn read_by(&self, reader: ParameterUser<'a>) -> Vec<StackId> {
+        let with = |filed: &FxHashMap<Sign<'a>, Vec<ParameterUser<'a>>>, sign| {
+            let writers = filed.get(&sign).into_iter().flatten().copied();
+            Vec::from_iter(writers.filter(|writer| !writer.place.is_apart_from(reader.place)))
+        };
+        let account = reader.place.account.as_deref();
+        let mut found = account.map(|account| with(&self.all, Sign::Account(account))).unwrap_or_default();
+        let is_certain =
+            |writer: &ParameterUser| writer.place.region.is_some() && reader.place.region.is_some();
+        if !found.iter().any(is_certain) {
+            let rest = if account.is_some() { &self.of_unknown_account } else { &self.all };
+            let shared_by_found = |sign| {
+                sign != Sign::Nothing && found.iter().any(|writer| writer.hints().any(|its| its == sign))
+            };
+            let mut hinted = reader.hints().map(|sign| (sign, with(rest, sign)));
+            let hinted = hinted.find(|(sign, writers)| !writers.is_empty() || shared_by_found(*sign));
+            let mut hinted = hinted.map(|(_, writers)| writers).unwrap_or_default();
+            // Accounts that are told apart by their buckets may share a profile's name.
+            if hinted.iter().any(|writer| writer.bucket == reader.bucket) {
+                hinted.retain(|writer| writer.bucket == reader.bucket);
+            }
+            found.extend(hinted);
+        }
+        found.iter().map(|writer| writer.stack).collect()
+    }
+}

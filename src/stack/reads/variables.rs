@@ -1,0 +1,183 @@
+//! The environment as a stack's jobs have it, and how its values are kept out of messages.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::Recorder;
+use crate::diagnostic::Span;
+use crate::hcl::eval::{Budget, Cause, Effect, Term, Value};
+use crate::hcl::syntax::HOLE;
+use crate::path::RepoPath;
+use crate::settings::{JobVariable, JobVariables};
+
+/// The names of the variables that an evaluation asked for, set or not.
+pub type AskedVariables = Arc<BTreeSet<String>>;
+
+/// The variables that GitLab gives a job's token.
+const JOB_TOKENS: [&str; 3] = ["CI_JOB_TOKEN", "CI_REGISTRY_PASSWORD", "CI_DEPENDENCY_PROXY_PASSWORD"];
+const SUPPOSED_TOKEN: &str = "tgpipe-supposed-job-token";
+/// How many job variables may refer to one another in a row.
+const MAX_REFERENCES: usize = 32;
+
+impl Recorder<'_> {
+    fn job_variables(&self) -> &JobVariables {
+        self.job_variables.get_or_init(|| self.sources.settings.job_variables(self.jobs_of))
+    }
+
+    pub fn variable(&self, name: &str) -> Option<Value> {
+        self.variable_or(name, || None)
+    }
+
+    /// What the settings give the jobs, or else what this process has. If the jobs that plan and those that
+    /// apply differ, it is one of the two.
+    pub fn variable_or(&self, name: &str, unset: impl FnOnce() -> Option<Value>) -> Option<Value> {
+        let JobVariables { plan, apply } = self.job_variables();
+        let texts = [plan, apply].map(|given| self.expanded(name, given, &[]));
+        if texts.iter().all(Option::is_none) {
+            return unset();
+        }
+        self.note(Effect::Variable, || Term::of((name, &texts), &[]));
+        let cause = |why| {
+            let what = format!("the job variable {}, which {why}", self.redact(name));
+            Cause::new(what, Span::start_of(&self.sources.settings.file()))
+        };
+        let value_of = |text: &str| match text.contains(HOLE) {
+            true => cause("refers to one that is not set here").partial(text),
+            false => text.into(),
+        };
+        if let [Some(plan), Some(apply)] = &texts
+            && plan == apply
+        {
+            return Some(value_of(plan));
+        }
+        let cause = cause("differs between plans and applies");
+        let fallback = texts.contains(&None).then(|| unset().unwrap_or_else(|| cause.any()));
+        Some(cause.one_of(texts.iter().flatten().map(|text| value_of(text)).chain(fallback)))
+    }
+
+    /// A variable, if it is the settings that give it.
+    pub fn job_variable(&self, name: &str) -> Option<Value> {
+        let JobVariables { plan, apply } = self.job_variables();
+        (plan.contains_key(name) || apply.contains_key(name)).then(|| self.variable(name)).flatten()
+    }
+
+    /// One of Terragrunt's own variables, under today's name or that of 0.67: each known text that it may be.
+    pub fn terragrunt_variable(&self, [name, old_name]: [&str; 2]) -> Vec<String> {
+        let value = self.variable(name).or_else(|| self.variable(old_name));
+        value
+            .iter()
+            .flat_map(Value::candidates)
+            .filter_map(|text| Some(text.with_holes()?.to_string()))
+            .collect()
+    }
+
+    pub fn has_experiment(&self, experiment: &str) -> bool {
+        let named = self.terragrunt_variable(["TG_EXPERIMENT", "TERRAGRUNT_EXPERIMENT"]);
+        let all = self.terragrunt_variable(["TG_EXPERIMENT_MODE", "TERRAGRUNT_EXPERIMENT_MODE"]);
+        named.iter().flat_map(|names| names.split(',')).any(|name| name.trim() == experiment)
+            || all.iter().any(|flag| flag == "1" || flag.eq_ignore_ascii_case("true"))
+    }
+
+    /// A variable's text, with a hole for each reference to one that only the job may have.
+    fn expanded(&self, name: &str, given: &BTreeMap<String, JobVariable>, within: &[&str]) -> Option<String> {
+        if !self.asked.borrow().contains(name) {
+            self.asked.borrow_mut().insert(name.to_owned());
+        }
+        let Some(variable) = given.get(name).filter(|_| !within.contains(&name)) else {
+            let supposed = (self.supposes_job_token && JOB_TOKENS.contains(&name)).then_some(SUPPOSED_TOKEN);
+            return supposed.or(self.sources.environment.get(name)).map(str::to_owned);
+        };
+        let at = || Span::start_of(&self.sources.settings.file());
+        if within.len() > MAX_REFERENCES
+            || self.budget.spend(16 * Budget::STEP + variable.text.len(), at).is_err()
+        {
+            return None;
+        }
+        let within = [within, &[name]].concat();
+        Some(match variable.expands {
+            true => substitute(&variable.text, |inner| self.expanded(inner, given, &within)),
+            false => variable.text.clone(),
+        })
+    }
+
+    pub fn asked_variables(&self) -> BTreeSet<String> {
+        self.asked.borrow().clone()
+    }
+
+    /// Takes over the variables that went into values from elsewhere, such as those of a stack file.
+    pub fn inherit_variables(&self, names: &BTreeSet<String>) {
+        self.asked.borrow_mut().extend(names.iter().cloned());
+    }
+
+    fn values_read(&self) -> Vec<(String, &str)> {
+        let value = |name: &String| Some((name.clone(), self.sources.environment.get(name)?));
+        self.asked.borrow().iter().filter_map(value).collect()
+    }
+
+    pub fn has_read_variables(&self) -> bool {
+        !self.values_read().is_empty()
+    }
+
+    pub fn may_have_read_job_token(&self) -> bool {
+        JOB_TOKENS.iter().any(|name| self.asked.borrow().contains(*name))
+            || self.values_read().iter().any(|(_, value)| self.holds_job_token(&(*value).into()))
+    }
+
+    /// At any depth. A stack file has not supposed a token, so what it passes on is the real one or unknown.
+    pub fn holds_job_token(&self, value: &Value) -> bool {
+        let tokens = [SUPPOSED_TOKEN].into_iter().chain(self.sources.environment.non_empty(JOB_TOKENS[0]));
+        let in_text = value.with_holes().is_some_and(|text| tokens.clone().any(|token| text.contains(token)));
+        let is_unset = value.unknown().is_some_and(|unknown| unknown.cause.what.contains(JOB_TOKENS[0]));
+        let candidates = Some(value.candidates()).filter(|candidates| candidates.len() > 1);
+        let attributes = value.certain_attributes().into_iter().flat_map(|attributes| attributes.values());
+        let mut inner = value.as_items().or(candidates).unwrap_or_default().iter().chain(attributes);
+        in_text || is_unset || inner.any(|inner| self.holds_job_token(inner))
+    }
+
+    /// Text with the name of each environment variable that was read in place of its value.
+    pub fn redact(&self, text: &str) -> String {
+        // A shorter value would be found in text that has nothing to do with it.
+        let mut revealing = self.values_read();
+        revealing.retain(|(_, value)| value.len() >= 4);
+        // One value may be part of another.
+        revealing.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+        revealing.into_iter().fold(text.to_owned(), |text, (name, value)| {
+            // As part of a path, it has lost its repeated slashes.
+            let cleaned = RepoPath::new(value).filter(|path| path.as_str().len() >= 4);
+            let forms = [value].into_iter().chain(cleaned.as_ref().map(RepoPath::as_str));
+            forms.fold(text, |text, form| replace_loosely(&text, form, &format!("${{{name}}}")))
+        })
+    }
+
+    /// A path that does not exist, for a message: it may be made of an environment variable.
+    pub fn shown(&self, missing: &RepoPath) -> String {
+        self.redact(&missing.to_string())
+    }
+}
+
+/// Replaces `$NAME` and `${NAME}` as GitLab does, for which `$$` is a dollar.
+fn substitute(mut text: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
+    let mut result = String::new();
+    while let Some((before, rest)) = text.split_once('$') {
+        let bare = rest.split_at(
+            rest.find(|next: char| !next.is_ascii_alphanumeric() && next != '_').unwrap_or(rest.len()),
+        );
+        let (name, after) = rest.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or(bare);
+        let value = if name.is_empty() { Some("$".to_owned()) } else { value_of(name) };
+        result.extend([before, &value.unwrap_or_else(|| HOLE.into())]);
+        text = if name.is_empty() { rest.strip_prefix('$').unwrap_or(rest) } else { after };
+    }
+    result + text
+}
+
+/// Disregards case and which punctuation stands where, as `lower` and `replace` change those to make a name.
+fn replace_loosely(text: &str, wanted: &str, replacement: &str) -> String {
+    // Each character keeps its length, so that places carry over.
+    let blur = |text: &str| text.to_ascii_lowercase().replace(|next: char| next.is_ascii_punctuation(), "_");
+    let (mut replaced, mut end) = (String::new(), 0);
+    for (start, found) in blur(text).match_indices(&blur(wanted)) {
+        replaced.extend([&text[end..start], replacement]);
+        end = start + found.len();
+    }
+    replaced + &text[end..]
+}
