@@ -229,7 +229,7 @@ fn a_stack_file_that_reads_an_unknown_path_says_so() {
 fn a_stack_file_that_turns_into_a_template_destroys_nothing() {
     let copier = "stack \"a\" {\n source = \"../live\"\n path = \"a\"\n}";
     for (file, text) in [(STACK_FILE, "locals { a = values.typo }"), ("spare/terragrunt.stack.hcl", copier)] {
-        let repo = live();
+        let repo = live().sketch("other");
         repo.branch()
             .append(file, text)
             .refuses("--mode apply --base main", &["is no longer a stack", STACK_FILE]);
