@@ -122,7 +122,7 @@ pub struct ReportBriefing {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ReportedStack {
     pub path: String,
-    /// As in its job's name.
+    /// Its path, without the directories that all stacks share.
     pub name: String,
     pub is_removal: bool,
     /// Completes "it ...". Paths stand in backticks.

@@ -135,16 +135,30 @@ impl Generator<'_> {
     }
 
     /// A job that extends the hidden one for its task, with the user's keywords for `stack` merged in.
-    fn extending(&self, task: Task, stack: Option<&RepoPath>, own: JobKeys, assembly: &Assembly) -> JobKeys {
-        let access = match task {
-            Task::Apply | Task::PlanAndApply | Task::ApplyIfApproved | Task::Destroy | Task::Remediate => {
-                Access::Writes
-            }
-            _ => Access::Reads,
-        };
+    fn extending(
+        &self,
+        task: Task,
+        stack: Option<(&RepoPath, Access)>,
+        own: JobKeys,
+        assembly: &Assembly,
+    ) -> JobKeys {
         let mut keywords = keys! {"extends": null};
         keywords.extend(own);
-        self.settings.keywords_for(stack, access).into_iter().for_each(|over| merge(&mut keywords, over));
+        let pipeline = &self.settings.pipeline;
+        match stack {
+            Some((stack, access)) => {
+                self.settings
+                    .keywords_for(stack, access)
+                    .into_iter()
+                    .for_each(|over| merge(&mut keywords, over));
+            }
+            // It runs where plans do. The rest of `plan`, such as logging in, is for a stack.
+            None => {
+                let mut place = pipeline.plan.clone();
+                place.retain(|key, _| matches!(&**key, "image" | "tags"));
+                [&pipeline.job, &place].into_iter().for_each(|over| merge(&mut keywords, over));
+            }
+        }
         if matches!(task, Task::Report | Task::WritePipelines) {
             // They are about no stack, so they deploy nothing and leave none of a stack's files.
             keywords.retain(|key, _| !matches!(&**key, "environment" | "artifacts" | "cache"));
@@ -164,7 +178,8 @@ impl Generator<'_> {
             };
             own.insert("environment".into(), environment);
         }
-        let mut keywords = self.extending(work.task(step.pass), Some(&step.stack), own, assembly);
+        let mut keywords =
+            self.extending(work.task(step.pass), Some((&step.stack, work.access())), own, assembly);
         if self.mode == Mode::Plan && !pipeline.plan_environments {
             keywords.shift_remove("environment");
         }
@@ -241,6 +256,10 @@ impl Generator<'_> {
 impl StackWork {
     fn applies(self) -> bool {
         matches!(self, Self::Apply | Self::PlanAndApply | Self::ApplyIfApproved)
+    }
+
+    fn access(self) -> Access {
+        if matches!(self, Self::Plan { .. } | Self::CheckDrift) { Access::Reads } else { Access::Writes }
     }
 
     fn task(self, pass: Pass) -> Task {

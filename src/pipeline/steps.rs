@@ -82,7 +82,7 @@ impl Generator<'_> {
             for step in &mut steps {
                 step.reported = Some(ReportedStack {
                     path: step.stack.to_string(),
-                    name: step.name.clone(),
+                    name: step.stack.shortened(&schedule.shared_parent),
                     is_removal: step.pass == Pass::Removal,
                     reason: step.id.map_or("is removed".into(), |id| {
                         self.reason(selection, id, &schedule.shared_parent)

@@ -64,17 +64,17 @@ impl Settings {
         self.place(&route)
     }
 
-    /// The keywords for a job of a stack, or of none. Later ones win.
-    pub fn keywords_for(&self, stack: Option<&RepoPath>, access: Access) -> Vec<&JobKeys> {
+    /// The keywords for a job of a stack. Later ones win.
+    pub fn keywords_for(&self, stack: &RepoPath, access: Access) -> Vec<&JobKeys> {
         let pick = |job, plan, apply| [job, if access == Access::Reads { plan } else { apply }];
-        let rules = stack.into_iter().flat_map(|stack| self.rules_for(stack));
+        let rules = self.rules_for(stack);
         let pipeline = pick(&self.pipeline.job, &self.pipeline.plan, &self.pipeline.apply);
         pipeline.into_iter().chain(rules.flat_map(|rule| pick(&rule.job, &rule.plan, &rule.apply))).collect()
     }
 
     pub fn job_variables(&self, stack: &RepoPath) -> JobVariables {
         let variables = |access| {
-            let blocks = self.keywords_for(Some(stack), access).into_iter();
+            let blocks = self.keywords_for(stack, access).into_iter();
             let written = blocks.filter_map(|keys| keys.get("variables")?.as_object()).flatten();
             written.map(|(name, entry)| (name.clone(), JobVariable::of(entry))).collect()
         };

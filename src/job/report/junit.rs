@@ -3,7 +3,6 @@
 use quick_xml::Writer;
 use quick_xml::events::BytesText;
 
-use super::plain;
 use super::verdict::{Row, RunReport, Verdict};
 use crate::diagnostic::Result;
 use crate::job::cannot;
@@ -35,7 +34,7 @@ fn case(writer: &mut Writer<Vec<u8>>, row: &Row) -> std::io::Result<()> {
         listed.map(|change| format!("\n{} {}", change.action.verb(), printable(&change.address))).collect();
     let element = writer
         .create_element("testcase")
-        .with_attributes([("classname", class), ("name", &plain(&stack.name))]);
+        .with_attributes([("classname", class), ("name", &printable(&stack.name))]);
     element.write_inner_content(|writer| {
         let element = match row.verdict {
             Verdict::Failed | Verdict::NotRun => {

@@ -9,7 +9,7 @@ use super::result::{PlanOutcome, PlanResult, PlanSummary};
 use super::upstream::{ON_MOCKS, what_changes};
 use super::{plain, quoted};
 use crate::diagnostic::counted;
-use crate::job::review::Action;
+use crate::job::review::{Action, printable};
 use crate::pipeline::briefing::ReportedStack;
 
 /// A stack of the run, and what its job left.
@@ -78,9 +78,23 @@ impl Entry {
         self.result()?.changes.as_ref().filter(|changes| !changes.is_empty)
     }
 
+    /// Drops the directories that all stacks share from the paths in a phrase.
+    fn with_short_names(&self, phrase: &str) -> String {
+        let shared = self.stack.path.strip_suffix(&self.stack.name).unwrap_or_default();
+        phrase.replace(&format!("`{shared}"), "`")
+    }
+
+    /// Whether its job says that it failed, and so is red itself.
+    fn has_failed(&self) -> bool {
+        self.result().is_some_and(|result| matches!(result.outcome, PlanOutcome::Failed(_)))
+    }
+
     /// Its verdict, if every upstream plan were empty.
-    fn row(&self) -> Row<'_> {
+    fn row(&self, follows_failure: bool) -> Row<'_> {
         let (verdict, remark) = match &self.evidence {
+            Evidence::Missing if follows_failure => {
+                (Verdict::NotRun, Some("skipped, or its result is missing".into()))
+            }
             Evidence::Missing => (Verdict::NotRun, Some("its result is missing".into())),
             Evidence::Damaged => (Verdict::Failed, Some("its result is damaged".into())),
             Evidence::Foreign => {
@@ -89,7 +103,7 @@ impl Entry {
             Evidence::Result(result) => match &result.outcome {
                 PlanOutcome::Failed(reason) => (Verdict::Failed, Some(reason.clone())),
                 PlanOutcome::Deferred(shortfall) => {
-                    (Verdict::Deferred, Some(format!("needs {}", shortfall.needs)))
+                    (Verdict::Deferred, Some(self.with_short_names(&format!("needs {}", shortfall.needs))))
                 }
                 PlanOutcome::Made { on_mocks: true } => (Verdict::Provisional, Some(ON_MOCKS.into())),
                 PlanOutcome::Made { .. } if self.changes().is_some() => (Verdict::Changes, None),
@@ -126,7 +140,8 @@ impl Row<'_> {
 
 impl<'a> RunReport<'a> {
     pub fn new(entries: &'a [Entry], total: usize, strays: usize) -> Self {
-        let mut rows: Vec<_> = entries.iter().map(Entry::row).collect();
+        let has_failure = entries.iter().any(Entry::has_failed);
+        let mut rows: Vec<_> = entries.iter().map(|entry| entry.row(has_failure)).collect();
         spread_doubt(&mut rows);
         rows.sort_by_key(|row| {
             let changes = row.entry.changes();
@@ -141,8 +156,7 @@ impl<'a> RunReport<'a> {
 
     /// How many results cannot be used, with no failed plan to account for it.
     pub fn unexplained(&self) -> usize {
-        let has_failure =
-            self.rows.iter().any(|row| row.verdict == Verdict::Failed && row.entry.result().is_some());
+        let has_failure = self.rows.iter().any(|row| row.entry.has_failed());
         let is_explained =
             |row: &&Row| row.entry.result().is_some() || has_failure && row.verdict == Verdict::NotRun;
         self.rows.iter().filter(|row| !is_explained(row)).count()
@@ -187,7 +201,12 @@ impl<'a> RunReport<'a> {
     pub fn text(&self) -> String {
         let notable = self.rows.iter().filter(|row| row.verdict != Verdict::NoChanges);
         let lines = notable.map(|row| {
-            format!("  {:<11}  {}  ({})\n", row.verdict.name(), plain(&row.entry.stack.name), row.in_words())
+            format!(
+                "  {:<11}  {}  ({})\n",
+                row.verdict.name(),
+                printable(&row.entry.stack.name),
+                row.in_words()
+            )
         });
         format!("{} {}\n{}", self.totals(), self.doubts().unwrap_or_default(), String::from_iter(lines))
     }
@@ -209,7 +228,10 @@ fn spread_doubt(rows: &mut [Row]) {
     for (user, entry) in entries.iter().enumerate() {
         for used in entry.stack.upstream.iter().filter(|used| used.takes_values()) {
             let remark = match places.get(used.stack.as_str()) {
-                None => Some(format!("uses {}, which another part of this run plans", quoted(&used.stack))),
+                None => Some(entry.with_short_names(&format!(
+                    "uses {}, which another part of this run plans",
+                    quoted(&used.stack)
+                ))),
                 Some(&place) => {
                     users[place].push(user);
                     entries[place]

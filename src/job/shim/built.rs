@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
@@ -91,7 +92,7 @@ fn changed_under(root: &Path, since: ChangeTime, places: &Places) -> Vec<BuiltFi
     // What this job cannot list, its engine cannot have written.
     let entries = WalkDir::new(root).min_depth(1).into_iter().filter_entry(is_searched).flatten();
     let files = entries.filter(|entry| entry.file_type().is_file() || entry.file_type().is_symlink());
-    let changed = files.filter_map(|entry| {
+    let changed = Vec::from_iter(files).into_par_iter().filter_map(|entry| {
         let metadata = fs::symlink_metadata(entry.path()).ok().filter(|it| change_time(it) >= since)?;
         Some(BuiltFile { bytes: metadata.len(), path: entry.into_path() })
     });

@@ -36,6 +36,15 @@ drift: {{remediate: auto}}"
 }
 
 #[test]
+fn a_job_about_no_stack_runs_where_plans_do_and_does_not_log_in() {
+    let settings =
+        "pipeline: {runner: tgpipe, job: {timeout: 1h}, plan: {image: tools, before_script: [log-in]}}";
+    let pipeline = with(settings).pipeline("");
+    let keywords = ["timeout", "image", "before_script"].map(|key| pipeline.job("report").get(key));
+    assert_eq!(json!(keywords), json!(["1h", "tools", null]));
+}
+
+#[test]
 fn a_newer_commit_cancels_plans_and_never_an_apply() {
     for runner in RUNNERS {
         let repo = with(&format!(

@@ -23,6 +23,14 @@ fn a_job_streams_its_work_in_a_section_and_ends_with_what_comes_next() {
 }
 
 #[test]
+fn a_stack_may_have_any_name_or_be_the_root() {
+    let long = format!("{}/{}", "a".repeat(100), "b".repeat(100));
+    let repo = scripted(&format!("-n 'a' $HOME é; .; {long}"), "  approval: changes");
+    Player::new(&repo).play(APPLY).passed();
+    assert_eq!(applied(&repo).len(), 3);
+}
+
+#[test]
 fn a_job_from_another_version_names_both() {
     let repo = scripted("net", "");
     repo.commit();
