@@ -14,6 +14,8 @@ use serde_json::Value;
 use crate::generated::{Pipeline, texts};
 use crate::repo::{Repo, Run};
 
+/// Is given each job's name and checkout before its script.
+type Meddling<'a> = dyn Fn(&str, &Path) + 'a;
 type Variables = BTreeMap<String, String>;
 
 /// For pipelines and for jobs.
@@ -40,8 +42,7 @@ pub struct Player<'a> {
     /// As a project's, they override those of the pipeline.
     variables: Variables,
     clicks: Box<dyn Fn(&str) -> bool + 'a>,
-    /// Is given each job's name and checkout before its script.
-    meddle: Box<dyn Fn(&str, &Path) + 'a>,
+    meddle: Box<Meddling<'a>>,
     /// By name; those of a part are `PART/NAME` too.
     pub jobs: BTreeMap<String, PlayedJob>,
 }

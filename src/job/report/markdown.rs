@@ -60,7 +60,7 @@ pub fn render(report: &RunReport, detail: Detail, ci: &Ci) -> String {
     blocks.extend(legend(report));
     let commit =
         ci.commit.as_ref().map(|commit| format!(" for {}", code(commit.short()))).unwrap_or_default();
-    blocks.push(format!("<sub>tgpipe{commit} · {}</sub>", link("pipeline", ci.pipeline_url.as_deref())));
+    blocks.push(format!("<sub>{} by tgpipe{commit}</sub>", link("Planned", ci.pipeline_url.as_deref())));
     blocks.join("\n\n") + "\n"
 }
 
@@ -121,7 +121,7 @@ fn symbol(row: &Row) -> &'static str {
         Verdict::Failed => "❌",
         _ if row.entry.changes().is_some_and(|plan| plan.destructive() > 0) => "🔥",
         Verdict::Changes => "📝",
-        Verdict::Provisional => "❔",
+        Verdict::Provisional => "⚠️",
         Verdict::Deferred => "⏳",
         Verdict::NotRun => "⛔",
         Verdict::NoChanges => "✅",

@@ -53,7 +53,7 @@ impl StackJob<'_> {
             let verdict = if plan.is_empty() { EMPTY_VERDICT } else { "changes" };
             write_file(&verdict_file, &format!("{RESULT_VARIABLE}={verdict}\n"))?;
         }
-        let doubt = upstream.doubt(terragrunt.exchange.empty_outputs() > 0);
+        let doubt = upstream.doubt(terragrunt.used_mocks());
         self.conclude(
             &format!("Planned {}: {}.", self.shown(), summary::in_brief(&plan)),
             &self.next_step(&plan, doubt),
@@ -96,7 +96,7 @@ impl StackJob<'_> {
         if let Err(error) = self.review(&plan).and_then(|()| self.run_checks(terragrunt)) {
             return self.record_failure(error, Some(changes));
         }
-        self.record(PlanOutcome::Made { on_mocks: terragrunt.exchange.empty_outputs() > 0 }, Some(changes))?;
+        self.record(PlanOutcome::Made { on_mocks: terragrunt.used_mocks() }, Some(changes))?;
         Ok(Planned::Made(plan))
     }
 

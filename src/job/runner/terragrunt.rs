@@ -1,5 +1,6 @@
 //! Terragrunt for one stack, with a shim in front of whichever engine it chooses.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -42,6 +43,7 @@ pub struct Terragrunt<'a> {
     pub exchange: Exchange,
     pub supervisor: Supervisor<'a>,
     variables: BTreeMap<&'static str, OsString>,
+    said_mocks: Cell<bool>,
     /// It holds the plan's JSON, with every secret in it, and goes when the job ends.
     scratch: TempDir,
 }
@@ -70,6 +72,7 @@ impl<'a> Terragrunt<'a> {
             exchange: Exchange::at(scratch.path().to_owned()),
             supervisor: Supervisor::new(context.log)?,
             variables: UNATTENDED.into_iter().map(|name| (name, "true".into())).collect(),
+            said_mocks: Cell::default(),
             scratch,
         };
         terragrunt.set_variables()?;
@@ -109,11 +112,17 @@ impl<'a> Terragrunt<'a> {
         self.run(command, "apply", &order)
     }
 
+    /// In the last run. Where Terragrunt reads a dependency's state by itself, only its warning tells.
+    pub fn used_mocks(&self) -> bool {
+        self.exchange.empty_outputs() > 0 || self.said_mocks.get()
+    }
+
     /// It passes only if the engine did its work and Terragrunt agrees.
     fn run(&self, command: Command, verb: &str, order: &Order) -> Result<(), RunFailure> {
         self.exchange.begin(order).map_err(cannot("write to the checkout"))?;
         let Finished { status, tail } =
             self.supervisor.run(command, &format!("terragrunt {verb}"), Section::Open, &self.exchange)?;
+        self.said_mocks.set(tail.contains("mock outputs provided"));
         let failed = |message: String, help: &str| Diagnostic::error(message).help(help);
         let by_itself = |error| RunFailure { error, output: Some(tail) };
         Err(match (self.exchange.outcome(), status.success()) {

@@ -13,10 +13,12 @@ use super::exchange::{ChangeTime, change_time};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::job::cannot;
 use crate::job::review::printable;
+use crate::stack::terraform::is_code_file;
 
 const NAMED_WHEN_TOO_LARGE: usize = 5;
 /// Terragrunt names a working copy by two SHA-1 hashes, in base64.
 const HASH_LENGTH: usize = 27;
+const LARGEST_LOG_IN: u64 = 64 << 10;
 
 /// Where an engine runs. Each path is absolute, and each may differ from job to job.
 #[derive(Serialize, Deserialize)]
@@ -47,9 +49,17 @@ impl Places {
     }
 }
 
-pub fn pack(places: &Places, since: ChangeTime, saved: &SavedPlan, max_bytes: u64) -> Result<()> {
-    let found: Vec<_> =
-        places.roots().map(|(name, root)| (name, root, changed_under(root, since, places))).collect();
+pub fn pack(
+    places: &Places,
+    since: ChangeTime,
+    saved: &SavedPlan,
+    max_bytes: u64,
+    job_token: Option<&str>,
+) -> Result<()> {
+    let found: Vec<_> = places
+        .roots()
+        .map(|(name, root)| (name, root, changed_under(root, since, places, job_token)))
+        .collect();
     let mut all: Vec<_> =
         found.iter().flat_map(|(_, root, files)| files.iter().map(move |file| (root, file))).collect();
     let total: u64 = all.iter().map(|(_, file)| file.bytes).sum();
@@ -87,7 +97,7 @@ pub fn unpack(places: &Places, saved: &SavedPlan) -> Result<()> {
     Ok(())
 }
 
-fn changed_under(root: &Path, since: ChangeTime, places: &Places) -> Vec<BuiltFile> {
+fn changed_under(root: &Path, since: ChangeTime, places: &Places, job_token: Option<&str>) -> Vec<BuiltFile> {
     let is_searched = |entry: &DirEntry| may_be_built(entry) && places.copy.as_deref() != Some(entry.path());
     // What this job cannot list, its engine cannot have written.
     let entries = WalkDir::new(root).min_depth(1).into_iter().filter_entry(is_searched).flatten();
@@ -96,16 +106,26 @@ fn changed_under(root: &Path, since: ChangeTime, places: &Places) -> Vec<BuiltFi
         let metadata = fs::symlink_metadata(entry.path()).ok().filter(|it| change_time(it) >= since)?;
         Some(BuiltFile { bytes: metadata.len(), path: entry.into_path() })
     });
-    changed.collect()
+    changed.filter(|file| !job_token.is_some_and(|token| file.holds(token))).collect()
 }
 
-/// Leaves out the tools' own files. `.terraform` holds providers and the backend's credentials.
+impl BuiltFile {
+    /// A file with the job's token is a log-in. It is dead by the apply, and would replace that job's own.
+    fn holds(&self, token: &str) -> bool {
+        let content =
+            (self.bytes <= LARGEST_LOG_IN && !self.path.is_symlink()).then(|| fs::read(&self.path).ok());
+        content.flatten().is_some_and(|content| memchr::memmem::find(&content, token.as_bytes()).is_some())
+    }
+}
+
+/// Leaves out code, which the plan holds, and the tools' own files. `.terraform` holds providers and the backend's credentials.
 fn may_be_built(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     let is_in_data_directory = entry.path().parent().is_some_and(|parent| parent.ends_with(".terraform"));
     let is_left_out = matches!(&*name, ".git" | ".tgpipe" | ".terraform.lock.hcl")
         || name.starts_with(".terragrunt-") && name != ".terragrunt-stack"
         || name.contains(".tfstate")
+        || entry.file_type().is_file() && is_code_file(&name)
         || is_in_data_directory && name != "modules";
     !is_left_out
 }

@@ -57,7 +57,13 @@ impl EngineCall<'_> {
         let since =
             self.exchange.ready_since(&places.directory).map_err(cannot("tell what the plan built"))?;
         fs::create_dir_all(&saved.0).map_err(cannot("save the plan"))?;
-        built::pack(&places, since, saved, order.max_built_bytes)?;
+        built::pack(
+            &places,
+            since,
+            saved,
+            order.max_built_bytes,
+            self.environment.non_empty("CI_JOB_TOKEN"),
+        )?;
         fs::copy(&order.plan_file, saved.plan_file()).map_err(cannot("save the plan"))?;
         // Without it, a provider that is released before the apply makes the engine refuse the plan.
         if let Ok(lock) = fs::read(".terraform.lock.hcl") {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::diagnostic::{ErrorKind, Result};
 use crate::environment::Environment;
 use crate::job::cannot;
+use crate::stack::terraform::is_code_file;
 
 const VARIABLE_FLAGS: [&str; 2] = ["-var", "-var-file"];
 /// The other flags of `apply` whose value may be the next word.
@@ -77,9 +78,7 @@ impl PlannedVariables {
         if plan.applyable.is_some() {
             return Ok(Self::default());
         }
-        let code = files_here(|name| {
-            [".tf", ".tofu", ".tf.json", ".tofu.json"].iter().any(|end| name.ends_with(end))
-        });
+        let code = files_here(is_code_file);
         let mut encryption: String =
             code.map(|(_, text)| text).filter(|text| text.contains("key_provider")).collect();
         encryption += environment.get("TF_ENCRYPTION").unwrap_or_default();

@@ -133,7 +133,8 @@ fn a_damaged_missing_or_foreign_result_is_never_no_changes() {
     let edit = |file: &Path, from: &str, to: &str| {
         fs::write(file, fs::read_to_string(file).unwrap().replace(from, to)).unwrap()
     };
-    let faults: [(&str, &dyn Fn(&Path)); 6] = [
+    type Fault<'f> = &'f dyn Fn(&Path);
+    let faults: [(&str, Fault); 6] = [
         ("missing", &|file| fs::remove_file(file).unwrap()),
         ("damaged", &|file| fs::write(file, "").unwrap()),
         ("damaged", &|file| edit(file, "\"changes\"", "\"other\"")),

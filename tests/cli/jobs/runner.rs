@@ -108,6 +108,25 @@ fn too_much_built_fails_the_plan_and_names_the_largest() {
 }
 
 #[test]
+fn a_file_with_the_job_token_does_not_travel() {
+    let repo = scripted("net", "");
+    repo.file(
+        "net/build.sh",
+        "sleep 0.05; echo \"password $CI_JOB_TOKEN\" >netrc; echo built-content >code.zip",
+    );
+    let run = Player::new(&repo).with("CI_JOB_TOKEN", "made-up-job-token").play(APPLY).passed();
+    let finds = |text| {
+        repo.command("grep")
+            .args(["-rq", text])
+            .arg(&run.jobs["plan:net"].artifacts)
+            .status()
+            .unwrap()
+            .success()
+    };
+    assert_eq!([finds("built-content"), finds("made-up-job-token")], [true, false]);
+}
+
+#[test]
 fn built_files_are_never_put_outside_the_checkout() {
     let repo = scripted("net", "");
     repo.file("net/build.sh", "sleep 0.05; mkdir out; echo built >out/file");
