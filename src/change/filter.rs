@@ -50,9 +50,12 @@ impl Filter<'_> {
     }
 
     pub(super) fn leaves_removal_out(&self, removed: &Stack) -> Option<LeftOut> {
-        let exclusion =
-            removed.exclusion.as_ref().filter(|exclusion| exclusion.covers(TerragruntAction::Destroy));
-        self.leaves_out(&removed.path)
+        self.leaves_out_for(removed, TerragruntAction::Destroy)
+    }
+
+    fn leaves_out_for(&self, stack: &Stack, action: TerragruntAction) -> Option<LeftOut> {
+        let exclusion = stack.exclusion.as_ref().filter(|exclusion| exclusion.covers(action));
+        self.leaves_out(&stack.path)
             .or(exclusion.map(|exclusion| LeftOut::Terragrunt(exclusion.span.clone())))
     }
 
@@ -76,10 +79,10 @@ impl Filter<'_> {
 
     /// Nor must an exclusion that is too wide.
     pub(super) fn nothing_may_run(&self, project: &Project) -> Option<Diagnostic> {
-        let left_out = self.left_out(project);
-        let first = project.ids().find(|id| project.path(*id).is_within(self.directory))?;
-        let why = left_out[first].as_ref().filter(|_| left_out.iter().all(Option::is_some))?;
-        let first = project.path(first);
+        let why = |stack: &Stack| self.leaves_out_for(stack, self.action);
+        let mut stacks = project.stacks.iter().filter(|stack| stack.path.is_within(self.directory));
+        let first = stacks.next()?;
+        let (first, why) = (&first.path, why(first).filter(|_| stacks.all(|stack| why(stack).is_some()))?);
         let warning = Diagnostic::warning(format!("every stack is left out, starting with {first}: {why}"));
         Some(warning.help("narrow the exclusions; until then, no change applies or plans any of them"))
     }

@@ -20,6 +20,7 @@ pub struct ParameterUser<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Sign<'a> {
     Account(&'a str),
+    LoginAndBucket(&'a str, Option<(&'a str, &'a str)>),
     Login(&'a str),
     Bucket(Option<(&'a str, &'a str)>),
     Nothing,
@@ -41,23 +42,22 @@ impl<'a> ParameterUser<'a> {
         }
     }
 
-    /// The signs that prove nothing, strongest first.
-    fn hints(&self) -> impl Iterator<Item = Sign<'a>> {
-        self.place
-            .login
-            .as_deref()
-            .map(Sign::Login)
-            .into_iter()
-            .chain([Sign::Bucket(self.bucket), Sign::Nothing])
+    /// The signs that prove nothing, strongest first. Each of the two in the middle is as good as the other.
+    fn hints(&self) -> [Vec<Sign<'a>>; 3] {
+        let (login, bucket) = (self.place.login.as_deref(), self.bucket);
+        let both = login.map(|login| Sign::LoginAndBucket(login, bucket));
+        let either = login.map(Sign::Login).into_iter().chain([Sign::Bucket(bucket)]);
+        [Vec::from_iter(both), either.collect(), vec![Sign::Nothing]]
     }
 }
 
 impl<'a> Writers<'a> {
     pub fn add(&mut self, writer: ParameterUser<'a>) {
         let account = writer.place.account.as_deref().map(Sign::Account);
-        writer.hints().chain(account).for_each(|sign| self.all.entry(sign).or_default().push(writer));
+        let hints = writer.hints().concat();
+        hints.iter().chain(&account).for_each(|sign| self.all.entry(*sign).or_default().push(writer));
         if account.is_none() {
-            writer.hints().for_each(|sign| self.of_unknown_account.entry(sign).or_default().push(writer));
+            hints.into_iter().for_each(|sign| self.of_unknown_account.entry(sign).or_default().push(writer));
         }
     }
 
@@ -85,17 +85,14 @@ impl<'a> Writers<'a> {
             |writer: &ParameterUser| writer.place.region.is_some() && reader.place.region.is_some();
         if !found.iter().any(is_certain) {
             let rest = if account.is_some() { &self.of_unknown_account } else { &self.all };
-            let shared_by_found = |sign| {
-                sign != Sign::Nothing && found.iter().any(|writer| writer.hints().any(|its| its == sign))
-            };
-            let mut hinted = reader.hints().map(|sign| (sign, with(rest, sign)));
-            let hinted = hinted.find(|(sign, writers)| !writers.is_empty() || shared_by_found(*sign));
-            let mut hinted = hinted.map(|(_, writers)| writers).unwrap_or_default();
-            // Accounts that are told apart by their buckets may share a profile's name.
-            if hinted.iter().any(|writer| writer.bucket == reader.bucket) {
-                hinted.retain(|writer| writer.bucket == reader.bucket);
+            let own_account = Vec::from_iter(found.iter().flat_map(|writer| writer.hints().concat()));
+            for signs in reader.hints() {
+                let hinted = Vec::from_iter(signs.iter().flat_map(|sign| with(rest, *sign)));
+                if !hinted.is_empty() || signs.iter().any(|sign| own_account.contains(sign)) {
+                    found.extend(hinted);
+                    break;
+                }
             }
-            found.extend(hinted);
         }
         found.iter().map(|writer| writer.stack).collect()
     }

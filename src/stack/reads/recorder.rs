@@ -19,14 +19,14 @@ const LOOKUP_WORK: usize = 8 * Budget::STEP;
 
 pub struct Recorder<'s> {
     pub(super) sources: &'s Revision,
-    stack: &'s RepoPath,
+    pub(super) stack: &'s RepoPath,
     pub budget: Budget,
     pub trace: Option<Trace>,
     /// What [`Read::is_seen`] is for the reads that are being made.
     pub(super) sees: Cell<bool>,
     pub(super) recorded: RefCell<Recorded>,
-    /// The stack whose jobs' variables count, and those variables.
-    pub(super) jobs_of: &'s RepoPath,
+    /// For a stack file: the stack whose jobs evaluate it.
+    pub(super) jobs_of: Option<&'s RepoPath>,
     pub(super) job_variables: OnceCell<JobVariables>,
     pub(super) asked: RefCell<BTreeSet<String>>,
     /// The job's token is taken to be set, to a text that can be recognised.
@@ -60,7 +60,7 @@ impl<'s> Recorder<'s> {
             trace: None,
             sees: Cell::new(false),
             recorded,
-            jobs_of: stack,
+            jobs_of: None,
             job_variables: OnceCell::new(),
             asked: RefCell::default(),
             supposes_job_token: false,
@@ -68,7 +68,7 @@ impl<'s> Recorder<'s> {
     }
 
     pub fn in_jobs_of(self, stack: &'s RepoPath) -> Self {
-        Self { jobs_of: stack, ..self }
+        Self { jobs_of: Some(stack), ..self }
     }
 
     pub fn traced(self) -> Self {

@@ -10,7 +10,7 @@ use crate::hcl::syntax::HOLE;
 use crate::path::RepoPath;
 use crate::settings::{JobVariable, JobVariables};
 
-/// The names of the variables that an evaluation asked for, set or not.
+/// The names of the variables that stack files asked for, set or not.
 pub type AskedVariables = Arc<BTreeSet<String>>;
 
 /// The variables that GitLab gives a job's token.
@@ -21,7 +21,8 @@ const MAX_REFERENCES: usize = 32;
 
 impl Recorder<'_> {
     fn job_variables(&self) -> &JobVariables {
-        self.job_variables.get_or_init(|| self.sources.settings.job_variables(self.jobs_of))
+        self.job_variables
+            .get_or_init(|| self.sources.settings.job_variables(self.jobs_of.unwrap_or(self.stack)))
     }
 
     pub fn variable(&self, name: &str) -> Option<Value> {
@@ -32,6 +33,13 @@ impl Recorder<'_> {
     /// apply differ, it is one of the two.
     pub fn variable_or(&self, name: &str, unset: impl FnOnce() -> Option<Value>) -> Option<Value> {
         let JobVariables { plan, apply } = self.job_variables();
+        // Every stack asks for some that are hardly ever set.
+        let is_set = plan.contains_key(name)
+            || apply.contains_key(name)
+            || self.sources.environment.get(name).is_some();
+        if !is_set && !JOB_TOKENS.contains(&name) && self.jobs_of.is_none() {
+            return unset();
+        }
         let texts = [plan, apply].map(|given| self.expanded(name, given, &[]));
         if texts.iter().all(Option::is_none) {
             return unset();

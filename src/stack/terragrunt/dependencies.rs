@@ -54,9 +54,14 @@ impl Loader<'_> {
     /// Takes back the edges from the `first` on, if one of them leads nowhere.
     pub(super) fn withdraw_if_missing(&self, first: usize, is_caught: impl FnOnce() -> bool) -> bool {
         let dependencies = &mut self.declared.borrow_mut().dependencies;
-        let fails = dependencies[first..].iter().any(|edge| !self.holds_stacks(&edge.target)) && is_caught();
-        dependencies.truncate(if fails { first } else { dependencies.len() });
-        fails
+        let missing = dependencies[first..].iter().find(|edge| !self.holds_stacks(&edge.target));
+        let Some(edge) = missing.filter(|_| is_caught()) else { return false };
+        // A stack that appears there makes the read succeed.
+        for name in CONFIG_FILES.iter().chain([&STACK_FILE]) {
+            self.recorder.find(&edge.target.child(name), &edge.block);
+        }
+        dependencies.truncate(first);
+        true
     }
 
     /// Adds a configuration's edges, whose relative paths start at `base`.

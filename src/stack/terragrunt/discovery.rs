@@ -10,7 +10,7 @@ use crate::repo::tree::{Index, Kind, Node};
 use crate::stack::reads::{CONFIG_FILES, Recorder, Revision, SCAFFOLD_DIRECTORY};
 
 /// Links to links can lead to a directory in countless ways.
-const MAX_LINKED_DIRECTORIES: usize = 200_000;
+const MAX_LINKED_DIRECTORIES: usize = 50_000;
 
 #[derive(Default)]
 pub struct Discovered {

@@ -135,6 +135,7 @@ fn try_catches_the_missing_dependency_of_a_file_that_is_read() {
     let read = r#"read_terragrunt_config("../shared.hcl").locals.up"#;
     repo.config("live/jobs", &format!("dependencies {{ paths = [try({read}, \"../db\")] }}"));
     assert_eq!(repo.edges("dependencies"), ["live/jobs -> live/db"]);
+    assert_eq!(changed(repo.file("net/README.md", ""), "net/terragrunt.hcl"), ["live/jobs"]);
     repo.append("live/jobs/terragrunt.hcl", &format!("\nlocals {{ a = {read} }}"));
     repo.refuses("", &["the dependency net is not a stack"]);
 }

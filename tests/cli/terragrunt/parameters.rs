@@ -79,6 +79,22 @@ fn a_read_follows_its_own_provider_and_doubt_keeps_every_writer() {
 }
 
 #[test]
+fn a_profile_and_a_bucket_that_disagree_both_count() {
+    let repo = Repo::new();
+    for (stack, bucket, profile, block) in [
+        ("app", "a", "x", READ),
+        ("near", "a", "y", WRITE),
+        ("alike", "b", "x", WRITE),
+        ("far", "c", "z", WRITE),
+    ] {
+        let config = format!("{{ bucket = \"{bucket}\", key = \"{stack}\" }}");
+        repo.config(stack, &format!("remote_state {{\n backend = \"s3\"\n config = {config}\n}}"));
+        repo.file(&format!("{stack}/a.tf"), provider(&format!("profile = \"{profile}\"")) + block);
+    }
+    assert_eq!(repo.edges("reads_parameters"), ["app -> alike", "app -> near"]);
+}
+
+#[test]
 fn a_reader_whose_writer_moves_to_another_account_is_selected() {
     let repo = Repo::with_backend().sketch("net; app");
     repo.file("net/a.tf", in_account("1", "") + WRITE).file("app/a.tf", in_account("1", "") + READ).branch();
