@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::analysis::{Analysis, Flags};
 use super::console::write_file;
 use super::workspace::Workspace;
-use super::{Context, Status, layers};
+use super::{Context, Status, by_hand, layers};
 use crate::diagnostic::{Result, counted};
 use crate::pipeline::{Generator, Mode};
 use crate::report::preview;
@@ -35,7 +35,7 @@ pub struct GenerateArgs {
 pub fn run(args: GenerateArgs, context: &Context) -> Result<Status> {
     let Context { environment, console, .. } = context;
     let workspace = &Workspace::find(&args.directory, console)?;
-    let analysis = args.flags.analyse(workspace, args.mode, context)?;
+    let analysis = by_hand::analyse(args.flags, workspace, args.mode, context)?;
     if args.dry_run {
         return layers::show(&analysis, layers::LayersFormat::Text, console);
     }

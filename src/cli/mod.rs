@@ -1,6 +1,7 @@
 //! The command line: the only code that prints or reads the environment.
 
 mod analysis;
+mod by_hand;
 mod console;
 mod drift;
 mod generate;

@@ -11,6 +11,7 @@ mod bad_input;
 mod server;
 
 mod bases;
+mod by_hand;
 mod changes;
 mod clones;
 mod deployments;
