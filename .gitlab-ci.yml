@@ -45,7 +45,7 @@ release:
   stage: release
   image: rust:1
   rules:
-    - if: $CI_COMMIT_TAG =~ /^v\d/
+    - if: $CI_COMMIT_TAG =~ /^v?\d/
   dependencies: []
   script:
     - apt-get update -qq && apt-get install -qq -y python3-venv
@@ -66,3 +66,33 @@ release:
       done
   artifacts:
     paths: [dist/]
+
+# The catalog takes only a semantic version, and an image's tag cannot hold the `+` of a build suffix.
+.version-tag:
+  stage: release
+  rules:
+    - if: $CI_COMMIT_TAG =~ /^v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$/
+
+# Needs a runner that allows Docker in Docker.
+release-image:
+  extends: .version-tag
+  image: docker:cli
+  services: [docker:dind]
+  dependencies: []
+  variables:
+    DOCKER_TLS_CERTDIR: /certs
+  script:
+    - printf %s "$CI_REGISTRY_PASSWORD" | docker login --username "$CI_REGISTRY_USER" --password-stdin "${CI_REGISTRY:?turn on the container registry of this project}"
+    - docker build --pull --tag "$CI_REGISTRY_IMAGE:$CI_COMMIT_TAG" .
+    - docker push "$CI_REGISTRY_IMAGE:$CI_COMMIT_TAG"
+
+# In a catalog project, a release publishes the components under templates/.
+release-component:
+  extends: .version-tag
+  image: registry.gitlab.com/gitlab-org/cli:latest
+  needs: [release-image]
+  script:
+    - echo "Releasing $CI_COMMIT_TAG"
+  release:
+    tag_name: $CI_COMMIT_TAG
+    description: Include $CI_SERVER_FQDN/$CI_PROJECT_PATH/pipeline@$CI_COMMIT_TAG with the image $CI_REGISTRY_IMAGE:$CI_COMMIT_TAG.
