@@ -1,8 +1,10 @@
 # Merge requests plan, the default branch applies, and a schedule on it checks for drift.
 #
 # The jobs get tgpipe through one of two CI/CD variables:
-#   TGPIPE_IMAGE    an image built from tgpipe's Dockerfile
+#   TGPIPE_IMAGE    an image built from tgpipe's Dockerfile, which the generated jobs run in too
 #   TGPIPE_GIT_URL  tgpipe's git repository, which each job then compiles
+#
+# To run chosen stacks, start a pipeline by hand with TGPIPE_STACKS set to their globs.
 workflow:
   rules:
     # A newer commit would cancel an apply that is still waiting, and its change would be lost.
@@ -41,7 +43,12 @@ lint-stacks:
 
 detect-changes:
   extends: .tgpipe
+  variables:
+    TGPIPE_JOB_IMAGE: $TGPIPE_IMAGE
+    TGPIPE_STACKS: ""
   script:
+    # The fallback has no Terragrunt, so the generated jobs are not to run in it.
+    - test "$TGPIPE_JOB_IMAGE" != rust:1 || unset TGPIPE_JOB_IMAGE
     - |
       case $CI_PIPELINE_SOURCE:$CI_COMMIT_BRANCH in
         schedule:"$CI_DEFAULT_BRANCH") mode=drift ;;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::jobs::{Job, JobId, JobKind, Marker, StackWork};
 use super::keywords::{keys, literal};
@@ -38,6 +38,8 @@ impl Generator<'_> {
             "rules": [{"when": "always"}],
         };
         let mut document = keys! {"workflow": workflow, "stages": stages};
+        // As a default, it yields to any image that a job has or extends.
+        document.extend(self.default_image().map(|image| ("default".into(), json!({"image": image}))));
         let keywords = || entries.iter().map(|(.., keywords)| keywords);
         if keywords().any(|keywords| keywords.contains_key("extends")) {
             document.insert("variables".into(), self.variables().into());
@@ -80,6 +82,15 @@ impl Generator<'_> {
             keywords.insert("dependencies".into(), named(job.takes_from.as_slice()));
         }
         keywords
+    }
+
+    /// The image that the parent pipeline hands on. The user's own templates may have a `default` of their own.
+    fn default_image(&self) -> Option<String> {
+        let pipeline = &self.settings.pipeline;
+        let is_wanted = pipeline.include.is_empty() && !pipeline.job.contains_key("image");
+        let image = self.environment.get("TGPIPE_JOB_IMAGE")?.trim();
+        // A runner expands variables in an image's name, and reads `$$` as `$`.
+        (is_wanted && !image.is_empty()).then(|| image.replace('$', "$$"))
     }
 
     fn variables(&self) -> JobKeys {

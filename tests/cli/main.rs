@@ -14,6 +14,7 @@ mod bases;
 mod by_hand;
 mod changes;
 mod clones;
+mod component;
 mod deployments;
 mod docs;
 mod functions;

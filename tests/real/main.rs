@@ -15,6 +15,7 @@ mod server;
 mod gitlab;
 mod tools;
 
+mod component;
 mod drift;
 mod evaluator;
 mod examples;

@@ -14,9 +14,19 @@ fn the_templates_and_our_own_pipeline_are_valid() {
     assert_valid(&Live::new(Tools::Current), &files.map(|file| format!("{CHECKOUT}/{file}")));
 }
 
+/// gitlab-ci-local checks its jobs, once their inputs are filled in.
+#[test]
+fn the_header_of_the_component_is_valid() {
+    let (header, _) = include_str!("../../templates/pipeline.yml").split_once("\n---\n").unwrap();
+    let live = Live::new(Tools::Current);
+    live.file("header.yml", header);
+    assert_valid(&live, &["header.yml".into()]);
+}
+
 #[test]
 fn generated_pipelines_and_those_nested_in_them_are_valid() {
-    let live = Live::example("two-accounts");
+    let mut live = Live::example("two-accounts");
+    live.env("TGPIPE_JOB_IMAGE", "tools:1");
     let base = live.push();
     live.remove("environments/common-ou/06-applications/wiki");
     let mut files = Vec::new();
