@@ -28,3 +28,4 @@ mod schema;
 mod scripts;
 mod selection;
 mod terminal;
+mod tutorial;
