@@ -35,6 +35,9 @@ mod job;
 // Findings
 mod lint;
 
+// A repository's first settings and pipeline
+mod setup;
+
 // Text for people and programs
 mod report;
 

@@ -1,4 +1,12 @@
 # Settings for tgpipe. Paths and globs are relative to this file; `tgpipe schema` describes every key.
+changes:
+  # A stack runs if a change alters the `values` that Terraform gets. With `files`, any edit to what it reads runs it.
+  compare: values
+
+  # Spares the dependents that use no changed output. Safe if your stacks meet only through outputs,
+  # and none looks up another's resources by name.
+  # dependents: outputs
+
 pipeline:
   # Each job runs `tgpipe job`. With `shell` the jobs need no tgpipe, and can do less.
   runner: tgpipe

@@ -35,10 +35,10 @@ pub struct Flags {
     #[arg(long, value_name = "GLOB")]
     pub exclude: Vec<String>,
     /// What makes a stack count as changed [default: files]
-    #[arg(long, value_enum)]
+    #[arg(long, value_enum, ignore_case = true)]
     pub compare: Option<Comparison>,
     /// Which dependents of a changed stack to select [default: all]
-    #[arg(long, value_enum)]
+    #[arg(long, value_enum, ignore_case = true)]
     pub dependents: Option<Dependents>,
     /// Take a configuration file as unchanged if only its layout or comments differ
     #[arg(long)]

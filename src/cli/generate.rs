@@ -20,7 +20,7 @@ pub struct GenerateArgs {
     /// Only stacks under this directory get jobs
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
-    #[arg(long, value_enum, default_value = "plan")]
+    #[arg(long, value_enum, ignore_case = true, default_value = "plan")]
     mode: Mode,
     /// Write the pipeline to this file, whole or not at all [default: standard output]
     #[arg(long, short, value_name = "FILE")]

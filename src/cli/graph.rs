@@ -21,10 +21,10 @@ pub struct GraphArgs {
     /// A directory of the project
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
-    #[arg(long, value_enum, default_value = "text")]
+    #[arg(long, value_enum, ignore_case = true, default_value = "text")]
     format: GraphFormat,
     /// How a picture groups the stacks [default: layer]
-    #[arg(long, value_enum)]
+    #[arg(long, value_enum, ignore_case = true)]
     group: Option<Grouping>,
     #[command(flatten)]
     flags: Flags,

@@ -1,22 +1,20 @@
-//! `tgpipe init`: the settings and the parent pipeline to start from.
+//! `tgpipe init`: settings that fit the repository, a baseline, and the parent pipeline.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
-
+use super::analysis::{Analysis, Flags};
 use super::console::write_file;
 use super::workspace::Workspace;
-use super::{Context, Status};
-use crate::diagnostic::Result;
+use super::{Console, Context, Status};
+use crate::diagnostic::{Result, counted};
+use crate::lint::{Baseline, Linter};
 use crate::path::RepoPath;
+use crate::pipeline::Mode;
 use crate::repo::tree;
-use crate::settings::{self, yaml};
-
-const SETTINGS: &str = include_str!("../../templates/settings.yml");
-const PARENT: &str = include_str!("../../templates/parent.yml");
-const CI_FILE: &str = ".gitlab-ci.yml";
+use crate::settings;
+use crate::setup::{CI_FILE, Draft, ExistingCiFile, Survey, parent_pipeline};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tgpipe init\n  tgpipe init infrastructure/live")]
@@ -28,88 +26,122 @@ pub struct InitArgs {
 
 pub fn run(args: InitArgs, context: &Context) -> Result<Status> {
     let Context { console, .. } = context;
-    let Workspace { root, directory, settings, .. } = Workspace::find(&args.directory, console)?;
-    let on_disk = |file: &RepoPath| root.join(file.as_str());
-
+    let mut workspace = Workspace::find(&args.directory, console)?;
     // A new file below the one in force would hide it.
-    if exists(&on_disk(&settings.file())) {
-        console.say(&format!("Kept {}.", settings.file()));
-    } else {
-        let file = directory.child(settings::FILE_NAME);
-        write_file(&on_disk(&file), SETTINGS)?;
-        console.say(&format!("Wrote {file}."));
-    }
-
-    let ci_file = root.join(CI_FILE);
-    if exists(&ci_file) {
-        let existing = fs::read(&ci_file).map(tree::decode).unwrap_or_default();
-        if existing.contains("tgpipe generate") {
-            console.say(&format!("Kept {CI_FILE}, which already runs tgpipe."));
-        } else {
-            console.say(&format!("Kept {CI_FILE}. Add this to it:\n"));
-            console.raw(parent_pipeline(&directory))?;
-            advice(&existing).into_iter().for_each(|line| console.say(&format!("\n{line}")));
+    let mut draft =
+        (!exists(&workspace, &workspace.settings.file())).then(|| Draft::new(&workspace.directory));
+    let flags = Flags { all: true, ..Flags::default() };
+    let (analysis, survey) = loop {
+        if let Some(draft) = &draft {
+            workspace.suppose_settings(&draft.render())?;
         }
-    } else {
-        write_file(&ci_file, &parent_pipeline(&directory))?;
-        console.say(&format!("Wrote {CI_FILE}."));
-    }
+        // Drift is the mode that looks for no base, wherever this runs.
+        let analysis = flags.analyse(&workspace, Mode::Drift, context)?;
+        let survey = Survey::of(&analysis.project, &flags.filter(&workspace, Mode::Plan)?);
+        if !draft.as_mut().is_some_and(|draft| survey.amend(draft)) {
+            break (analysis, survey);
+        }
+    };
 
-    console.say(&next_steps(&args.directory));
+    let mut account = survey.account(draft.as_ref());
+    match &draft {
+        Some(draft) => {
+            write_new(&workspace, &workspace.settings.file(), &draft.render(), console)?;
+            account.extend(accept_findings(&workspace, &analysis, console)?);
+        }
+        None => console.say(&format!("Kept {}.", workspace.settings.file())),
+    }
+    let for_ci_file = add_pipeline(&workspace, draft.is_some(), console)?;
+    console.say(&format!("\n{}\n\nLeft to do:", account.join("\n")));
+    let steps = repairs(&survey, draft.as_ref(), &args.directory)
+        .into_iter()
+        .chain(for_ci_file)
+        .chain(LAST_STEPS.map(String::from));
+    steps.zip(1..).for_each(|(step, number)| console.say(&format!("  {number}. {step}")));
     Ok(Status::Fine)
 }
 
+const LAST_STEPS: [&str; 3] = [
+    "In GitLab, set the CI/CD variable TGPIPE_IMAGE to an image built from tgpipe's Dockerfile. Do not protect it.",
+    "Give the jobs their credentials: see docs/credentials.md in tgpipe's repository.",
+    "Commit, and open a merge request. The first pipeline on the default branch plans every stack.",
+];
+
 /// A link that leads nowhere counts: it is the user's too.
-fn exists(path: &Path) -> bool {
-    path.symlink_metadata().is_ok()
+fn exists(workspace: &Workspace, file: &RepoPath) -> bool {
+    workspace.root.join(file.as_str()).symlink_metadata().is_ok()
 }
 
-fn parent_pipeline(directory: &RepoPath) -> String {
-    // A JSON string is a YAML string, and GitLab reads `$$` as `$`.
-    let quoted = serde_json::Value::from(directory.to_string().replace('$', "$$"));
-    PARENT.replace("TGPIPE_DIRECTORY: \".\"", &format!("TGPIPE_DIRECTORY: {quoted}"))
+fn write_new(workspace: &Workspace, file: &RepoPath, text: &str, console: &Console) -> Result<()> {
+    write_file(&workspace.root.join(file.as_str()), text)?;
+    console.say(&format!("Wrote {file}."));
+    Ok(())
 }
 
-/// The keys of a CI file that can stand in the way of the parent pipeline's jobs.
-#[derive(Default, Deserialize)]
-struct CiFile {
-    stages: Option<Vec<String>>,
-    include: Option<IgnoredAny>,
-    workflow: Option<IgnoredAny>,
-}
-
-fn advice(existing: &str) -> Vec<&'static str> {
-    let parsed = yaml::YamlFile::new(RepoPath::root().child(CI_FILE), existing).parse::<CiFile>().ok();
-    let has_stages = parsed.as_ref().is_some_and(|file| match &file.stages {
-        Some(stages) => stages.iter().skip_while(|stage| *stage != "test").any(|stage| stage == "deploy"),
-        // GitLab's default stages fit, but an included file may replace them.
-        None => file.include.is_none(),
-    });
-    let mut advice = Vec::new();
-    if !has_stages {
-        advice
-            .push("Its `stages` must list `test`, then `deploy`: add them, or change the two `stage` lines.");
+/// Writes today's findings into a new baseline, and returns the line of the account about them.
+fn accept_findings(workspace: &Workspace, analysis: &Analysis, console: &Console) -> Result<Option<String>> {
+    let filter = Flags::default().filter(workspace, Mode::Plan)?;
+    let linter = Linter::new(&analysis.project, &filter, None)?;
+    let (mut baseline, outcome) = (Baseline::load(&linter)?, linter.run());
+    if outcome.findings.is_empty() || exists(workspace, &baseline.file) {
+        return Ok(None);
     }
-    if parsed.is_some_and(|file| file.workflow.is_some()) {
-        advice.push("Its `workflow` must allow pipelines for merge requests and the default branch.");
-    }
-    advice
+    baseline.renew(&linter, &outcome);
+    write_new(workspace, &baseline.file, &baseline.render(), console)?;
+    let mut by_rule = BTreeMap::<&str, usize>::new();
+    outcome.findings.iter().for_each(|(rule, _)| *by_rule.entry(rule.name).or_default() += 1);
+    let by_rule: Vec<_> = by_rule.iter().map(|(rule, count)| format!("{count} {rule}")).collect();
+    let all = counted(outcome.findings.len(), "lint finding");
+    Ok(Some(format!("Accepted {all}, so that only new ones fail: {}.", by_rule.join(", "))))
 }
 
-fn next_steps(directory: &Path) -> String {
+/// Writes the parent pipeline, or prints it. Returns what the user has to do about it.
+fn add_pipeline(workspace: &Workspace, is_new_project: bool, console: &Console) -> Result<Vec<String>> {
+    let (file, directory) = (RepoPath::root().child(CI_FILE), &workspace.directory);
+    if !exists(workspace, &file) {
+        return write_new(workspace, &file, &parent_pipeline(directory), console).map(|()| Vec::new());
+    }
+    let existing =
+        ExistingCiFile::new(fs::read(workspace.root.join(CI_FILE)).map(tree::decode).unwrap_or_default());
+    if existing.runs_tgpipe() {
+        console.say(&format!("Kept {CI_FILE}, which already runs tgpipe."));
+        let step = format!(
+            "{CI_FILE} does not name {directory}: include the component for it, with its own `prefix`."
+        );
+        return Ok(Vec::from_iter((is_new_project && !existing.names(directory)).then_some(step)));
+    }
+    console.say(&format!("Kept {CI_FILE}. Add this to it:\n"));
+    console.raw(existing.addition(directory))?;
+    let step = format!("Add the lines above to {CI_FILE}.");
+    Ok([&*step].into_iter().chain(existing.advice()).map(String::from).collect())
+}
+
+/// What stands between this repository and a pipeline.
+fn repairs(survey: &Survey, draft: Option<&Draft>, directory: &Path) -> Vec<String> {
     let directory = match directory.to_string_lossy() {
         path if path == "." => String::new(),
         path if path.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) => format!(" {path}"),
         path => format!(" '{}'", path.replace('\'', "'\\''")),
     };
-    format!(
-        "
-Next:
-  1. See your stacks in order: tgpipe layers{directory}
-  2. Mend what `tgpipe lint{directory}` finds, or accept it with --write-baseline.
-  3. In GitLab, set the CI/CD variable TGPIPE_IMAGE or TGPIPE_GIT_URL, so that jobs get tgpipe.
-  4. In {}, name an image with Terragrunt, unless your runners have it.
-  5. Commit, and open a merge request. The first pipeline on the default branch offers every stack.",
-        settings::FILE_NAME
-    )
+    let missing = Vec::from_iter(survey.missing_variables.iter().map(String::as_str)).join(", ");
+    let (broken, file) = (survey.broken.len(), settings::FILE_NAME);
+    [
+        (!missing.is_empty()).then(|| {
+            format!("Set {missing}, here and in GitLab or under `pipeline.job.variables`: the order depends on it.")
+        }),
+        draft.filter(|draft| !draft.excluded.is_empty()).map(|_| {
+            format!("Mend each excluded stack that you still use, and delete its entry in {file}: it gets no job.")
+        }),
+        (broken > 0).then(|| {
+            let stacks = counted(broken, "stack");
+            format!("Mend {stacks} that `tgpipe lint{directory}` shows, or use `exclude` in {file}.")
+        }),
+        Some(match survey.stacks {
+            0 => "Add a stack: a directory with a terragrunt.hcl.".into(),
+            _ => format!("Check the order: tgpipe layers{directory}"),
+        }),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }

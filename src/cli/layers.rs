@@ -19,7 +19,7 @@ pub struct LayersArgs {
     /// Only stacks under this directory get jobs
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
-    #[arg(long, value_enum, default_value = "text")]
+    #[arg(long, value_enum, ignore_case = true, default_value = "text")]
     format: LayersFormat,
     #[command(flatten)]
     flags: Flags,

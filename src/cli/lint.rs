@@ -26,7 +26,7 @@ pub struct LintArgs {
     /// Only stacks under this directory are reported
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
-    #[arg(long, value_enum, default_value = "text")]
+    #[arg(long, value_enum, ignore_case = true, default_value = "text")]
     format: LintFormat,
     /// Write the report to FILE, and print it as text
     #[arg(long, value_name = "FILE")]

@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::console;
 use super::workspace::Workspace;
-use super::{Context, Status};
+use super::{Context, Status, console};
 use crate::diagnostic::Result;
 use crate::job::review::{Plan, gate, summary};
 

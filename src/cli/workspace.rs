@@ -46,6 +46,12 @@ impl Workspace {
         })
     }
 
+    /// Makes the given directory a project with these settings, as if they were in a file there.
+    pub fn suppose_settings(&mut self, text: &str) -> Result<()> {
+        self.settings = parse_settings(&self.root, &self.directory, text)?.into();
+        Ok(())
+    }
+
     /// Globs from the command line. They may start at the root or at the project.
     pub fn globs(&self, written: &[String]) -> Result<Globs> {
         let mut globs = Globs::new(written).map_err(|why| {
@@ -95,7 +101,11 @@ fn read_settings(root: &Path, project: &RepoPath) -> Result<Settings> {
     let real = root.join(file.as_str()).canonicalize().map_err(|error| unreadable(error.to_string()))?;
     let real = repo_path(root, &real).ok_or_else(|| unreadable("it links out of the repository".into()))?;
     let bytes = Disk::new(root).read(&real).map_err(|error| unreadable(error.to_string()))?;
-    let mut settings = Settings::parse(project, &tree::decode(bytes))?;
+    parse_settings(root, project, &tree::decode(bytes))
+}
+
+fn parse_settings(root: &Path, project: &RepoPath, text: &str) -> Result<Settings> {
+    let mut settings = Settings::parse(project, text)?;
     let directory = root.join(project.as_str());
     settings.stack_globs().for_each(|globs| globs.open_groups(|name| is_group(&directory.join(name))));
     Ok(settings)

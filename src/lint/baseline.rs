@@ -8,7 +8,7 @@ use super::{LintOutcome, Linter, Rule, Subject};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, counted};
 use crate::path::RepoPath;
 use crate::repo::tree::decode;
-use crate::settings::yaml;
+use crate::settings::yaml::{YamlFile, quoted};
 
 const FILE_NAME: &str = ".tgpipe-baseline.yml";
 const VERSION: u64 = 1;
@@ -51,7 +51,7 @@ impl Baseline {
     }
 
     fn parse(file: RepoPath, text: &str) -> Result<Self> {
-        let source = yaml::YamlFile::new(file.clone(), text);
+        let source = YamlFile::new(file.clone(), text);
         if let Some(newer) = source.parse::<VersionHeader>()?.version.filter(|found| *found > VERSION) {
             let message =
                 format!("the baseline has version {newer}, and this tgpipe reads version {VERSION}");
@@ -142,16 +142,4 @@ impl Baseline {
 
 fn is_judged(linter: &Linter, (rule, subject): &(&str, Subject)) -> bool {
     Rule::named(rule).is_ok_and(|rule| linter.has_judged(rule, &subject.stack))
-}
-
-/// A string that every version of YAML reads back unchanged.
-fn quoted(text: &str) -> String {
-    let escaped = text.chars().map(|next| match next {
-        '"' | '\\' => format!("\\{next}"),
-        _ if next.is_control() || "\u{2028}\u{2029}\u{FEFF}\u{FFFE}\u{FFFF}".contains(next) => {
-            format!("\\u{:04X}", u32::from(next))
-        }
-        _ => next.to_string(),
-    });
-    format!("\"{}\"", escaped.collect::<String>())
 }

@@ -30,7 +30,7 @@ impl Default for ChangeSettings {
 
 /// What makes a stack count as changed.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
+#[serde(remote = "Self", rename_all = "lowercase")]
 pub enum Comparison {
     /// A file that it reads changed
     #[default]
@@ -41,7 +41,7 @@ pub enum Comparison {
 
 /// Which dependents of a changed stack are selected with it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
+#[serde(remote = "Self", rename_all = "lowercase")]
 pub enum Dependents {
     #[default]
     All,

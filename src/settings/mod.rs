@@ -8,6 +8,7 @@ mod patterns;
 mod pipeline;
 mod sources;
 mod stacks;
+mod words;
 pub mod yaml;
 
 use std::collections::BTreeMap;
@@ -80,7 +81,7 @@ pub struct Lint {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(remote = "Self", rename_all = "lowercase")]
 pub enum Level {
     Error,
     Warning,
@@ -133,7 +134,7 @@ impl Default for Drift {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(remote = "Self", rename_all = "lowercase")]
 pub enum Remediate {
     /// Only report.
     #[default]

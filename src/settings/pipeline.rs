@@ -58,7 +58,7 @@ impl Default for PipelineSettings {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(remote = "Self", rename_all = "lowercase")]
 pub enum Runner {
     /// Each job runs `tgpipe job`.
     Tgpipe,
@@ -68,7 +68,7 @@ pub enum Runner {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(remote = "Self", rename_all = "lowercase")]
 pub enum Approval {
     /// An apply is manual unless its plan is empty.
     Changes,

@@ -38,13 +38,19 @@ pub struct StackRule {
 
 /// GitLab's deployment tiers.
 #[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(remote = "Self", rename_all = "lowercase")]
 pub enum Tier {
     Production,
     Staging,
     Testing,
     Development,
     Other,
+}
+
+impl Serialize for Tier {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
 }
 
 impl Settings {

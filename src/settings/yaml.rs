@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle};
 use serde_saphyr::{Error, UserMessageFormatter};
 
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span, nearest};
@@ -14,6 +14,8 @@ use crate::path::RepoPath;
 
 /// The one key of a map that stands for a list with GitLab's tag of that name.
 pub const REFERENCE: &str = "!reference";
+
+const NO_BREAK_SPACES: [char; 3] = ['\u{A0}', '\u{2007}', '\u{202F}'];
 
 /// The keys and list indexes that lead from the top of a file to one of its parts.
 pub type Route<'a> = &'a [&'a dyn Display];
@@ -32,13 +34,41 @@ impl YamlFile {
 
     /// An empty file, or one with only comments, gives the defaults.
     pub fn parse<T: DeserializeOwned + Default>(&self) -> Result<T> {
+        let parsed = Self::parse_text(&self.text).map_err(|error| explain(&self.path, &error));
+        let Some(stray) = self.stray_space(parsed.as_ref().err()) else { return parsed };
+        let error = ErrorKind::Settings.error("this is a no-break space, which YAML takes for a letter");
+        Err(error
+            .at(stray)
+            .help("type a plain space in its place; such spaces come with text from web pages"))
+    }
+
+    /// The first no-break space that was meant as a plain one: it begins a key or a value, or causes the error.
+    fn stray_space(&self, error: Option<&Diagnostic>) -> Option<Span> {
+        let lines = self.text.lines().zip(1..).filter_map(|(line, number)| {
+            let column = line.find(NO_BREAK_SPACES).filter(|column| !line[..*column].contains('#'))?;
+            Some(Span::at(&self.path, number, column as u64 + 1))
+        });
+        let mut spaces = lines.peekable();
+        spaces.peek()?;
+        let begins_with_one = |(event, at): (Event, granit_parser::Span)| match event {
+            Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } => {
+                value.trim_start_matches('-').starts_with(NO_BREAK_SPACES).then(|| at.start.line())
+            }
+            _ => None,
+        };
+        let line = Parser::new_from_str(&self.text).map_while(Result::ok).find_map(begins_with_one);
+        let line = line.or(error.and_then(|error| Some(error.span.as_ref()?.position.line as usize)))?;
+        // YAML may notice only on the next line that a key has not ended.
+        spaces
+            .filter(|space| (line.saturating_sub(1)..=line).contains(&(space.position.line as usize)))
+            .last()
+    }
+
+    fn parse_text<T: DeserializeOwned + Default>(text: &str) -> Result<T, Error> {
         // One anchor may serve every stack. The limits on what aliases expand to still hold.
         let budget = serde_saphyr::budget! { enforce_alias_anchor_ratio: false };
         let options = serde_saphyr::options! { with_snippet: false, strict_booleans: false, budget: budget };
-        match serde_saphyr::from_str_with_options::<Option<T>>(&self.text, options) {
-            Ok(parsed) => Ok(parsed.unwrap_or_default()),
-            Err(error) => Err(explain(&self.path, &error)),
-        }
+        serde_saphyr::from_str_with_options::<Option<T>>(text, options).map(Option::unwrap_or_default)
     }
 
     /// Where a key or an item stands. For one that an alias brings, that is the nearest key above it.
@@ -135,6 +165,18 @@ fn next_node<'t>(
     // 0 stands for no anchor.
     anchors.extend((anchor != 0).then(|| (anchor, node.clone())));
     Some(node)
+}
+
+/// A string that every version of YAML reads back unchanged.
+pub fn quoted(text: &str) -> String {
+    let escaped = text.chars().map(|next| match next {
+        '"' | '\\' => format!("\\{next}"),
+        _ if next.is_control() || "\u{2028}\u{2029}\u{FEFF}\u{FFFE}\u{FFFF}".contains(next) => {
+            format!("\\u{:04X}", u32::from(next))
+        }
+        _ => next.to_string(),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
 }
 
 /// YAML forbids tabs as indentation, but a file indented with tabs alone has only one meaning.

@@ -43,7 +43,9 @@ fn an_existing_pipeline_is_kept_and_told_what_to_add() {
         let repo = Repo::new();
         let run = repo.file(".gitlab-ci.yml", existing).run("init").ok().says(&["Add this to it"]);
         assert_eq!(repo.read(".gitlab-ci.yml"), existing);
-        assert_eq!(run.stdout, PARENT);
+        assert_eq!(run.stdout == PARENT, !about_workflow);
+        assert_eq!(run.stdout.contains("\nworkflow:"), !about_workflow);
+        assert!(run.stdout.contains("on_new_commit: none"));
         assert_eq!(run.stderr.contains("`stages`"), about_stages, "{existing}");
         assert_eq!(run.stderr.contains("`workflow`"), about_workflow, "{existing}");
     }
@@ -61,4 +63,73 @@ fn a_missing_directory_writes_nothing() {
     let repo = Repo::new();
     repo.run("init nowhere").exits(2).says(&["nowhere is not a directory"]);
     assert!(!repo.root.join(".gitlab-ci.yml").exists());
+}
+
+#[test]
+fn the_component_counts_as_running_tgpipe_and_a_second_project_is_told_to_include_it() {
+    let repo = Repo::new();
+    let include =
+        "include:\n  - component: $CI_SERVER_FQDN/tools/tgpipe/pipeline@1.0.0\n    inputs: {directory: a}\n";
+    repo.stack("a/vpc", &[]).stack("team-b/vpc", &[]).file(".gitlab-ci.yml", include);
+    assert!(!repo.run("init a").ok().says(&["already runs tgpipe"]).stderr.contains("prefix"));
+    repo.run("init team-b").ok().says(&["does not name team-b", "prefix"]);
+}
+
+#[test]
+fn what_cannot_run_is_excluded_and_findings_are_accepted() {
+    let repo = Repo::new();
+    repo.stack("1-net", &["2-db"]).stack("2-db", &[]).stack("dead", &["gone"]).stack("dead/inner", &[]);
+    repo.stack("loop/a", &["b"]).stack("loop/b", &["a"]).file("cut/terragrunt.hcl", "inputs = {\n");
+    repo.run("lint").exits(1);
+    repo.run("init").ok().says(&[
+        "Found 7 stacks in",
+        "Excluded 4 stacks that cannot run:",
+        "  dead: the dependency gone is not a stack (dead/terragrunt.hcl:",
+        "1 reverse-reference",
+    ]);
+    assert!(repo.read(".tgpipe.yml").contains("  # the dependency gone is not a stack ("));
+    repo.run("lint").ok();
+    let pipeline = repo.run("generate --mode apply --all").ok().prints(&["apply:1-net", "apply:dead/inner"]);
+    assert!(!pipeline.stdout.contains("apply:cut"));
+
+    let files = || [".tgpipe.yml", ".tgpipe-baseline.yml", ".gitlab-ci.yml"].map(|file| repo.read(file));
+    let before = files();
+    repo.stack("new", &["gone"]).run("init").ok().says(&["Mend 1 stack"]);
+    assert_eq!(files(), before);
+}
+
+#[test]
+fn an_excluded_name_stays_text_and_covers_no_other_stack() {
+    let repo = Repo::new();
+    for name in ["a*", "!b", "c[1]", "{d,ab}", "e\"\\f", "g\nh: i"] {
+        repo.stack(name, &["gone"]);
+    }
+    repo.stack("ab", &[]).stack("c1", &[]).run("init").ok().says(&["Excluded 6 stacks"]);
+    repo.run("generate --all").ok().says(&["2 of 8 stacks"]);
+}
+
+#[test]
+fn a_variable_is_named_and_its_stack_is_not_excluded() {
+    let repo = Repo::new();
+    let config = "dependency \"net\" { config_path = \"../${get_env(\"STAGE\")}\" }\n\
+                  inputs = { key = get_env(\"API_KEY\"), region = get_env(\"REGION\", \"eu\") }\n";
+    repo.stack("net", &[]).stack("app", &[]).file("app/terragrunt.hcl", config);
+    let account = ["must have: API_KEY, STAGE.", "may have: REGION.", "1. Set STAGE,"];
+    repo.run("init").ok().says(&account);
+    assert!(!repo.read(".tgpipe.yml").contains("exclude:"));
+}
+
+#[test]
+fn remote_units_turn_fetching_on() {
+    let (repo, catalog) = (Repo::new(), Repo::new());
+    catalog.stack("units/vpc", &[]).commit();
+    catalog.git(&["tag", "v1"]);
+    let source = format!("git::file://{}//units/vpc?ref=v1", catalog.root.display());
+    repo.file(
+        "live/terragrunt.stack.hcl",
+        format!("unit \"vpc\" {{\n  source = \"{source}\"\n  path = \"vpc\"\n}}\n"),
+    );
+    repo.run("init").ok().says(&["Turned `sources.fetch` on"]);
+    assert!(!repo.read(".tgpipe.yml").contains("exclude:"));
+    repo.run("generate --all").ok().prints(&["vpc"]);
 }

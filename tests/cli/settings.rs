@@ -175,3 +175,38 @@ fn the_schema_names_every_key() {
     }
     assert_eq!(schema["additionalProperties"], false);
 }
+
+#[test]
+fn fixed_words_may_have_any_letter_case() {
+    let settings = "changes: {compare: values, dependents: direct}\ndrift: {remediate: manual}\n\
+                    pipeline: {runner: tgpipe, approval: changes, environments: true}\n\
+                    lint: {rules: {reverse-reference: off}}\nstacks: [{match: a, tier: production}]\n";
+    let words = ["values", "direct", "manual", "tgpipe", "off", "production"];
+    let typed = words.iter().fold(settings.to_owned(), |text, word| text.replace(word, &word.to_uppercase()));
+    let repo = Repo::new();
+    let clean = repo.stack("a", &[]).settings(settings).run("generate --all --mode apply").ok().stdout;
+    let typed = typed.replace("approval: changes", "approval: Changes");
+    assert_eq!(repo.settings(&typed).run("generate --all --mode Apply").ok().stdout, clean);
+}
+
+#[test]
+fn a_no_break_space_is_named_where_it_stands_for_a_plain_one() {
+    let repo = Repo::new();
+    repo.stack("a", &[]);
+    for (settings, line) in [
+        ("changes:\n\u{a0}\u{a0}dependents: direct\n", 2),
+        ("changes:\n  dependents:\u{a0}direct\n", 2),
+        ("changes:\n  dependents: direct\u{a0}\n", 2),
+        ("exclude:\u{a0}[a]\nforget: [b]\n", 1),
+        ("exclude:\n  -\u{a0}a\n", 2),
+        ("exclude: [b,\u{a0}a]\n", 1),
+        ("forget: [b]\nexclude: [\"b\",\u{202f}\"a\"]\n", 2),
+    ] {
+        repo.settings(settings)
+            .run("layers")
+            .exits(2)
+            .says(&["no-break space", &format!(".tgpipe.yml:{line}:")]);
+    }
+    let as_text = "# a\u{a0}b\npipeline: {job: {variables: {A: \"\u{a0}\", B: 1\u{a0}km}}}\n";
+    repo.settings(as_text).run("generate --all").ok();
+}

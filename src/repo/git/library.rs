@@ -20,6 +20,8 @@ impl Library {
         let _alone = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the switch is a global that is read when a repository is opened, and the lock covers both.
         unsafe { git2::opts::set_verify_owner_validation(!any_owner)? };
+        // Nor does git hash each object that it reads, which takes longer than unpacking it.
+        git2::opts::strict_hash_verification(false);
         git2::Repository::open(root).map(|repository| Self(Mutex::new(repository)))
     }
 

@@ -7,6 +7,13 @@ use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup};
 use crate::stack::reads::{CONFIG_FILES, FileFunctions, Language, ReadKind};
 
+const UNSET: &str = "the unset variable ";
+
+/// The variable that a message gives as the cause of an unknown value.
+pub fn unset_variable_in(message: &str) -> Option<&str> {
+    message.split_once(UNSET)?.1.split(' ').next()
+}
+
 impl FileScope<'_> {
     /// Functions that are not answered here or by the pure ones, such as `get_aws_account_id`, are unknown.
     pub(super) fn builtin(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>> {
@@ -93,7 +100,7 @@ impl FileScope<'_> {
             Some(default) => default.to_text().map_or(default.clone(), Value::String),
             None => {
                 let name = self.loader.recorder.redact(name);
-                Cause::new(format!("the unset variable {name} in `get_env()`"), at.clone()).any()
+                Cause::new(format!("{UNSET}{name} in `get_env()`"), at.clone()).any()
             }
         };
         self.loader.recorder.variable_or(name, || Some(unset())).unwrap_or(Value::Null)

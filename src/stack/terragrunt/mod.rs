@@ -23,6 +23,7 @@ pub use discovery::{Discovered, defines_stacks, discover, discover_through_links
 pub use exclusion::{Exclusion, TerragruntAction};
 pub use experiment::Experiment;
 pub use filter_files::FilterFiles;
+pub use functions::unset_variable_in;
 pub use iteration::block_label;
 pub use loader::Loader;
 pub use source::{LocatedSource, Source, UnpinnedSource};

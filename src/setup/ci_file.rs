@@ -1,0 +1,80 @@
+//! The parent pipeline, as a new `.gitlab-ci.yml` or as an addition to a team's own.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use crate::path::RepoPath;
+use crate::settings::yaml::{YamlFile, quoted};
+
+pub const CI_FILE: &str = ".gitlab-ci.yml";
+const PARENT: &str = include_str!("../../templates/parent.yml");
+
+pub fn parent_pipeline(directory: &RepoPath) -> String {
+    // GitLab reads `$$` as `$`.
+    let directory = quoted(&directory.to_string().replace('$', "$$"));
+    PARENT.replace("TGPIPE_DIRECTORY: \".\"", &format!("TGPIPE_DIRECTORY: {directory}"))
+}
+
+pub struct ExistingCiFile {
+    text: String,
+    /// `None` if the file is no YAML that tgpipe can read.
+    keys: Option<TopKeys>,
+}
+
+/// The keys that can stand in the way of the parent pipeline's jobs.
+#[derive(Default, Deserialize)]
+struct TopKeys {
+    stages: Option<Vec<String>>,
+    include: Option<Value>,
+    workflow: Option<IgnoredAny>,
+}
+
+impl ExistingCiFile {
+    pub fn new(text: String) -> Self {
+        Self { keys: YamlFile::new(RepoPath::root().child(CI_FILE), &text).parse().ok(), text }
+    }
+
+    /// In a job of its own, or through the component or a copy of it.
+    pub fn runs_tgpipe(&self) -> bool {
+        let includes = self.keys.iter().flat_map(|keys| &keys.include);
+        self.text.contains("tgpipe generate")
+            || includes.map(Value::to_string).any(|text| text.contains("tgpipe"))
+    }
+
+    pub fn names(&self, directory: &RepoPath) -> bool {
+        self.text.contains(&directory.as_str().replace('$', "$$"))
+    }
+
+    fn has_workflow(&self) -> bool {
+        self.keys.as_ref().is_some_and(|keys| keys.workflow.is_some())
+    }
+
+    /// What to paste at its end. A second `workflow` would replace the team's, so that part becomes a comment.
+    pub fn addition(&self, directory: &RepoPath) -> String {
+        let parent = parent_pipeline(directory);
+        let start = parent.find("\nworkflow:").filter(|_| self.has_workflow());
+        let Some((head, rest)) = start.map(|start| parent.split_at(start + 1)) else { return parent };
+        let (workflow, jobs) = rest.split_once("\n\n").unwrap_or((rest, ""));
+        let workflow: String = workflow.lines().map(|line| format!("# {line}\n")).collect();
+        format!("{head}\n# Work these rules into your own `workflow`:\n{workflow}\n{jobs}")
+    }
+
+    /// What else has to change in it.
+    pub fn advice(&self) -> Vec<&'static str> {
+        let has_stages = self.keys.as_ref().is_some_and(|keys| match &keys.stages {
+            Some(stages) => stages.iter().skip_while(|stage| *stage != "test").any(|stage| stage == "deploy"),
+            // GitLab's default stages fit, but an included file may replace them.
+            None => keys.include.is_none(),
+        });
+        let about_stages =
+            "Its `stages` must list `test`, then `deploy`: add them, or change the two `stage` lines.";
+        let about_workflow = "Its `workflow` must run one pipeline for a merge request, and on the default branch \
+                              set `auto_cancel: {on_new_commit: none}`, or a newer commit cancels a waiting apply.";
+        (!has_stages)
+            .then_some(about_stages)
+            .into_iter()
+            .chain(self.has_workflow().then_some(about_workflow))
+            .collect()
+    }
+}
