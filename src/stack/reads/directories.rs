@@ -27,6 +27,11 @@ impl<'s> Recorder<'s> {
         self.originals(file).chain([file.clone()]).find_map(|version| self.index().text(&version))
     }
 
+    /// The same question about a directory that is at hand.
+    pub fn holds(&self, directory: &Node, name: &str) -> bool {
+        self.index().child(directory, name).is_ok_and(|entry| entry.is_some())
+    }
+
     /// Records a directory and whatever its links lead to.
     pub fn directory(&self, path: &RepoPath, kind: ReadKind, at: &Span) -> Option<&'s Node> {
         let Lookup::Found(top) = self.find(path, at) else { return None };

@@ -12,7 +12,7 @@ use crate::repo::tree::{Node, split_mounted};
 #[derive(Clone)]
 pub struct SourceDirectory {
     pub path: RepoPath,
-    /// What is downloaded with it: the part before `//`, or a whole repository.
+    /// For a unit or a stack: what is downloaded with it, which is the part before `//` or a whole repository.
     pub top: RepoPath,
 }
 

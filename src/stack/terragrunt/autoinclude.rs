@@ -90,7 +90,7 @@ impl Loader<'_> {
         };
         value.as_items().unwrap_or(std::slice::from_ref(value)).iter().all(|path| {
             let target = path.as_str().and_then(|text| self.target(self.directory, text, span));
-            target.is_some_and(|target| self.holds_stacks(&target))
+            target.is_some_and(|target| self.holds_stacks(&target.directory))
         })
     }
 }

@@ -40,6 +40,13 @@ pub struct UnknownEdge {
     pub span: Span,
 }
 
+pub(super) struct DependencyTarget {
+    pub directory: RepoPath,
+    /// Terragrunt orders by a link's target. With its `symlinks` experiment the link is a stack as well, and
+    /// that is the one whose outputs are meant.
+    link: Option<RepoPath>,
+}
+
 #[derive(Default)]
 pub struct Declared {
     pub dependencies: Vec<Dependency>,
@@ -90,13 +97,13 @@ impl Loader<'_> {
             other => Err(format!("is {}, not a string", other.type_name())),
         };
         let mut declared = self.declared.borrow_mut();
-        let target = match target {
+        let DependencyTarget { directory, link } = match target {
             Ok(target) => target,
             Err(why) => return declared.unknown.push(UnknownEdge { why, span: span.clone() }),
         };
-        let link = path.as_str().and_then(|text| self.linked_stack(base, text, &target));
         // A shared list of dependencies often names the stack that reads it.
-        for target in [target].into_iter().chain(link).filter(|target| !borrowed || target != self.directory)
+        for target in
+            [directory].into_iter().chain(link).filter(|target| !borrowed || target != self.directory)
         {
             let redacted = self.recorder.has_read_variables().then(|| self.recorder.shown(&target));
             declared.dependencies.push(Dependency {
@@ -116,32 +123,29 @@ impl Loader<'_> {
         CONFIG_FILES.iter().chain([&STACK_FILE]).any(|name| self.recorder.listed(directory, name).is_some())
     }
 
-    /// Terragrunt orders by a link's target. With its `symlinks` experiment the link is a stack as well, and
-    /// that is the one whose outputs are meant.
-    fn linked_stack(&self, base: &RepoPath, text: &str, target: &RepoPath) -> Option<RepoPath> {
-        let path = self.recorder.place(base, text)?;
-        let path = if defines_stacks(path.name()) { path.directory() } else { path };
-        (path != *target && self.holds_stacks(&path) && self.recorder.has_experiment("symlinks"))
-            .then_some(path)
-    }
-
-    pub(super) fn target(&self, base: &RepoPath, text: &str, at: &Span) -> Option<RepoPath> {
+    /// The directory that a path names, with links resolved.
+    pub(super) fn target(&self, base: &RepoPath, text: &str, at: &Span) -> Option<DependencyTarget> {
         let mut path = self.recorder.place(base, text)?;
         if defines_stacks(path.name()) {
             path = path.directory();
         }
-        if self.recorder.listed(&path, STACK_FILE).is_some() {
+        let (directory, has_stack_file) = match self.recorder.is_generated(&path) {
+            true => (path.clone(), self.recorder.listed(&path, STACK_FILE).is_some()),
+            false => match self.recorder.find(&path, at) {
+                Lookup::Found(file) if file.kind == Kind::File => (file.path.directory(), false),
+                Lookup::Found(directory) => {
+                    (directory.path.clone(), self.recorder.holds(directory, STACK_FILE))
+                }
+                Lookup::Missing(path) => (path, false),
+                Lookup::Outside => return None,
+            },
+        };
+        if has_stack_file {
             self.needs(Experiment::StackDependencies);
         }
-        if self.recorder.is_generated(&path) {
-            return Some(path);
-        }
-        match self.recorder.find(&path, at) {
-            Lookup::Found(file) if file.kind == Kind::File => Some(file.path.directory()),
-            Lookup::Found(directory) => Some(directory.path.clone()),
-            Lookup::Missing(path) => Some(path),
-            Lookup::Outside => None,
-        }
+        let is_stack =
+            path != directory && self.holds_stacks(&path) && self.recorder.has_experiment("symlinks");
+        Some(DependencyTarget { directory, link: is_stack.then_some(path) })
     }
 }
 

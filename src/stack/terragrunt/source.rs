@@ -96,7 +96,11 @@ impl LocatedSource {
             recorder.widen(base, &start, Language::Terragrunt, &field.span);
             return unknown;
         }
-        let top = || recorder.place(base, WrittenSource::split(path).repository).unwrap_or_default();
+        // Only a copied file can refer to it, so a module is spared the work.
+        let top = || {
+            let download = (of == SourceOf::Member).then(|| WrittenSource::split(path).repository);
+            download.and_then(|download| recorder.place(base, download)).unwrap_or_default()
+        };
         match recorder.place(base, path) {
             Some(inside) => Self::local(SourceDirectory { path: inside, top: top() }),
             None if address.starts_with("git::") => remote(),
@@ -130,7 +134,9 @@ pub struct UnpinnedSource {
 
 impl UnpinnedSource {
     pub fn of(block: &Section, of: SourceOf) -> Option<Self> {
-        let source = block.field("source").filter(|_| block.field("version").is_none())?;
+        let source = block.field("source").filter(|source| {
+            !source.value.known_prefix().starts_with(['.', '/']) && block.field("version").is_none()
+        })?;
         let is_unpinned = source.value.candidates().iter().filter_map(Value::with_holes).any(|text| {
             // Unknown text at the end, or in the query, may be the version.
             let has_doubt =

@@ -1,85 +1,30 @@
 //! Works out in memory what `terragrunt stack generate` would write.
 
 mod blocks;
+mod generated;
 mod members;
 mod outermost;
 mod own_jobs;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
 
 use blocks::MemberName;
+pub use generated::Generated;
 use members::{Expanded, Member};
 
-use super::autoinclude::Autoinclude;
 use super::loader::VALUES_FILE;
-use super::{Discovered, Experiment, UnpinnedSource, discover};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::hcl::eval::{Cause, Effect, Term, Value};
+use super::{Discovered, Experiment, discover};
+use crate::diagnostic::Diagnostic;
 use crate::path::RepoPath;
 use crate::repo::remote::GitAddress;
 use crate::repo::tree::is_mounted;
-use crate::stack::reads::{AskedVariables, Read, Revision, SourceDirectory, ValuesFile};
+use crate::stack::reads::Revision;
 
 pub const STACK_FILE: &str = "terragrunt.stack.hcl";
 const GENERATED_DIRECTORY: &str = ".terragrunt-stack";
 const MAX_NESTING: usize = 16;
 const MAX_GENERATED: usize = 100_000;
 const NOT_HERE: &str = "this source is not in the repository, so its dependencies are unknown";
-
-/// A directory that a `unit` or a `stack` block generates.
-#[derive(Clone, Default)]
-pub struct Generated {
-    /// The directory of the outermost stack file, where generation starts.
-    pub origin: RepoPath,
-    /// What it is a copy of; `None` for a remote source that has not been fetched.
-    pub original: Option<SourceDirectory>,
-    /// The warning that it could not be.
-    pub fetch_failure: Option<Diagnostic>,
-    /// The blocks on the way here whose source has no version.
-    pub unpinned: Vec<UnpinnedSource>,
-    pub values: Option<Value>,
-    /// The stack with whose job variables the stack files were evaluated, and the variables that they read.
-    jobs_of: RepoPath,
-    pub variables: AskedVariables,
-    /// The stack files on the way here, and all that they read.
-    pub reads: Arc<[Read]>,
-    /// Why one of those paths is wholly unknown, and where.
-    pub unknown_path: Option<(Arc<Cause>, Span)>,
-    /// Why its configuration cannot be known.
-    pub fault: Option<Diagnostic>,
-    /// Those that generating its origin needs.
-    pub experiments: BTreeSet<Experiment>,
-    pub(super) autoinclude: Option<Autoinclude>,
-    depth: usize,
-    /// The same from a traced evaluation of the stack files, if that led to the same copy.
-    pub traced: Option<Box<Generated>>,
-    /// In that one: what the trace has noted, and whether it diverged.
-    pub effects: Arc<[(Effect, Term)]>,
-    pub has_diverged: bool,
-}
-
-impl Generated {
-    /// What an outermost stack file is evaluated with.
-    fn start(sources: &Revision, origin: &RepoPath, jobs_of: &RepoPath) -> Self {
-        let untraced = Self { origin: origin.clone(), jobs_of: jobs_of.clone(), ..Self::default() };
-        Self { traced: sources.compares.then(|| Box::new(untraced.clone())), ..untraced }
-    }
-
-    fn original_path(&self) -> Option<&RepoPath> {
-        self.original.as_ref().map(|original| &original.path)
-    }
-
-    fn values_file(&self) -> Option<ValuesFile> {
-        let traced = self.traced.as_ref().and_then(|traced| traced.values.clone());
-        Some(ValuesFile { values: self.values.clone()?, traced, variables: self.variables.clone() })
-    }
-
-    fn without_values(&self) -> Self {
-        let traced = self.traced.as_ref().map(|traced| Box::new(traced.without_values()));
-        Self { original: None, values: None, autoinclude: None, traced, ..self.clone() }
-    }
-}
 
 #[derive(Default)]
 pub struct Expansion {
@@ -191,7 +136,8 @@ impl Expansion {
                 (true, _) => fault("this source holds no Terragrunt configuration", "correct `source`"),
                 (false, None) => fault(
                     NOT_HERE,
-                    "set `sources: {fetch: true}` in .tgpipe.yml if it is in git, or run `terragrunt stack generate` before tgpipe",
+                    "set `sources: {fetch: true}` in .tgpipe.yml if it is in git, \
+                     or run `terragrunt stack generate` before tgpipe",
                 ),
                 (false, Some(_)) => fault(NOT_HERE, "run `terragrunt stack generate` before tgpipe"),
             };
