@@ -6,8 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::spread::{Downstream, Seed};
 use crate::diagnostic::Span;
-use crate::project::Project;
 use crate::project::graph::{Edge, EdgeKind, Role, StackId};
+use crate::project::{Owner, Project};
 use crate::stack::given::{Given, OutputUse};
 use crate::stack::terraform::{Causes, Outputs};
 use crate::stack::terragrunt::Dependency;
@@ -58,12 +58,15 @@ impl OutputFlow {
         let given = project.stacks[stack].given.as_deref();
         let uses = given.and_then(|given| given.uses.as_deref()).map(|uses| Uses::new(project, stack, uses));
         let (mut arrivals, mut is_reached) = (Arrivals::default(), false);
+        // Its address may come from an output, and what it reads from the same upstream stack.
+        let has_unknown_read = project.owners[stack].iter().any(|owner| matches!(owner, Owner::Unknown));
         for edge in project.graph.upstream(stack) {
             let Some(changed) = self.outputs.get(&edge.to) else { continue };
             // What comes back along a cycle is for the second pass.
             let arrivals =
                 if edge.role == Role::ClosesCycle { &mut Arrivals::default() } else { &mut arrivals };
             let crosses = match (edge.kind, edge.read) {
+                _ if has_unknown_read => None,
                 (EdgeKind::State, Some(read)) => {
                     let label = &project.stacks[stack].code.hidden_reads[read].label;
                     given.and_then(|given| arrivals.through_state(given, label, changed))

@@ -518,3 +518,87 @@ proptest! {
         prop_assert_eq!(by_outputs, expected);
     }
 }
+
+#[test]
+fn the_fallback_of_an_attempt_that_an_unknown_can_fail_is_compared() {
+    let inputs = [
+        r#"try({}[get_env("ENV", "dev")], «1¦2»)"#,
+        r#"can({}[get_aws_account_id()]) ? 0 : «1¦2»"#,
+        r#"try({a = "x"}[get_env("ENV")] != "", «true¦false»)"#,
+        "try({id = dependency.net.outputs.a, on = true}, {on = «false¦true»}).on",
+        "can([dependency.net.outputs.a]) ? 1 : «2¦3»",
+    ];
+    for input in inputs {
+        judge(true, &[&[("app/terragrunt.hcl", &format!("{NET}inputs = {{ x = {input} }}"))]]);
+    }
+}
+
+#[test]
+fn an_evaluated_file_counts_by_its_bytes_if_something_else_may_read_it() {
+    let config = ("app/terragrunt.hcl", "inputs = { x = yamldecode(file(\"src/conf/a.yaml\")).a }");
+    let data = ("app/src/conf/a.yaml", "a: 1\nb: «1¦2»");
+    let archive = |directory| format!("data \"archive_file\" \"z\" {{ source_dir = {directory} }}");
+    let by_command = "inputs = { x = [yamldecode(file(\"../a.yaml\")).a, run_cmd(\"./get.sh\")] }";
+    judge(false, &[&[config, data]]);
+    judge(
+        true,
+        &[
+            &[config, data, ("app/zip.tf", &archive("\"${path.module}/src\""))],
+            &[
+                config,
+                data,
+                ("app/zip.tf", &archive("var.idle")),
+                ("app/terraform.tfvars", "idle = \"./src\""),
+            ],
+            &[
+                ("app/terragrunt.hcl", by_command),
+                ("a.yaml", "a: 1\nb: «1¦2»"),
+                ("app/get.sh", "grep b ../a.yaml"),
+            ],
+            &[
+                ("app/m.tf", "module \"m\" { source = \"./m\" }"),
+                ("app/zip.tf", &archive("\"${path.module}/m\"")),
+                ("app/m/main.tf", "# «a¦b»"),
+            ],
+        ],
+    );
+}
+
+#[test]
+fn what_may_not_be_replaced_still_counts() {
+    let child = "include { path = \"../root.hcl\" }\niam_role = null\ninputs = { x = 1 }";
+    let generate = |path, more| {
+        format!("generate \"g\" {{\n path = \"{path}\"\n contents = \"\"\n {more}\n}}\ninputs = {{ x = 1 }}")
+    };
+    let skipped = generate("terraform.tfvars", "if_exists = \"skip\"").replace("\"\"", "\"x = 0\"");
+    let doubtful = generate("p.tf", "if_exists = \"overwrite\"\n disable = get_env(\"OFF\", \"\") == \"\"");
+    let in_a_hole = r#"generate "g" {
+        path = "g.tf"
+        if_exists = "overwrite"
+        contents = "output \"g\" { value = ${jsonencode([dependency.net.outputs.a, "$${var.idle}"])} }"
+    }
+    inputs = { x = 1, idle = «1¦2» }"#;
+    judge(
+        true,
+        &[
+            &[("root.hcl", "iam_role = \"«a¦b»\""), ("app/terragrunt.hcl", child)],
+            &[("app/terragrunt.hcl", &skipped), ("app/terraform.tfvars", "x = «1¦2»")],
+            &[("app/terragrunt.hcl", &doubtful), ("app/p.tf", "output \"p\" { value = «1¦2» }")],
+            &[("app/terragrunt.hcl", &format!("{NET}{in_a_hole}"))],
+            &[("app/terragrunt.hcl", "terraform_binary = \"./w.sh\"\ninputs = { x = 1, idle = «1¦2» }")],
+        ],
+    );
+}
+
+#[test]
+fn a_quoted_reference_and_a_read_whose_address_is_an_output_carry_a_change() {
+    let user = ("app/terragrunt.hcl", &*format!("{NET}inputs = {{ x = dependency.net.outputs.a }}"));
+    let quoted = "resource \"terraform_data\" \"r\" { input = «1¦2» }\n\
+                  data \"local_file\" \"f\" { depends_on = [\"terraform_data.r\"] }\n\
+                  output \"a\" { value = data.local_file.f.content }";
+    let writer = "resource \"aws_ssm_parameter\" \"p\" {\n name = \"/p\"\n value = «1¦2»\n}\noutput \"a\" { value = \"/p\" }";
+    let reader = ("app/read.tf", "data \"aws_ssm_parameter\" \"p\" { name = var.x }");
+    for files in [&[user, ("net/main.tf", quoted)][..], &[user, ("net/main.tf", writer), reader]] {
+        assert_eq!(edited(files).selected(&format!("{VALUES} --dependents outputs")), ["app", "net"]);
+    }
+}

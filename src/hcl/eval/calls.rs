@@ -11,8 +11,9 @@ impl Evaluator<'_> {
         match (&*call.name, call.arguments.as_slice()) {
             ("try", alternatives) if !call.expands => return guarded().first_success(alternatives, at),
             ("can", [attempt]) => {
-                return Ok(match guarded().evaluate(attempt) {
-                    Ok(Value::Unknown(unknown)) => unknown.cause.any(),
+                return Ok(match guarded().attempt(attempt) {
+                    Ok((Value::Unknown(unknown), _)) => unknown.cause.any(),
+                    Ok((_, Some(doubt))) => doubt.any(),
                     result => Value::Bool(result.is_ok()),
                 });
             }
@@ -63,15 +64,22 @@ impl Evaluator<'_> {
 
     /// An unknown may yet fail, so the alternatives after it remain possible.
     fn first_success(&self, alternatives: &[Expression], at: Position) -> Result<Value> {
-        let (mut possible, mut failure) = (Vec::new(), None);
+        let (mut possible, mut failure, mut first_doubt) = (Vec::new(), None, None);
         for alternative in alternatives {
-            match self.evaluate(alternative) {
-                Ok(value) => possible.push(value),
+            match self.attempt(alternative) {
+                Ok((value, doubt)) => {
+                    let is_certain = value.is_known() && doubt.is_none();
+                    first_doubt = first_doubt.or(doubt);
+                    possible.push(value);
+                    if is_certain {
+                        break;
+                    }
+                }
                 Err(error) => failure = Some(error),
             }
-            if possible.last().is_some_and(Value::is_known) {
-                break;
-            }
+        }
+        if let Some(doubt) = first_doubt {
+            return Ok(doubt.one_of(possible));
         }
         match possible.first() {
             Some(Value::Unknown(unknown)) => Ok(unknown.cause.clone().one_of(possible)),

@@ -4,6 +4,7 @@
 use std::cell::{Cell, RefCell};
 use std::hash::Hash;
 use std::mem::discriminant;
+use std::sync::Arc;
 
 use super::term::{Term, TermBuilder};
 use super::{Cause, Evaluator, Value};
@@ -16,6 +17,8 @@ pub struct Trace {
     pub effects: RefCell<Vec<(Effect, Term)>>,
     /// The usual evaluation would have gone another way, so this one's values are only good for comparing.
     pub has_diverged: Cell<bool>,
+    /// An unknown that the innermost `try` or `can` has met, and that may make its attempt fail.
+    doubt: Cell<Option<Arc<Cause>>>,
 }
 
 /// Something that can change a run although no value that is given to it shows that.
@@ -68,6 +71,22 @@ impl Evaluator<'_> {
 
     pub(super) fn note_operand(&self, value: &Value) {
         self.operands.into_iter().for_each(|operands| operands.borrow_mut().push(value.clone()));
+        if let (Some(trace), Value::Unknown(unknown), true) = (self.trace, value, self.is_guarded)
+            && value.certain_attributes().is_none()
+        {
+            trace.doubt.set(Some(unknown.cause.clone()));
+        }
+    }
+
+    /// Evaluates an argument of `try` or `can`. With a value that does not show it, such as `[unknown]`,
+    /// comes the cause for which it may fail all the same.
+    pub(super) fn attempt(&self, expression: &Expression) -> Result<(Value, Option<Arc<Cause>>)> {
+        let Some(trace) = self.trace else { return Ok((self.evaluate(expression)?, None)) };
+        let outer = trace.doubt.take();
+        let result = self.evaluate(expression);
+        let doubt = trace.doubt.replace(outer).filter(|_| !matches!(result, Err(_) | Ok(Value::Unknown(_))));
+        trace.has_diverged.set(trace.has_diverged.get() || doubt.is_some());
+        Ok((result?, doubt))
     }
 
     /// A value that a scope gives. If it has no term by now, nothing here knows what it is computed from.

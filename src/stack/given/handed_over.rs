@@ -8,16 +8,64 @@ use crate::path::RepoPath;
 use crate::repo::tree::without_ref;
 use crate::stack::reads::{Read, ReadKind, Recorder};
 use crate::stack::terraform::Modules;
-use crate::stack::terragrunt::Config;
+use crate::stack::terragrunt::{Config, Layer};
 
+/// `runs_programs` counts `run_cmd` too.
 pub fn find(
     recorder: &Recorder,
     stack: &RepoPath,
     reads: &[Read],
-    config: &Config,
+    (config, layers): (&Config, &[Layer]),
     modules: &Modules,
     runs_programs: bool,
 ) -> Vec<Read> {
+    let texts = given_texts(config, layers);
+    let own_directory = recorder.absolute(stack);
+    let gives_directory = modules.files().any(|code| code.outline().hands_over_directory)
+        || texts.iter().any(|text| [".", &own_directory].contains(&text.trim_end_matches('/')));
+    let unseen = reads.iter().filter(|read| runs_programs && !read.is_seen).filter_map(Read::file);
+    let scripts: Vec<_> = unseen.filter_map(|file| recorder.text_in_directory(file)).collect();
+    let in_code = |path: &RepoPath| modules.files().any(|code| code.outline().names.contains(path.name()));
+    let is_named = |file: &RepoPath| {
+        // The name of a configuration alone is often in a comment or a tag.
+        let is_whole = |text: &str| !file.name().ends_with(".hcl") || text.contains(&recorder.absolute(file));
+        texts.iter().any(|text| text.contains(file.name()) && is_whole(text))
+            || scripts.iter().any(|script| script.contains(file.name()))
+    };
+    // Its path in each directory that Terragrunt copies it with.
+    let copied = |file: &'_ RepoPath| -> Vec<RepoPath> {
+        let directories = reads.iter().filter(|read| matches!(read.kind, ReadKind::Directory));
+        directories.filter_map(|read| RepoPath::new(file.below(&read.path)?)).collect()
+    };
+    let code_may_read = |file: &RepoPath, inside: &RepoPath| {
+        let mut expressions = modules.files().flat_map(|code| code.file.body.expressions());
+        let is_above =
+            |name: &str| name == file.directory().name() || inside.segments().any(|own| own == name);
+        let holds_it = |text: &&str| {
+            RepoPath::new(text).is_some_and(|given| !given.is_root() && inside.is_within(&given))
+        };
+        runs_programs
+            || modules.incomplete
+            || texts.iter().any(holds_it)
+            || expressions.any(|expression| expression.any(&|inner| may_name(inner, file, &is_above)))
+    };
+    let handed_over = reads.iter().filter(|Read { path, kind, is_seen, .. }| {
+        *is_seen
+            && match kind {
+                ReadKind::Directory => gives_directory || path != stack && in_code(path),
+                ReadKind::Code => in_code(path),
+                ReadKind::Config => is_named(path) || !path.name().ends_with(".hcl") && in_code(path),
+                ReadKind::Data => {
+                    is_named(path) || copied(path).iter().any(|inside| code_may_read(path, inside))
+                }
+                _ => false,
+            }
+    });
+    handed_over.map(|read| Read { is_seen: false, ..read.clone() }).collect()
+}
+
+/// Every text in the configuration, in its var-files and in its `-var` flags.
+fn given_texts<'a>(config: &'a Config, layers: &'a [Layer]) -> Vec<&'a str> {
     // Var-files are named in `extra_arguments` in order to be read as they are here.
     let fields = config.sections.iter().flat_map(|section| {
         section
@@ -27,35 +75,21 @@ pub fn find(
     });
     let mut texts = Vec::new();
     fields.chain(&config.attributes).for_each(|field| gather_texts(&field.value, &mut texts));
-    let own_directory = recorder.absolute(stack);
-    let gives_directory = modules.files().any(|code| code.outline().hands_over_directory)
-        || texts.iter().any(|text| [".", &own_directory].contains(&text.trim_end_matches('/')));
-    let is_copied = |file: &RepoPath| {
-        reads.iter().any(|read| matches!(read.kind, ReadKind::Directory) && file.is_within(&read.path))
-    };
-    let is_named = |file: &RepoPath| match file.name().ends_with(".hcl") {
-        // The name alone is often in a comment or a tag.
-        true => {
-            texts.iter().any(|text| text.contains(file.name()) && text.contains(&recorder.absolute(file)))
+    for layer in layers {
+        match layer {
+            Layer::Values(values) => gather_texts(values, &mut texts),
+            Layer::File(file) => file.body.expressions().for_each(|value| gather_literals(value, &mut texts)),
+            Layer::Unseen(_) => {}
         }
-        false => texts.iter().any(|text| text.contains(file.name())),
-    };
-    let code_may_read = |file: &RepoPath| {
-        let mut expressions = modules.files().flat_map(|code| code.file.body.expressions());
-        runs_programs
-            || modules.incomplete
-            || expressions.any(|expression| expression.any(&|inner| may_name(inner, file)))
-    };
-    let handed_over = reads.iter().filter(|read| {
-        read.is_seen
-            && match read.kind {
-                ReadKind::Directory => gives_directory,
-                ReadKind::Config => is_named(&read.path),
-                ReadKind::Data => is_named(&read.path) || is_copied(&read.path) && code_may_read(&read.path),
-                _ => false,
-            }
-    });
-    handed_over.map(|read| Read { is_seen: false, ..read.clone() }).collect()
+    }
+    texts
+}
+
+fn gather_literals<'e>(expression: &'e Expression, texts: &mut Vec<&'e str>) {
+    if let Form::String(text) = &expression.form {
+        texts.push(text);
+    }
+    expression.each_child(&mut |child| gather_literals(child, texts));
 }
 
 /// Another file in the same place is another thing to be given, although neither has changed.
@@ -83,11 +117,10 @@ fn gather_texts<'v>(value: &'v Value, texts: &mut Vec<&'v str>) {
     value.certain_attributes().into_iter().flatten().for_each(|(_, inner)| gather_texts(inner, texts));
 }
 
-/// Text with the file's name or its directory's, or a path whose end is computed.
-fn may_name(expression: &Expression, file: &RepoPath) -> bool {
-    let (directory, ending) = (file.directory(), file.name().rfind('.').map(|dot| &file.name()[dot..]));
-    let names =
-        |text: &str| text.contains(file.name()) || text.split('/').any(|name| name == directory.name());
+/// Text with the file's name or that of a directory above it, or a path whose end is computed.
+fn may_name(expression: &Expression, file: &RepoPath, is_above: &dyn Fn(&str) -> bool) -> bool {
+    let ending = file.name().rfind('.').map(|dot| &file.name()[dot..]);
+    let names = |text: &str| text.contains(file.name()) || text.split('/').any(is_above);
     match &expression.form {
         Form::String(text) => names(text),
         Form::Template(parts) => parts.iter().any(|part| {

@@ -6,8 +6,9 @@ use super::{GivenPart, Programs, Terms};
 use crate::hcl::eval::{Term, Value};
 use crate::hcl::syntax::Name;
 use crate::repo::tree::without_ref;
+use crate::stack::reads::{Read, ReadKind, Recorder};
 use crate::stack::terraform::Modules;
-use crate::stack::terragrunt::{Config, Layer};
+use crate::stack::terragrunt::{Config, Layer, Section};
 
 /// Adds the variables that can matter, and gives back the other inputs that are computed from something unknown.
 pub fn add(
@@ -62,8 +63,34 @@ pub fn add(
             set(&attribute.name, &|| Term::of((without_ref(file.path.as_str()), &attribute.value), &[]));
         }
     }
-    if has_others && (sees_all || programs == Programs::Plain) {
-        terms.insert(GivenPart::OtherInputs, vec![inputs.rest_term()]);
+    // A plan fails without a required var-file, whatever it held.
+    let unseen = layers.iter().filter(|layer| matches!(layer, Layer::Unseen(_)));
+    let rest = (has_others && (sees_all || programs == Programs::Plain)).then(|| inputs.rest_term());
+    for term in unseen.map(|_| Term::of("unseen var-file", &[])).chain(rest) {
+        terms.entry(GivenPart::OtherInputs).or_default().push(term);
     }
     unused
+}
+
+/// Whether the unknown part of some generated code may refer to a variable that the known code does not.
+/// That reference would be written in the block's file, or in a template.
+pub fn may_be_used_in_holes(recorder: &Recorder, config: &Config, modules: &Modules, reads: &[Read]) -> bool {
+    let has_holes = |block: &&Section| block.value("contents").is_some_and(|contents| !contents.is_known());
+    let mut files: BTreeSet<_> =
+        config.sections("generate").filter(has_holes).map(|block| &block.span.file).collect();
+    if !files.is_empty() {
+        files.extend(
+            reads
+                .iter()
+                .filter(|read| matches!(read.kind, ReadKind::Data) && read.is_seen)
+                .map(|read| &read.path),
+        );
+    }
+    let is_unseen = |rest: &str| {
+        let name =
+            rest.split(|next: char| !next.is_alphanumeric() && !"_-".contains(next)).next().unwrap_or("");
+        modules.root.iter().all(|code| !code.outline().variables.contains(name))
+    };
+    let mut texts = files.into_iter().filter_map(|file| recorder.text_in_directory(file));
+    texts.any(|text| text.split("var.").skip(1).any(is_unseen))
 }

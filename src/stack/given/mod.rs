@@ -79,6 +79,7 @@ impl Given {
         };
         let mut reads = recorder.reads();
         reads.extend(generated.iter().flat_map(|unit| unit.reads.iter().cloned()));
+        modules.incomplete |= inputs::may_be_used_in_holes(recorder, config, &modules, &reads);
         let programs = Programs::of(recorder, config, &modules, &reads);
         let runs_programs = programs != Programs::None;
         let (mut terms, layers) = (Terms::new(), std::mem::take(&mut code.variable_layers));
@@ -91,11 +92,13 @@ impl Given {
             own_effects.chain(generated.iter().flat_map(|unit| unit.effects.iter().cloned())).collect();
         effects.sort_by_key(|(effect, term)| (*effect, term.digest().copied()));
         effects.dedup_by_key(|(effect, term)| (*effect, term.digest().copied()));
+        let runs_any = runs_programs || effects.iter().any(|(effect, _)| *effect == Effect::Command);
         effects
             .into_iter()
             .for_each(|(effect, term)| terms.entry(GivenPart::Effect(effect)).or_default().push(term));
 
-        let handed_over = handed_over::find(recorder, &stack.path, &reads, config, &modules, runs_programs);
+        let handed_over =
+            handed_over::find(recorder, &stack.path, &reads, (config, &layers), &modules, runs_any);
         terms.insert(
             GivenPart::Files,
             vec![handed_over::paths(&stack.config, reads.iter().chain(&handed_over))],
@@ -116,6 +119,9 @@ impl Given {
         let shown = |part| match part {
             GivenPart::Input(name) if recorder.has_read_variables() && recorder.redact(&name) != *name => {
                 GivenPart::OtherInputs
+            }
+            GivenPart::Setting(kind, label) if recorder.has_read_variables() => {
+                GivenPart::Setting(kind, recorder.redact(&label).into())
             }
             part => part,
         };

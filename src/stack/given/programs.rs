@@ -24,7 +24,7 @@ pub enum Programs {
     None,
     /// Provisioners and `external` data sources whose shell text can all be read here, and names no input.
     Plain,
-    /// A hook, or any other program.
+    /// A hook, a wrapper around the engine, or any other program.
     Opaque,
 }
 
@@ -34,7 +34,13 @@ impl Programs {
             .files()
             .flat_map(|code| code.outline().programs.iter().map(move |line| (code, line)))
             .peekable();
-        if config.sections.iter().any(|section| section.kind.ends_with("_hook")) {
+        let engine = config.attribute("terraform_binary").and_then(|field| field.value.as_str());
+        let is_wrapped =
+            engine.is_some_and(|engine| !["terraform", "tofu"].iter().any(|name| engine.ends_with(name)));
+        if is_wrapped
+            || config.sections.iter().any(|section| section.kind.ends_with("_hook"))
+            || modules.files().any(|code| code.outline().names_inherited_inputs)
+        {
             return Self::Opaque;
         } else if lines.peek().is_none() {
             return Self::None;

@@ -11,7 +11,7 @@ use crate::memo::Memo;
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup, Node};
 use crate::stack::reads::{ReadKind, Recorder, is_file_function};
-use crate::stack::terragrunt::{Config, Section};
+use crate::stack::terragrunt::{Config, Overwrites, Section};
 
 pub type CodeCache = Memo<RepoPath, Result<Arc<Code>>>;
 
@@ -172,12 +172,12 @@ pub fn working_copy<'s>(
 fn generate(recorder: &Recorder, stack: &RepoPath, block: &Section, root: &mut Vec<Arc<Code>>) -> bool {
     let Some(name) = block.value("path").and_then(Value::as_str) else { return false };
     let name = name.trim_start_matches("./");
-    let kept = block.value("if_exists").and_then(Value::as_str) == Some("skip")
-        && root.iter().any(|code| code.name == name);
+    let overwrites = Overwrites::of(block);
+    let kept = overwrites == Overwrites::No && root.iter().any(|code| code.name == name);
     let Some(contents) = block.value("contents").filter(|_| is_code_file(name) && !kept) else {
         return true;
     };
-    root.retain(|code| code.name != name);
+    root.retain(|code| code.name != name || overwrites == Overwrites::Perhaps);
     let mut complete = true;
     for text in contents.candidates().iter().filter_map(Value::with_holes) {
         // Unknown text at the start of a line may be whole blocks.

@@ -24,6 +24,10 @@ pub struct Outline {
     pub programs: Vec<Option<String>>,
     /// It gives its own directory to a provider, which may then read any file there.
     pub hands_over_directory: bool,
+    /// Some text in it has `$TF_VAR_`, as a provider's script may.
+    pub names_inherited_inputs: bool,
+    /// The last part of each text that may be a path, other than a module's `source`.
+    pub names: BTreeSet<Name>,
 }
 
 /// A block, a local, or an argument of a module call.
@@ -52,6 +56,11 @@ impl Outline {
         }
         file.body.blocks.iter().for_each(|block| outline.add_block(block));
         outline.hands_over_directory = file.body.expressions().any(is_own_directory);
+        for block in &file.body.blocks {
+            let source = block.body.attribute("source").filter(|_| &*block.kind == "module");
+            let others = block.body.expressions().filter(|value| Some(*value) != source);
+            others.for_each(|value| each_inside(value, &mut |inner| outline.add_names(inner)));
+        }
         outline
     }
 
@@ -85,6 +94,9 @@ impl Outline {
                 for argument in &body.attributes {
                     let (name, value) = (Some(argument.name.clone()), &argument.value);
                     self.add(format!("module.{labels}"), name, false, value, value.references());
+                    if &*argument.name == "depends_on" {
+                        self.add_quoted_targets(block);
+                    }
                 }
                 return;
             }
@@ -97,6 +109,45 @@ impl Outline {
             kind => (format!("{kind} {labels}").trim_end().to_owned(), true),
         };
         self.add(address, None, reaches_all, block, body.references());
+        self.add_quoted_targets(block);
+    }
+
+    /// JSON writes the references of `depends_on` and `replace_triggered_by` as text, and old code does too.
+    fn add_quoted_targets(&mut self, block: &Block) {
+        let lifecycles = block.body.blocks("lifecycle").flat_map(|inner| inner.body.expressions());
+        let lists = ["depends_on", "lifecycle"].into_iter().filter_map(|name| block.body.attribute(name));
+        let Some(part) = self.parts.last_mut() else { return };
+        for list in lists.chain(lifecycles) {
+            each_inside(list, &mut |inner| {
+                let Form::String(text) = &inner.form else { return };
+                let names = text.split(['.', '[']).take(if text.starts_with("data.") { 3 } else { 2 });
+                part.refers_to.push(Target { address: Vec::from_iter(names).join("."), output: None });
+            });
+        }
+    }
+
+    /// Notes the files, directories and inputs that an expression may name to a provider.
+    fn add_names(&mut self, expression: &Expression) {
+        let inherits = |text: &str| text.contains("$TF_VAR_") || text.contains("${TF_VAR_");
+        self.names_inherited_inputs |= match &expression.form {
+            Form::String(text) => inherits(text),
+            Form::Template(parts) => {
+                parts.iter().any(|part| matches!(part, Part::Literal(text) if inherits(text)))
+            }
+            _ => false,
+        };
+        let path = match &expression.form {
+            Form::String(text) if text.starts_with("./") => &**text,
+            Form::String(text) if text.contains('.') && !text.contains(char::is_whitespace) => {
+                text.rsplit('/').next().unwrap_or("")
+            }
+            Form::Template(parts) => match &parts[..] {
+                [Part::Interpolation(start), .., Part::Literal(end)] if is_own_directory(start) => end,
+                _ => return,
+            },
+            _ => return,
+        };
+        self.names.extend(path.trim_end_matches('/').rsplit('/').next().map(Name::from));
     }
 
     fn add(
@@ -135,6 +186,11 @@ impl Target {
         };
         Self { address, output: output.and_then(Accessor::name).map(Name::from) }
     }
+}
+
+fn each_inside(expression: &Expression, visit: &mut dyn FnMut(&Expression)) {
+    visit(expression);
+    expression.each_child(&mut |child| each_inside(child, visit));
 }
 
 /// Whether the value of an expression may be, or hold, the directory of the module itself.

@@ -41,13 +41,13 @@ impl<'a> Variables<'a> {
                 .map_or_else(|error| Layer::Unseen(Cause::of_error(&error)), Layer::File);
             Some((entry.path.name(), layer))
         });
-        let generated = arguments.generated.iter().filter(|(name, _)| is_automatic(name));
         // In Terraform's order. A file replaces an earlier one of its name.
-        let by_name: BTreeMap<_, _> = on_disk
-            .chain(generated.map(|(name, layer)| (name.as_str(), layer.clone())))
-            .map(|(name, layer)| ((name.contains(".auto."), name), layer))
-            .collect();
-        let automatic = by_name.into_values().collect();
+        let mut by_name: BTreeMap<_, _> =
+            on_disk.map(|(name, layer)| ((name.contains(".auto."), name), vec![layer])).collect();
+        for (name, overwrites, layer) in arguments.generated.iter().filter(|(name, ..)| is_automatic(name)) {
+            overwrites.write(by_name.entry((name.contains(".auto."), name)).or_default(), layer.clone());
+        }
+        let automatic = by_name.into_values().flatten().collect();
         Self {
             recorder,
             inputs: config.attribute("inputs").map(|inputs| &inputs.value),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Overwrites;
 use super::config::{Config, Section};
 use crate::diagnostic::Span;
 use crate::hcl::eval::{Cause, Text, Value};
@@ -28,7 +29,7 @@ pub struct Arguments {
     /// `env_vars`; later ones win.
     pub environment: Vec<Value>,
     /// The var-files that `generate` blocks write, by their path in the working copy.
-    pub generated: Vec<(String, Layer)>,
+    pub generated: Vec<(String, Overwrites, Layer)>,
     /// The workspace that a hook selects before a plan.
     pub workspace: Option<Value>,
 }
@@ -76,9 +77,11 @@ impl Arguments {
             let mut layers = recorder.seeing(is_seen, || var_files(path, required, bases, recorder, at));
             let in_stack = path.as_str().and_then(|text| recorder.place(bases.first()?, text));
             let name = in_stack.as_ref().and_then(|path| path.below(bases.first()?));
-            if let Some((_, generated)) = self.generated.iter().rfind(|(written, _)| Some(&**written) == name)
+            for (_, overwrites, generated) in
+                self.generated.iter().filter(|(written, ..)| Some(&**written) == name)
             {
-                layers = vec![generated.clone()];
+                layers.retain(|layer| !matches!(layer, Layer::Unseen(_)));
+                overwrites.write(&mut layers, generated.clone());
             }
             layers
         };
@@ -147,7 +150,7 @@ fn selected_workspace(hook: &Section, command: &Value) -> Option<Value> {
     })
 }
 
-fn generated_var_file(block: &Section) -> Option<(String, Layer)> {
+fn generated_var_file(block: &Section) -> Option<(String, Overwrites, Layer)> {
     let name = block.value("path")?.as_str().filter(|name| name.contains(".tfvars"))?;
     let contents = block.value("contents").filter(|_| block.flag("disable") != Some(true))?;
     let file = contents.with_holes().and_then(|text| parse_generated(name, &text, &block.span).ok());
@@ -155,7 +158,7 @@ fn generated_var_file(block: &Section) -> Option<(String, Layer)> {
         (Some(file), _) if !file.body.attributes.is_empty() => Layer::File(file.into()),
         (_, unknown) => Layer::Unseen(unknown?.cause.clone()),
     };
-    Some((name.trim_start_matches("./").to_owned(), layer))
+    Some((name.trim_start_matches("./").to_owned(), Overwrites::of(block), layer))
 }
 
 /// The words of `TF_CLI_ARGS`, which Terraform puts before its other arguments.

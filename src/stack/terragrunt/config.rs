@@ -192,8 +192,10 @@ impl Config {
                     *under = Field { value: merge_inputs(&under.value, &field.value, merge), ..field }
                 }
                 (Some(under), name) => {
-                    let is_whole =
-                        name == "remote_state" || under.value.is_known() && under.value.depth() == 0;
+                    // Terragrunt takes null and "" for no value, and keeps the parent's.
+                    let is_set = field.value.is_known() && ![Value::Null, "".into()].contains(&field.value);
+                    let is_plain = under.value.is_known() && under.value.depth() == 0;
+                    let is_whole = is_set && is_plain || name == "remote_state" && field.value != Value::Null;
                     let Field { name, value, span } = std::mem::replace(under, field);
                     if !is_whole {
                         let fields = vec![Field { name: name.clone(), value, span: span.clone() }];
