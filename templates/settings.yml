@@ -17,10 +17,10 @@ pipeline:
   # An apply needs a click if its plan `changes` anything. Or: a click for `each` apply, `once` for the run, or `none`.
   approval: changes
 
-  # Every job needs tgpipe, Terragrunt, OpenTofu or Terraform, and git.
-  # Unless your runners have them, name an image here. One built from tgpipe's Dockerfile has them all.
+  # Every job needs tgpipe, Terragrunt, OpenTofu or Terraform, and git. Jobs run in the parent pipeline's image:
+  # TGPIPE_IMAGE, or the component's input `image`. To use another, name it here.
   # job:
-  #   image: $TGPIPE_IMAGE
+  #   image: registry.example.com/tools:1
 
 # Fails a plan that destroys or replaces a resource that is not listed.
 # review:

@@ -141,6 +141,16 @@ impl Then<'_> {
             let why = format!("its old configuration cannot be checked: {}", error.message);
             object(why, "mend that if you can; otherwise list it under `destroy` to go ahead", None);
         }
+        // The job that destroys it gets today's variables, which could lead it to another state or account.
+        let old_settings = self.old_settings.filter(|_| !insisted);
+        if let Some(name) = old_settings.and_then(|old| old.variable_lost_in(settings, &stack.path)) {
+            let why = format!("the settings no longer give its jobs the same {name}");
+            object(
+                why,
+                "keep its `stacks` entry until it is destroyed, or list it under `destroy` to go ahead",
+                None,
+            );
+        }
         let old_readers = self.graph.downstream(old).filter_map(|edge| self.still_reads(edge));
         for (reader, at) in old_readers.chain(self.unanswered_reads(stack)).collect::<BTreeMap<_, _>>() {
             object(format!("{} still reads from it", self.now.path(reader)), "remove that read", Some(at));

@@ -24,6 +24,8 @@ pub struct Then<'a> {
     pub comparer: &'a Comparer<'a>,
     pub now: &'a Project,
     pub settings: &'a Settings,
+    /// `None` if the file is unchanged.
+    pub old_settings: Option<&'a Settings>,
     pub commit: &'a Commit,
     pub stacks: Vec<Arc<Stack>>,
     pub graph: Graph,
@@ -53,6 +55,7 @@ impl<'a> Then<'a> {
             comparer,
             now,
             settings,
+            old_settings: past.settings.as_deref(),
             commit: &past.commit,
             stacks,
             graph,

@@ -12,7 +12,7 @@ use crate::job::runner::{self, JobContext};
 The pipelines that `tgpipe generate` writes with `pipeline.runner: tgpipe` run this. It reads the job's variables.
 
 Examples:
-  tgpipe job plan --generated-by 0.1.0")]
+  tgpipe job plan --generated-by 0.2.0")]
 pub struct JobArgs {
     /// What the job is to do
     task: String,

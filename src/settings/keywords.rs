@@ -81,6 +81,19 @@ impl Settings {
         JobVariables { plan: variables(Access::Reads), apply: variables(Access::Writes) }
     }
 
+    /// A variable that a `stacks` entry here gives a stack's jobs, and that `later` does not give alike.
+    pub fn variable_lost_in(&self, later: &Self, stack: &RepoPath) -> Option<String> {
+        let blocks = self.rules_for(stack).flat_map(|rule| [&rule.job, &rule.plan, &rule.apply]);
+        let mut names =
+            blocks.filter_map(|keys| keys.get("variables")?.as_object()).flat_map(|given| given.keys());
+        let (old, new) = (self.job_variables(stack), later.job_variables(stack));
+        names
+            .find(|name| {
+                (old.plan.get(*name), old.apply.get(*name)) != (new.plan.get(*name), new.apply.get(*name))
+            })
+            .cloned()
+    }
+
     /// Puts back what reading the file as data has lost: each `!reference`, and how variables were typed.
     pub(super) fn restore_keywords(&mut self) {
         let written = self.source.as_written();

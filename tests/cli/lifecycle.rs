@@ -294,3 +294,12 @@ fn a_parameter_that_another_project_reads_forbids_a_destroy() {
     repo.file("live/.tgpipe.yml", "").branch().remove("live/vpc");
     repo.refuses(&format!("live {APPLY}"), &["other/app, outside this project"]);
 }
+
+#[test]
+fn a_stack_is_not_destroyed_without_the_variables_that_its_entry_gave_it() {
+    let repo = Repo::with_backend();
+    let entry = "stacks: [{match: db, job: {variables: {STAGE: prod}}}]\n";
+    repo.stack("db", &[]).stack("net", &[]).settings(entry).branch();
+    repo.remove("db").settings("{}").refuses(APPLY, &["db is removed", "the same STAGE"]);
+    repo.settings(&format!("{entry}exclude: [other]\n")).run(APPLY).ok().prints(&["destroy:db", "STAGE"]);
+}

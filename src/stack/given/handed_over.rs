@@ -61,7 +61,12 @@ pub fn find(
                 _ => false,
             }
     });
-    handed_over.map(|read| Read { is_seen: false, ..read.clone() }).collect()
+    let as_bytes = |read: &Read| match read.kind {
+        // A change reaches code only through its directory.
+        ReadKind::Code => Read { is_seen: false, kind: ReadKind::Data, ..read.clone() },
+        _ => Read { is_seen: false, ..read.clone() },
+    };
+    handed_over.map(as_bytes).collect()
 }
 
 /// Every text in the configuration, in its var-files and in its `-var` flags.
