@@ -71,3 +71,10 @@ fn the_readme_shows_what_the_example_gives() {
         .find_map(|block| Some(block.strip_prefix("cargo run -- ")?.lines().next()?.to_owned()));
     repo.run(&first.unwrap()).ok().says(&["19 of 19 stacks in 6 layers"]);
 }
+
+/// That page's include is run with the real tools.
+#[test]
+fn the_readme_leads_with_the_include_of_the_components_page() {
+    let first = |page: &'static str| page.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
+    assert_eq!(first(include_str!("../../README.md")), first(include_str!("../../docs/component.md")));
+}

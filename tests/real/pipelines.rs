@@ -146,15 +146,3 @@ fn a_split_pipeline_keeps_its_order() {
     gitlab::run(&live, PIPELINE, &[], &[]).ok();
     assert_eq!(live.route("f"), "/a/b/c/d/e/f");
 }
-
-#[test]
-fn the_snippet_in_the_readme_applies_the_default_branch() {
-    let live = Live::new(Tools::Current).with_tgpipe();
-    let readme = include_str!("../../README.md");
-    let snippet = readme.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
-    live.chain(&["net", "db"]).settings("pipeline: {approval: none}");
-    live.file(".gitlab-ci.yml", snippet.replace("  image: rust:1\n", ""));
-    live.push();
-    gitlab::run(&live, ".gitlab-ci.yml", &[], &[]).ok();
-    assert_eq!(live.route("db"), "/net/db");
-}
