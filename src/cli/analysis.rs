@@ -16,7 +16,7 @@ use crate::repo::tree::{Disk, Index, Tree};
 use crate::settings::{Comparison, Dependents};
 use crate::stack::reads::Revision;
 
-#[derive(Default, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Selection")]
 pub struct Flags {
     /// Compare the work tree with its merge base with REV [in GitLab: found by itself]

@@ -44,12 +44,39 @@ pub fn analyse(flags: Flags, workspace: &Workspace, mode: Mode, context: &Contex
         console.say(&format!("{VARIABLE} narrows this run, as `--all --filter {}`", own.join(" --filter ")));
     }
     let mut analysis = flags.analyse(workspace, mode, context)?;
+    own.iter().try_for_each(|glob| require_job(glob, workspace, &analysis))?;
+    if mode == Mode::Apply && workspace.settings.pipeline.environments && !own.is_empty() {
+        // `--all` compares nothing, and its deployment would hide for good that a state has moved.
+        let compared = Flags { all: false, ..flags }.analyse(workspace, mode, context)?.selection;
+        let is_move = |found: &Diagnostic| {
+            compared.suspect_moves.iter().any(|it| it.diagnostic.message == found.message)
+        };
+        analysis
+            .selection
+            .diagnostics
+            .extend(compared.diagnostics.iter().filter(|found| is_move(found)).cloned());
+    }
     analysis.selection.description = format!("as chosen by {VARIABLE}");
     if own.is_empty() {
         // They would be about an exclusion that nobody wrote.
         analysis.selection.diagnostics.retain(Diagnostic::is_error);
     }
     Ok(analysis)
+}
+
+/// A run that was asked for must not pass without doing anything.
+fn require_job(glob: &str, workspace: &Workspace, Analysis { project, selection }: &Analysis) -> Result<()> {
+    let globs = workspace.globs(&[glob.to_owned()])?;
+    let matches = |path: &RepoPath| globs.cover(&path.to_string()) || workspace.settings.covers(&globs, path);
+    let chosen = Vec::from_iter(project.ids().filter(|stack| matches(project.path(*stack))));
+    let first = chosen.first().filter(|_| !chosen.iter().any(|stack| selection.has_job(*stack)));
+    let Some((stack, why)) =
+        first.and_then(|stack| Some((project.path(*stack), selection.left_out[*stack].as_ref()?)))
+    else {
+        return Ok(());
+    };
+    let error = ErrorKind::Usage.error(format!("{VARIABLE} names {stack}, which gets no job: {why}"));
+    Err(error.help("choose other stacks, or stop leaving that one out"))
 }
 
 /// Whether a glob starts with another directory of the repository. Each directory's job gets the same variable,

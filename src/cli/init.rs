@@ -61,8 +61,8 @@ pub fn run(args: InitArgs, context: &Context) -> Result<Status> {
     Ok(Status::Fine)
 }
 
-const LAST_STEPS: [&str; 3] = [
-    "In GitLab, set the CI/CD variable TGPIPE_IMAGE to an image built from tgpipe's Dockerfile. Do not protect it.",
+const SET_IMAGE: &str = "In GitLab, set the CI/CD variable TGPIPE_IMAGE to an image built from tgpipe's Dockerfile. Do not protect it.";
+const LAST_STEPS: [&str; 2] = [
     "Give the jobs their credentials: see docs/credentials.md in tgpipe's repository.",
     "Commit, and open a merge request. The first pipeline on the default branch plans every stack.",
 ];
@@ -99,21 +99,31 @@ fn accept_findings(workspace: &Workspace, analysis: &Analysis, console: &Console
 fn add_pipeline(workspace: &Workspace, is_new_project: bool, console: &Console) -> Result<Vec<String>> {
     let (file, directory) = (RepoPath::root().child(CI_FILE), &workspace.directory);
     if !exists(workspace, &file) {
-        return write_new(workspace, &file, &parent_pipeline(directory), console).map(|()| Vec::new());
+        return write_new(workspace, &file, &parent_pipeline(directory), console)
+            .map(|()| vec![SET_IMAGE.into()]);
     }
     let existing =
         ExistingCiFile::new(fs::read(workspace.root.join(CI_FILE)).map(tree::decode).unwrap_or_default());
     if existing.runs_tgpipe() {
         console.say(&format!("Kept {CI_FILE}, which already runs tgpipe."));
-        let step = format!(
-            "{CI_FILE} does not name {directory}: include the component for it, with its own `prefix`."
+        let add_directory = format!(
+            "{CI_FILE} does not run tgpipe in {directory}: make that its `directory`. \
+             For a second project, include the component again, with its own `prefix`."
         );
-        return Ok(Vec::from_iter((is_new_project && !existing.names(directory)).then_some(step)));
+        let steps = [
+            (is_new_project && !existing.runs_in(directory), &*add_directory),
+            (!existing.gives_image(), SET_IMAGE),
+        ];
+        return Ok(steps
+            .into_iter()
+            .filter(|(is_due, _)| *is_due)
+            .map(|(_, step)| step.to_owned())
+            .collect());
     }
     console.say(&format!("Kept {CI_FILE}. Add this to it:\n"));
     console.raw(existing.addition(directory))?;
     let step = format!("Add the lines above to {CI_FILE}.");
-    Ok([&*step].into_iter().chain(existing.advice()).map(String::from).collect())
+    Ok([&*step].into_iter().chain(existing.advice()).chain([SET_IMAGE]).map(String::from).collect())
 }
 
 /// What stands between this repository and a pipeline.
@@ -131,6 +141,10 @@ fn repairs(survey: &Survey, draft: Option<&Draft>, directory: &Path) -> Vec<Stri
         }),
         draft.filter(|draft| !draft.excluded.is_empty()).map(|_| {
             format!("Mend each excluded stack that you still use, and delete its entry in {file}: it gets no job.")
+        }),
+        draft.filter(|_| !survey.stranded.is_empty()).map(|_| {
+            let stacks = Vec::from_iter(survey.stranded.iter().map(RepoPath::as_str)).join(", ");
+            format!("Exclude these too, unless the excluded stacks whose outputs they use are deployed: {stacks}.")
         }),
         (broken > 0).then(|| {
             let stacks = counted(broken, "stack");

@@ -88,7 +88,7 @@ pub struct UpstreamUse {
     /// The names of the `terraform_remote_state` blocks through which it reads them.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub state_labels: BTreeSet<String>,
-    /// The SSM parameters that it reads. One whose name is not wholly known is empty.
+    /// The hashes of the SSM parameters that it reads, as a name may hold a value. Empty for one that is not known.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub parameters: BTreeSet<String>,
     /// The read closes a cycle, so the other stack is applied later.

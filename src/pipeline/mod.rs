@@ -19,6 +19,7 @@ mod warnings;
 mod yaml;
 
 use applying::Layout;
+pub use runner::short_hash;
 use steps::Step;
 use templates::Templates;
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::briefing::UpstreamUse;
+use super::runner::short_hash;
 use crate::change::Selection;
 use crate::hcl::syntax::{self, HOLE};
 use crate::memo::Memo;
@@ -48,7 +49,7 @@ impl<'a> UpstreamFinder<'a> {
                         }
                     }
                     Handoff::Parameter(name) if !name.contains(HOLE) => {
-                        _ = used.parameters.insert(name.clone())
+                        _ = used.parameters.insert(short_hash(name))
                     }
                     _ => _ = used.parameters.insert(String::new()),
                 },

@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod fuzz;
 pub mod graph;
+mod idle_settings;
 mod links;
 mod load;
 mod preparation;

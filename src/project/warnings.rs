@@ -5,7 +5,7 @@ use super::{Owner, ProblemKind, Project};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::project::graph::StackId;
 use crate::repo::tree::Index;
-use crate::settings::{Globs, Settings};
+use crate::settings::Settings;
 use crate::stack::terraform::{Handoff, HiddenRead};
 
 impl Project {
@@ -46,22 +46,6 @@ impl Project {
             warnings.push(Diagnostic::warning(message).at(at.clone()).help(help));
         }
         warnings.into_iter().map(|warning| warning.about(&stack.path)).collect()
-    }
-
-    /// Settings that are about no stack, which are most likely misspelt.
-    pub fn idle_settings(&self, settings: &Settings) -> Vec<Diagnostic> {
-        let is_idle = |globs: &Globs| !self.stacks.iter().any(|stack| settings.covers(globs, &stack.path));
-        let entries = settings.stacks.iter().enumerate();
-        let globs =
-            entries.flat_map(|(entry, rule)| [(entry, "match", &rule.stacks), (entry, "after", &rule.after)]);
-        let warnings = globs.filter_map(|(entry, key, globs)| {
-            let glob = globs.written().first().filter(|_| is_idle(globs))?;
-            let what = if key == "match" { "this entry does" } else { "`after` waits for" };
-            let warning = Diagnostic::warning(format!("no stack matches `{glob}`, so {what} nothing"));
-            let help = "a glob starts at this file's directory; write `DIR/**` for all stacks under DIR";
-            Some(warning.at(settings.place(&[&"stacks", &entry, &key, &0])).help(help))
-        });
-        warnings.collect()
     }
 
     /// The error for an `after` that no order can honour.

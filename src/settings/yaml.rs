@@ -207,7 +207,15 @@ fn explain(file: &RepoPath, error: &Error) -> Diagnostic {
         other => {
             let message = other.render_with_formatter(&UserMessageFormatter);
             let message = message.rsplit_once(" at line ").map_or(&*message, |(before, _)| before);
-            (message.to_owned(), "correct the file; indent with spaces and put globs in quotes".to_owned())
+            let help = match other {
+                Error::Unexpected { expected: "sequence start", .. } => "write a list here, such as `[a, b]`",
+                Error::InvalidScalar { ty, .. } if ty.starts_with(['u', 'i']) => {
+                    "write a whole number, with no unit"
+                }
+                _ if message.starts_with("null") => "give it a value, or remove the key",
+                _ => "correct the file; indent with spaces and put globs in quotes",
+            };
+            (message.to_owned(), help.to_owned())
         }
     };
     ErrorKind::Settings.error(message).at(span).help(help)

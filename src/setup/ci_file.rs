@@ -42,8 +42,34 @@ impl ExistingCiFile {
             || includes.map(Value::to_string).any(|text| text.contains("tgpipe"))
     }
 
-    pub fn names(&self, directory: &RepoPath) -> bool {
-        self.text.contains(&directory.as_str().replace('$', "$$"))
+    /// Whether a job of it runs tgpipe in a project, so that its settings are read.
+    pub fn runs_in(&self, project: &RepoPath) -> bool {
+        let mut given = self.values_of(&["TGPIPE_DIRECTORY", "directory"]);
+        if given.is_empty() {
+            given.push(".".into());
+        }
+        given
+            .iter()
+            .filter_map(|path| RepoPath::new(&path.replace("$$", "$")))
+            .any(|path| path == *project || !project.is_root() && path.is_within(project))
+    }
+
+    /// As the component's input.
+    pub fn gives_image(&self) -> bool {
+        let includes = self.keys.iter().flat_map(|keys| &keys.include);
+        includes.map(Value::to_string).any(|text| text.contains("\"image\":"))
+    }
+
+    /// The texts under these keys, at any depth.
+    fn values_of(&self, keys: &[&str]) -> Vec<String> {
+        let file = self.keys.as_ref().map(|_| YamlFile::new(RepoPath::root(), &self.text).as_written());
+        let (mut pending, mut found) = (Vec::from_iter(&file), Vec::new());
+        while let Some(value) = pending.pop() {
+            found.extend(keys.iter().filter_map(|key| Some(value.get(key)?.as_str()?.to_owned())));
+            pending.extend(value.as_array().into_iter().flatten());
+            pending.extend(value.as_object().into_iter().flat_map(|map| map.values()));
+        }
+        found
     }
 
     fn has_workflow(&self) -> bool {

@@ -16,6 +16,8 @@ pub struct Survey {
     needs_fetching: bool,
     /// Each stack that has errors and is not excluded, with the first of them.
     pub broken: BTreeMap<RepoPath, Diagnostic>,
+    /// The stacks that get a job, and use the outputs of one that does not.
+    pub stranded: Vec<RepoPath>,
     /// The variables without which some stack's order is unknown. Such a stack does not count as broken.
     pub missing_variables: BTreeSet<String>,
     /// Whether each variable that is read has a default.
@@ -37,11 +39,21 @@ impl Survey {
             missing_variables.extend(missing.into_iter().map(str::to_owned));
         }
         let layers = project.layers();
+        let has_job = |path: &RepoPath| filter.leaves_out(path).is_none();
+        let stranded = here.iter().map(|id| &project.stacks[*id]).filter(|stack| {
+            has_job(&stack.path)
+                && stack.dependencies.iter().any(|used| {
+                    !used.label.is_empty()
+                        && used.target.is_within(filter.directory)
+                        && !has_job(&used.target)
+                })
+        });
         Self {
             stacks: here.len(),
             layers: here.iter().map(|id| layers[*id]).collect::<BTreeSet<_>>().len(),
             needs_fetching: project.needs_fetching(),
             broken,
+            stranded: stranded.map(|stack| stack.path.clone()).collect(),
             missing_variables,
             variables: variables::read_by(project),
         }

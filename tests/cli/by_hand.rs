@@ -81,3 +81,12 @@ fn each_directory_takes_its_own_stacks_and_says_what_it_leaves() {
     repo.stack("live/global/iam", &[]);
     assert_eq!(repo.pipeline("live").stacks("plan"), ["live/global/iam"]);
 }
+
+#[test]
+fn a_chosen_stack_that_is_excluded_is_an_error() {
+    let repo = started_by("web", "live/net live/app");
+    repo.settings("exclude: [live/app]")
+        .run("generate --mode apply")
+        .exits(2)
+        .says(&["names live/app", "`exclude`"]);
+}

@@ -386,3 +386,14 @@ fn values_and_outputs_are_compared_with_each_stacks_own_deployment() {
         ["apply:dns"]
     );
 }
+
+#[test]
+fn a_run_by_hand_does_not_pass_over_a_moved_state() {
+    let (mut repo, first) = project();
+    let server = gitlab(records(&[("app", &first), ("dns", &first), ("vpc", &first)]));
+    generate(&mut repo, &server);
+    repo.env("CI_PIPELINE_SOURCE", "web").env("TGPIPE_STACKS", "vpc");
+    assert_eq!(jobs(&repo.run("generate --mode apply").ok()), ["apply:vpc"]);
+    repo.file("root.hcl", repo.read("root.hcl").replace("terraform.tfstate", "new.tfstate")).commit();
+    repo.run("generate --mode apply").exits(1).says(&["vpc", "create everything again"]);
+}

@@ -72,7 +72,7 @@ fn the_component_counts_as_running_tgpipe_and_a_second_project_is_told_to_includ
         "include:\n  - component: $CI_SERVER_FQDN/tools/tgpipe/pipeline@1.0.0\n    inputs: {directory: a}\n";
     repo.stack("a/vpc", &[]).stack("team-b/vpc", &[]).file(".gitlab-ci.yml", include);
     assert!(!repo.run("init a").ok().says(&["already runs tgpipe"]).stderr.contains("prefix"));
-    repo.run("init team-b").ok().says(&["does not name team-b", "prefix"]);
+    repo.run("init team-b").ok().says(&["does not run tgpipe in team-b", "prefix"]);
 }
 
 #[test]

@@ -210,3 +210,17 @@ fn a_no_break_space_is_named_where_it_stands_for_a_plain_one() {
     let as_text = "# a\u{a0}b\npipeline: {job: {variables: {A: \"\u{a0}\", B: 1\u{a0}km}}}\n";
     repo.settings(as_text).run("generate --all").ok();
 }
+
+#[test]
+fn each_glob_that_matches_nothing_and_each_file_that_is_not_read_is_named() {
+    let repo = Repo::new();
+    repo.stack("dev/a", &[]).stack("prod/a", &[]).stack("team/a", &[]);
+    let clean = "exclude: [\"later/**\"]\nstacks: [{match: [prod/a, team], after: [\"dev/**\"]}]\n";
+    assert!(!repo.settings(clean).run("layers").ok().stderr.contains("warning"));
+    repo.settings(
+        "exclude: [prod/c]\nstacks: [{match: [prod/a, prod/bb], after: [\"dev/**\", \"stagign/**\"]}]\n",
+    );
+    repo.run("layers").ok().says(&["`prod/c`", "`prod/bb`", "`stagign/**`"]);
+    repo.settings("{}").file("team/.tgpipe.yml", "{}").file(".tgpipe.yaml", "{}");
+    repo.run("layers").ok().says(&["team/.tgpipe.yml is not read", "rename it to .tgpipe.yml"]);
+}

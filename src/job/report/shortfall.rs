@@ -9,6 +9,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::path::RepoPath;
+use crate::pipeline::short_hash;
 
 /// Why a plan is deferred.
 #[derive(Clone, Serialize, Deserialize)]
@@ -27,6 +28,7 @@ pub enum Lack {
     /// By the name of its `terraform_remote_state` block.
     State(String),
     /// Without its leading slash.
+    /// By the hash of its name.
     Parameter(String),
 }
 
@@ -66,7 +68,11 @@ pub fn lacks_in(output: &str, checkout: &Path, stack: &RepoPath) -> Option<BTree
     let outputs = named.iter().chain(&indexed).filter(|name| !(lacks_a_dependency && *name == "outputs"));
     let mut lacks = BTreeSet::from_iter(outputs.cloned().map(Lack::Output));
     lacks.extend(
-        states.iter().cloned().map(Lack::State).chain(parameters.iter().cloned().map(Lack::Parameter)),
+        states
+            .iter()
+            .cloned()
+            .map(Lack::State)
+            .chain(parameters.iter().map(|name| Lack::Parameter(short_hash(name)))),
     );
     for directory in without_outputs {
         lacks.insert(Lack::OutputsOf(in_repository(directory)?.to_string()));
