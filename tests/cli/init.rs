@@ -89,8 +89,8 @@ fn what_cannot_run_is_excluded_and_findings_are_accepted() {
     ]);
     assert!(repo.read(".tgpipe.yml").contains("  # the dependency gone is not a stack ("));
     repo.run("lint").ok();
-    let pipeline = repo.run("generate --mode apply --all").ok().prints(&["apply:1-net", "apply:dead/inner"]);
-    assert!(!pipeline.stdout.contains("apply:cut"));
+    let pipeline = repo.run("generate --mode apply --all").ok().prints(&["plan:1-net", "plan:dead/inner"]);
+    assert!(!pipeline.stdout.contains("plan:cut"));
 
     let files = || [".tgpipe.yml", ".tgpipe-baseline.yml", ".gitlab-ci.yml"].map(|file| repo.read(file));
     let before = files();

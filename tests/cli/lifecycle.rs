@@ -301,5 +301,8 @@ fn a_stack_is_not_destroyed_without_the_variables_that_its_entry_gave_it() {
     let entry = "stacks: [{match: db, job: {variables: {STAGE: prod}}}]\n";
     repo.stack("db", &[]).stack("net", &[]).settings(entry).branch();
     repo.remove("db").settings("{}").refuses(APPLY, &["db is removed", "the same STAGE"]);
-    repo.settings(&format!("{entry}exclude: [other]\n")).run(APPLY).ok().prints(&["destroy:db", "STAGE"]);
+    repo.settings(&format!("{entry}exclude: [other]\n"))
+        .run(&format!("generate {APPLY}"))
+        .ok()
+        .prints(&["destroy:db", "STAGE"]);
 }
