@@ -55,6 +55,8 @@ fn main() {
 /// Every stack is touched, and none is given anything new.
 fn report_root_edit(repo: &Repo) {
     repo.append("root.hcl", "locals {\n  unused = 1\n}\n").commit();
+    // As in a clone. Every old configuration is read here, and loose objects are read one at a time.
+    repo.git(&["repack", "-adq"]);
     shapes::settle(repo);
     let [graph, by_value] = medians([(repo, GRAPH), (repo, BY_VALUE)]);
     let memory = memory(repo, BY_VALUE);
