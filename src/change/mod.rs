@@ -44,7 +44,12 @@ pub fn compute(request: &Request) -> Result<Selection> {
     let absent = absent::stacks(request)?;
     // 1. Choose the base: one commit or none, and then perhaps one for each stack's last deployment.
     let mut findings = match bases::choose(request)? {
-        BaseChoice::One(base) => compare(&request.comparer(&absent)?, &base, &Region::Whole)?.0,
+        BaseChoice::One(base) => {
+            let (findings, past) = compare(&request.comparer(&absent)?, &base, &Region::Whole)?;
+            // Freeing a whole project takes a tenth of the run, and nothing has to wait for it.
+            rayon::spawn(|| drop(past));
+            findings
+        }
         BaseChoice::None(why) => Findings::without_base(request, why),
     };
     if request.uses_deployments() {

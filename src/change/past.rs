@@ -53,6 +53,9 @@ impl Past {
         stacks.retain(|stack| {
             now.id(&stack.path).is_some() || is_gone(comparer, &stack.path) || became_template(now, stack)
         });
+        if matches!(region, Region::Whole) {
+            rayon::spawn(|| drop(old));
+        }
         Ok(Self { commit: diff.base.commit.clone(), stacks, expansion, settings: diff.old_settings.clone() })
     }
 

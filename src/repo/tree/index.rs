@@ -10,6 +10,8 @@ use crate::path::RepoPath;
 /// Directories that tools fill. Nothing in them is searched.
 const CACHES: [&str; 5] = [".git", ".gitlab-ci-local", ".terraform", ".terragrunt-cache", "node_modules"];
 const MAX_LINKS: usize = 40;
+/// Up to this many entries, going through a directory is faster than halving it.
+const MAX_SCANNED: usize = 64;
 
 pub struct Index {
     tree: Box<dyn Tree>,
@@ -22,6 +24,8 @@ pub struct Index {
 pub struct Node {
     pub path: RepoPath,
     pub kind: Kind,
+    /// The end of its name, by which most siblings are told apart without a look at their paths.
+    tail: u32,
     children: OnceLock<Result<Box<[Node]>>>,
 }
 
@@ -39,12 +43,16 @@ pub fn is_searched(path: &RepoPath) -> bool {
 
 impl Node {
     pub(super) fn new(path: RepoPath, kind: Kind) -> Self {
-        Self { path, kind, children: OnceLock::new() }
+        Self { tail: tail_of(path.name()), path, kind, children: OnceLock::new() }
     }
 
     pub fn is_searched_directory(&self) -> bool {
         self.kind == Kind::Directory && !CACHES.contains(&self.path.name())
     }
+}
+
+fn tail_of(name: &str) -> u32 {
+    name.bytes().rev().take(4).fold(0, |tail, byte| tail << 8 | u32::from(byte))
 }
 
 impl Index {
@@ -112,6 +120,12 @@ impl Index {
     pub fn child<'a>(&self, directory: &'a Node, name: &str) -> Result<Option<&'a Node>> {
         let children = self.children(directory)?;
         let start = directory.path.as_str().len() + usize::from(!directory.path.is_root());
+        if children.len() <= MAX_SCANNED {
+            let tail = tail_of(name);
+            return Ok(children
+                .iter()
+                .find(|child| child.tail == tail && child.path.as_str()[start..] == *name));
+        }
         // Names are short, and comparing them here is faster than a call to `memcmp`.
         let found = children
             .binary_search_by(|child| child.path.as_str().as_bytes()[start..].iter().cmp(name.as_bytes()));
