@@ -7,15 +7,14 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::region::RegionPart;
-use super::{Base, Comparer, Region};
-use crate::diagnostic::Result;
+use super::{Base, Comparer, Region, past_settings};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::hcl::syntax::same_tokens;
 use crate::path::RepoPath;
 use crate::project::Project;
 use crate::repo::git::{ChangeKind, FileChange};
 use crate::repo::tree::{Index, Kind};
 use crate::settings::Settings;
-use crate::stack::reads::CONFIG_FILES;
 
 pub struct Diff<'a> {
     pub base: &'a Base,
@@ -23,6 +22,8 @@ pub struct Diff<'a> {
     pub files: ChangedFiles,
     /// The settings at the base, if their file changed.
     pub old_settings: Option<Arc<Settings>>,
+    /// Why that file cannot be read. `old_settings` then holds the defaults, and proves nothing.
+    pub unreadable_settings: Option<Diagnostic>,
 }
 
 #[derive(Default)]
@@ -62,11 +63,16 @@ impl<'a> Diff<'a> {
             let above = std::iter::successors(added.path.parent(), RepoPath::parent);
             files.new_directories.extend(above.take_while(|directory| old.get(directory).is_none()));
         }
-        let old_settings = files
-            .paths
-            .contains_key(&comparer.settings.file())
-            .then(|| settings_in(&old, comparer.settings).into());
-        Ok(Self { base, listed, files, old_settings })
+        let has_changed = past_settings::places(comparer).any(|file| files.paths.contains_key(&file));
+        let (old_settings, unreadable_settings) =
+            match has_changed.then(|| past_settings::read(comparer, &old)) {
+                None => (None, None),
+                Some(Ok(settings)) => (Some(settings.into()), None),
+                Some(Err(error)) => {
+                    (Some(Settings::parse(&comparer.settings.directory, "")?.into()), Some(error))
+                }
+            };
+        Ok(Self { base, listed, files, old_settings, unreadable_settings })
     }
 }
 
@@ -80,26 +86,8 @@ impl ChangedFiles {
     }
 }
 
-/// A file that was missing or invalid gave the defaults, or no pipeline at all.
-fn settings_in(old: &Index, today: &Settings) -> Settings {
-    let directory = &today.directory;
-    let parse = |text: &str| Settings::parse(directory, text).ok();
-    let mut settings =
-        old.text(&today.file()).and_then(|text| parse(&text)).or_else(|| parse("")).unwrap_or_default();
-    let is_group = |name: &str| {
-        let path = directory
-            .join(name)
-            .filter(|path| old.get(path).is_some_and(|node| node.kind == Kind::Directory));
-        path.is_some_and(|path| CONFIG_FILES.iter().all(|config| old.get(&path.child(config)).is_none()))
-    };
-    settings.stack_globs().for_each(|globs| globs.open_groups(is_group));
-    settings
-}
-
-fn places_that_matter(
-    Comparer { project, settings, .. }: &Comparer,
-    part: &RegionPart,
-) -> FxHashSet<RepoPath> {
+fn places_that_matter(comparer: &Comparer, part: &RegionPart) -> FxHashSet<RepoPath> {
+    let Comparer { project, settings, .. } = comparer;
     let stacks = part.stacks.iter().map(|stack| &project.stacks[*stack]);
     let read = stacks.clone().flat_map(|stack| stack.reads()).map(|read| read.path.clone());
     let watched =
@@ -111,7 +99,7 @@ fn places_that_matter(
         // A glob that starts with a wildcard also matches routes that lead upwards.
         settings.directory.join(fixed).filter(|start| *start != settings.directory).unwrap_or_default()
     });
-    read.chain(fixed_starts).chain(part.gone.iter().cloned()).chain([settings.file()]).collect()
+    read.chain(fixed_starts).chain(part.gone.iter().cloned()).chain(past_settings::places(comparer)).collect()
 }
 
 fn is_file(index: &Index, path: &RepoPath) -> bool {

@@ -11,6 +11,7 @@ mod moves;
 mod outputs;
 mod outstanding;
 mod past;
+mod past_settings;
 mod reason;
 mod records;
 mod region;
@@ -72,6 +73,7 @@ fn compare(comparer: &Comparer, base: &Base, region: &Region) -> Result<(Finding
     // 4. Compare what each is given with what it was given.
     let mut findings = values::compare(comparer, &diff, &touched, &past);
     findings.diagnostics.extend(past.fetch_failures());
+    past_settings::select_all_if_unreadable(comparer, &diff, region, &mut findings);
     // 5. Find what was removed, what moved, and who lost an upstream stack.
     if let Some(then) = then::Then::of(comparer, &past, &touched, region) {
         then.add_to(&mut findings, &diff)?;

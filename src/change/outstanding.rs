@@ -72,8 +72,10 @@ impl<'a> Outstanding<'a> {
             .as_deployed()
             .chain(unrecorded)
             .partition(|removal| self.is_kept(&removal.stack, &kept_states));
-        for removal in standing {
-            let mut removal = latest(&self, removal).unwrap_or_else(|| removal.clone());
+        for deployed in standing {
+            let mut removal = latest(&self, deployed).unwrap_or_else(|| deployed.clone());
+            // The variables that count are those that it was applied with.
+            removal.objection_to_variables.clone_from(&deployed.objection_to_variables);
             for seen in self.sightings.get(&removal.stack.path).into_iter().flat_map(BTreeMap::values) {
                 self.add_dependents(&mut removal, seen);
             }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::diff::Diff;
 use super::then::{OldId, Then};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::path::RepoPath;
@@ -27,6 +28,8 @@ pub struct Removal {
     pub removed_dependents: Vec<RepoPath>,
     /// Why it must not be destroyed.
     pub objections: Vec<Diagnostic>,
+    /// One more reason: its jobs would not get the variables that they had at `commit`.
+    pub objection_to_variables: Option<Diagnostic>,
 }
 
 impl Removal {
@@ -82,7 +85,7 @@ impl Survivors {
 }
 
 impl Then<'_> {
-    pub(super) fn removals(&self, retired: &[OldId]) -> Vec<Removal> {
+    pub(super) fn removals(&self, retired: &[OldId], diff: &Diff) -> Vec<Removal> {
         let needs_preparation = Preparation::is_needed(&self.stacks);
         let prepare = |old| {
             if needs_preparation {
@@ -91,7 +94,33 @@ impl Then<'_> {
                 Preparation::default()
             }
         };
-        retired.iter().map(|old| self.removal(*old, retired, prepare(*old))).collect()
+        let removal = |old: &OldId| {
+            let mut removal = self.removal(*old, retired, prepare(*old));
+            removal.objection_to_variables = self.objection_to_variables(&removal, diff);
+            removal
+        };
+        retired.iter().map(removal).collect()
+    }
+
+    /// The job that destroys a stack gets today's variables, which could lead it to another state or account.
+    fn objection_to_variables(&self, removal: &Removal, diff: &Diff) -> Option<Diagnostic> {
+        let (path, settings) = (&removal.stack.path, self.settings);
+        if settings.covers(&settings.destroy, path) {
+            return None;
+        }
+        if let Some(error) = &diff.unreadable_settings {
+            let why = format!(
+                "the settings at {} cannot be read, so its jobs may have had other variables: {}",
+                self.commit.short(),
+                error.message
+            );
+            let remedy = "check that its jobs get the variables that they had, and list it under `destroy`";
+            return Some(removal.objection(why, remedy, settings));
+        }
+        let name = diff.old_settings.as_ref()?.variable_lost_in(settings, path)?;
+        let why = format!("the settings no longer give its jobs the same {name}");
+        let remedy = "keep its `stacks` entry until it is destroyed, or list it under `destroy` to go ahead";
+        Some(removal.objection(why, remedy, settings))
     }
 
     fn removal(&self, old: OldId, retired: &[OldId], preparation: Preparation) -> Removal {
@@ -118,6 +147,7 @@ impl Then<'_> {
             former_direct_dependents: direct,
             removed_dependents: all.filter(is_retired).map(|stack| self.stacks[stack].path.clone()).collect(),
             objections: Vec::new(),
+            objection_to_variables: None,
         };
         removal.objections = self.objections(old, &removal);
         removal
@@ -140,16 +170,6 @@ impl Then<'_> {
         {
             let why = format!("its old configuration cannot be checked: {}", error.message);
             object(why, "mend that if you can; otherwise list it under `destroy` to go ahead", None);
-        }
-        // The job that destroys it gets today's variables, which could lead it to another state or account.
-        let old_settings = self.old_settings.filter(|_| !insisted);
-        if let Some(name) = old_settings.and_then(|old| old.variable_lost_in(settings, &stack.path)) {
-            let why = format!("the settings no longer give its jobs the same {name}");
-            object(
-                why,
-                "keep its `stacks` entry until it is destroyed, or list it under `destroy` to go ahead",
-                None,
-            );
         }
         let old_readers = self.graph.downstream(old).filter_map(|edge| self.still_reads(edge));
         for (reader, at) in old_readers.chain(self.unanswered_reads(stack)).collect::<BTreeMap<_, _>>() {

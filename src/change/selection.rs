@@ -160,7 +160,7 @@ impl Selection {
     ) -> Vec<Diagnostic> {
         let (project, mut objections) = (request.project, Vec::new());
         for removal in &self.removals {
-            objections.extend(removal.objections.iter().cloned());
+            objections.extend(removal.objections.iter().chain(&removal.objection_to_variables).cloned());
             let remaining = removal.former_direct_dependents.iter();
             let remaining =
                 remaining.filter_map(|id| Some((project.path(*id), self.left_out[*id].as_ref()?)));

@@ -24,8 +24,6 @@ pub struct Then<'a> {
     pub comparer: &'a Comparer<'a>,
     pub now: &'a Project,
     pub settings: &'a Settings,
-    /// `None` if the file is unchanged.
-    pub old_settings: Option<&'a Settings>,
     pub commit: &'a Commit,
     pub stacks: Vec<Arc<Stack>>,
     pub graph: Graph,
@@ -55,7 +53,6 @@ impl<'a> Then<'a> {
             comparer,
             now,
             settings,
-            old_settings: past.settings.as_deref(),
             commit: &past.commit,
             stacks,
             graph,
@@ -67,7 +64,7 @@ impl<'a> Then<'a> {
     pub fn add_to(mut self, findings: &mut Findings, diff: &Diff) -> Result<()> {
         let (retired, suspect_moves) = self.moves(diff)?;
         findings.suspect_moves = suspect_moves;
-        findings.removals = self.removals(&retired);
+        findings.removals = self.removals(&retired, diff);
         findings.kept_states = self.kept_states();
         findings.seeds.extend(self.lost_edges());
         Ok(())

@@ -4,6 +4,7 @@ mod changes;
 mod faults;
 mod keywords;
 mod moved;
+mod past;
 mod patterns;
 mod pipeline;
 mod sources;
@@ -158,12 +159,15 @@ fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
 
 impl Settings {
     pub fn parse(directory: &RepoPath, text: &str) -> Result<Self> {
-        let file = directory.child(FILE_NAME);
-        let source = YamlFile::new(file, text);
-        let mut settings = Self { directory: directory.clone(), ..source.parse()? };
-        settings.source = source;
-        settings.restore_keywords();
+        let source = YamlFile::new(directory.child(FILE_NAME), text);
+        let settings = Self::from_file(source.parse()?, directory, source);
         settings.fault().map_or(Ok(settings), Err)
+    }
+
+    fn from_file(parsed: Self, directory: &RepoPath, source: YamlFile) -> Self {
+        let mut settings = Self { directory: directory.clone(), source, ..parsed };
+        settings.restore_keywords();
+        settings
     }
 
     pub fn file(&self) -> RepoPath {

@@ -306,3 +306,31 @@ fn a_stack_is_not_destroyed_without_the_variables_that_its_entry_gave_it() {
         .ok()
         .prints(&["destroy:db", "STAGE"]);
 }
+
+#[test]
+fn past_settings_that_are_no_longer_valid_still_guard_a_destroy() {
+    let entry = "stacks: [{match: db, retired_key: 1, job: {stage: x, variables: {STAGE: prod}}}]\n";
+    for more in ["", "unknown_key: true\n", "pipeline: {approval: sometimes, runner: shell}\n"] {
+        let repo = Repo::with_backend().sketch("db; net");
+        repo.settings(&format!("{entry}{more}")).branch();
+        repo.remove("db").settings("{}").refuses(APPLY, &["db is removed", "the same STAGE"]);
+    }
+}
+
+#[test]
+fn past_settings_that_cannot_be_read_refuse_destroys_and_select_every_stack() {
+    for past in ["stacks: [{match: db", "stacks: {match: db}", "pipeline: {job: [1]}"] {
+        let repo = Repo::with_backend().sketch("db; net");
+        repo.settings(past).branch();
+        repo.remove("db").settings("{}").refuses(APPLY, &["db is removed", "cannot be read"]);
+        let pipeline = repo.settings("destroy: [db]").pipeline(APPLY);
+        assert_eq!((pipeline.stacks("destroy"), pipeline.stacks("plan")), (vec!["db"], vec!["net"]));
+    }
+}
+
+#[test]
+fn a_settings_file_that_was_deleted_or_stood_elsewhere_still_guards_a_destroy() {
+    let repo = Repo::with_backend().sketch("live/db; live/net");
+    repo.file("live/.tgpipe.yml", "stacks: [{match: db, job: {variables: {STAGE: prod}}}]").branch();
+    repo.remove("live/db").remove("live/.tgpipe.yml").refuses(&format!("live {APPLY}"), &["the same STAGE"]);
+}

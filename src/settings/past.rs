@@ -1,0 +1,51 @@
+//! The settings file of an earlier commit, which this version of tgpipe may no longer accept.
+
+use serde_json::{Value, json};
+
+use super::yaml::YamlFile;
+use super::{FILE_NAME, Settings};
+use crate::diagnostic::{ErrorKind, Result};
+use crate::path::RepoPath;
+
+impl Settings {
+    /// Reads what the past is asked about: job variables, `depends_on`, ignored files, and what became of
+    /// removed stacks. Any other key may be unknown or wrong.
+    pub fn parse_past(directory: &RepoPath, text: &str) -> Result<Self> {
+        let source = YamlFile::new(directory.child(FILE_NAME), text);
+        let settings = source.parse().or_else(|error| {
+            let document: Value = source.parse()?;
+            let asked = asked_keys(&document).ok_or(error)?;
+            serde_json::from_value(asked).map_err(|error| ErrorKind::Settings.error(error.to_string()))
+        })?;
+        Ok(Self::from_file(settings, directory, source))
+    }
+}
+
+/// `None` if a part that leads to such a key has another shape than it should.
+fn asked_keys(document: &Value) -> Option<Value> {
+    let mut asked = only(document, &["moved", "forget", "destroy"])?;
+    asked["changes"] = only(&document["changes"], &["ignore"])?;
+    asked["pipeline"] = with_variables(&document["pipeline"], &[])?;
+    let entries = if document["stacks"].is_null() { &Vec::new() } else { document["stacks"].as_array()? };
+    let entries = entries.iter().map(|entry| with_variables(entry, &["match", "depends_on"]));
+    asked["stacks"] = entries.collect::<Option<_>>()?;
+    Some(asked)
+}
+
+/// These keys of a section, and the `variables` of its `job`, `plan` and `apply`.
+fn with_variables(section: &Value, keys: &[&str]) -> Option<Value> {
+    let mut kept = only(section, keys)?;
+    for block in ["job", "plan", "apply"] {
+        kept[block] = only(&section[block], &["variables"])?;
+    }
+    Some(kept)
+}
+
+fn only(section: &Value, keys: &[&str]) -> Option<Value> {
+    if section.is_null() {
+        return Some(json!({}));
+    }
+    let mut kept = section.as_object()?.clone();
+    kept.retain(|key, _| keys.contains(&key.as_str()));
+    Some(kept.into())
+}
