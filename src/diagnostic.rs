@@ -177,3 +177,26 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// Makes an I/O error for `map_err`. `what` completes "cannot ...".
+pub fn cannot<E: fmt::Display>(what: &str) -> impl FnOnce(E) -> Diagnostic {
+    move |error| ErrorKind::Io.error(format!("cannot {what}: {error}"))
+}
+
+/// Escapes the characters that could start a line, steer a terminal or reorder the text around them.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            safe.extend(character.escape_default());
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}
+
+/// Text as one word for a shell, for a command that a message suggests.
+pub fn shell_word(text: &str) -> String {
+    printable(&shlex::try_quote(text).unwrap_or_default())
+}

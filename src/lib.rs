@@ -3,6 +3,8 @@
 
 // Plain data
 mod diagnostic;
+mod digest;
+mod disk;
 mod environment;
 mod memo;
 mod path;

@@ -115,9 +115,10 @@ impl Ci {
     /// How git may be run here.
     pub fn git_access(&self, environment: &Environment) -> GitAccess {
         GitAccess {
-            search_path: environment.get("PATH").map(str::to_owned),
             job_checkout: self.project_directory.clone().filter(|_| self.is_job),
             may_ask: self.is_job,
+            submodule_strategy: environment.get("GIT_SUBMODULE_STRATEGY").map(str::to_owned),
+            ..GitAccess::read(environment)
         }
     }
 }

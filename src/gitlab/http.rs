@@ -1,12 +1,13 @@
 //! A small HTTP client. URLs and headers can be secrets, so no error quotes either.
 
 use std::net::IpAddr;
+use std::path::Path;
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use ipnet::IpNet;
 use ureq::http::{Method, Request, Response, Uri, request};
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, AsSendBody, Proxy};
 
 use crate::diagnostic::{ErrorKind, Result};
@@ -19,8 +20,6 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// GitLab counts its rate limits by the minute.
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 const MAX_BODY_BYTES: u64 = 16 << 20;
-const SYSTEM_BUNDLES: [&str; 3] =
-    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
 
 pub struct Client {
     agent: Agent,
@@ -126,6 +125,8 @@ impl Client {
     }
 }
 
+/// Whether a host is reached without the proxy. ureq's own reading of `no_proxy` knows no address ranges, and
+/// does not take a domain to cover its subdomains.
 fn is_direct(host: &str, no_proxy: &str) -> bool {
     let address = host.parse::<IpAddr>().ok();
     let exempts = |entry: &str| match (entry.parse::<IpNet>(), address) {
@@ -162,22 +163,20 @@ fn timeout(environment: &Environment) -> Result<Duration> {
     })
 }
 
-/// The bundled roots, which an image without certificates needs, and the machine's and the runner's own.
+/// The machine's certificate authorities, this GitLab's own, and a bundled set for images that have none.
 fn trusted_roots(environment: &Environment) -> Result<Vec<Certificate<'static>>> {
-    let mut bundles: Vec<_> =
-        SYSTEM_BUNDLES.iter().find_map(|path| fs::read(path).ok()).into_iter().collect();
+    let mut own = rustls_native_certs::load_native_certs().certs;
     for name in ["CI_SERVER_TLS_CA_FILE", "SSL_CERT_FILE"] {
-        let Some(path) = environment.non_empty(name) else { continue };
-        bundles.push(fs::read(path).map_err(|error| {
-            ErrorKind::Io
-                .error(format!("cannot read the file that {name} names: {}", error.kind()))
-                .help("point it at a PEM file of certificates, or unset it")
-        })?);
+        let found =
+            rustls_native_certs::load_certs_from_paths(environment.non_empty(name).map(Path::new), None);
+        if found.certs.is_empty() && !found.errors.is_empty() {
+            let error = ErrorKind::Io.error(format!("cannot read the file that {name} names"));
+            return Err(error.help("point it at a PEM file of certificates, or unset it"));
+        }
+        own.extend(found.certs);
     }
-    let own = bundles.iter().flat_map(|pem| ureq::tls::parse_pem(pem).map_while(Result::ok));
-    let own = own.filter_map(|item| if let PemItem::Certificate(root) = item { Some(root) } else { None });
-    let bundled = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().map(|root| Certificate::from_der(root));
-    Ok(bundled.chain(own).collect())
+    let all = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().chain(&own);
+    Ok(all.map(|root| Certificate::from_der(root).to_owned()).collect())
 }
 
 /// In our own words, because the library's messages can quote the URL.

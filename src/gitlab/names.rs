@@ -1,7 +1,6 @@
 //! Names that GitLab accepts. Whatever had to be shortened or cleaned gets a stable hash.
 
-use sha2::{Digest, Sha256};
-
+use crate::digest::Digest;
 use crate::path::RepoPath;
 
 pub const MAX_JOB_NAME: usize = 128;
@@ -28,8 +27,7 @@ fn fit(text: &str, stack: &RepoPath, length: usize, is_letter: fn(char) -> bool)
     if !text.is_empty() && text.chars().all(is_kept) && text.chars().count() <= length {
         return text.to_owned();
     }
-    let hash: String =
-        Sha256::digest(stack.as_str()).iter().take(5).map(|byte| format!("{byte:02x}")).collect();
+    let hash = Digest::of(stack.as_str()).shortened(10).to_string();
     let cleaned: Vec<_> = text.chars().map(|next| if is_kept(next) { next } else { '_' }).collect();
     // The end of a path says most about it.
     let kept: String = cleaned[cleaned.len().saturating_sub(length - hash.len() - 1)..].iter().collect();

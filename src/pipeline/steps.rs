@@ -1,6 +1,6 @@
 //! What runs and in which order, before any of it is a GitLab job.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::briefing::ReportedStack;
@@ -13,7 +13,7 @@ use crate::diagnostic::{ErrorKind, Result};
 use crate::gitlab::names::stack_name;
 use crate::path::RepoPath;
 use crate::project::Preparation;
-use crate::project::graph::{Role, StackId, kahn, sort_unique};
+use crate::project::graph::{Role, StackId, in_order, sort_unique};
 use crate::repo::git::Commit;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -194,15 +194,13 @@ impl Schedule<'_> {
                     .collect()
             })
             .collect();
-        let order = kahn(&waits_for);
-        let ordered = BTreeSet::from_iter(&order);
-        if let Some(stuck) = (0..removals.len()).find(|removal| !ordered.contains(removal)) {
+        let order = in_order(&waits_for).map_err(|stuck| {
             let error = ErrorKind::Pipeline.error(format!(
                 "the removed stacks around {} depended on one another",
                 removals[stuck].stack.path
             ));
-            return Err(error.help("destroy them by hand, and list them under `forget`"));
-        }
+            error.help("destroy them by hand, and list them under `forget`")
+        })?;
         let mut numbers = vec![0; removals.len()];
         for index in order {
             let removal = removals[index];

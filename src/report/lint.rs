@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::diagnostics::{ReadFile, render};
 use super::json::document;
 use super::style::{FAINT, HEADING, paint};
 use crate::diagnostic::{Diagnostic, Result, Severity, counted, fold};
+use crate::digest::Digest;
 use crate::lint::{LintOutcome, Subject};
 use crate::path::RepoPath;
 
@@ -82,11 +82,10 @@ pub fn code_quality(outcome: &LintOutcome) -> String {
 fn issue(check: &str, diagnostic: &Diagnostic, stack: Option<&RepoPath>, identity: &Value) -> Option<Value> {
     let span = diagnostic.span.as_ref()?;
     let message = diagnostic.message.replacen('\n', ": ", 1).split_whitespace().collect::<Vec<_>>().join(" ");
-    let digest = Sha256::digest(identity.to_string());
     Some(json!({
         "description": stack.map_or(message.clone(), |stack| format!("{stack}: {message}")),
         "check_name": check,
-        "fingerprint": digest.iter().map(|byte| format!("{byte:02x}")).collect::<String>(),
+        "fingerprint": Digest::of_value(identity),
         "severity": match diagnostic.severity {
             Severity::Error => "major",
             Severity::Warning => "minor",

@@ -1,9 +1,8 @@
 //! Finds declared cycles, and the hidden edges that would close one.
 
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::{DiGraph, NodeIndex};
-use rustc_hash::FxHashSet;
+use petgraph::algo::{DfsSpace, has_path_connecting};
 
+use super::walks::{components_of, numbered};
 use super::{Edge, EdgeKind, Role, StackId};
 
 /// Sets each edge's role, and gives the members of each declared cycle.
@@ -19,9 +18,11 @@ pub fn assign_roles(count: usize, edges: &mut [Edge]) -> Vec<Vec<StackId>> {
         count,
         tangled.iter().map(|edge| &**edge).filter(|edge| edge.kind == EdgeKind::Dependency),
     );
-    let (mut accepted, mut cycles) = (vec![Vec::new(); count], vec![Vec::new(); count]);
+    let (mut accepted, mut cycles) = (numbered(count, [].into_iter()), vec![Vec::new(); count]);
+    let mut search = DfsSpace::new(&accepted);
     for edge in tangled {
-        if edge.kind != EdgeKind::Dependency && leads_to(&accepted, edge.to, edge.from) {
+        let (from, to) = (edge.from.into(), edge.to.into());
+        if edge.kind != EdgeKind::Dependency && has_path_connecting(&accepted, to, from, Some(&mut search)) {
             edge.role = Role::ClosesCycle;
             continue;
         }
@@ -29,7 +30,7 @@ pub fn assign_roles(count: usize, edges: &mut [Edge]) -> Vec<Vec<StackId>> {
             edge.role = Role::InCycle;
             cycles[declared[edge.from]].push(edge.from);
         }
-        accepted[edge.from].push(edge.to);
+        accepted.add_edge(from, to, ());
     }
     cycles.retain(|members| !members.is_empty());
     cycles.iter_mut().for_each(super::sort_unique);
@@ -39,23 +40,5 @@ pub fn assign_roles(count: usize, edges: &mut [Edge]) -> Vec<Vec<StackId>> {
 
 /// The number of each stack's strongly connected component.
 fn components<'a>(count: usize, edges: impl Iterator<Item = &'a Edge>) -> Vec<usize> {
-    let mut graph = DiGraph::<(), (), usize>::with_capacity(count, 0);
-    (0..count).for_each(|_| _ = graph.add_node(()));
-    edges.for_each(|edge| _ = graph.add_edge(NodeIndex::new(edge.from), NodeIndex::new(edge.to), ()));
-    let mut numbers = vec![0; count];
-    for (number, members) in kosaraju_scc(&graph).into_iter().enumerate() {
-        members.into_iter().for_each(|member| numbers[member.index()] = number);
-    }
-    numbers
-}
-
-fn leads_to(edges: &[Vec<StackId>], from: StackId, to: StackId) -> bool {
-    let (mut seen, mut pending) = (FxHashSet::default(), vec![from]);
-    while let Some(stack) = pending.pop() {
-        if stack == to {
-            return true;
-        }
-        pending.extend(edges[stack].iter().filter(|next| seen.insert(**next)));
-    }
-    false
+    components_of(&numbered(count, edges.map(|edge| (edge.from, edge.to))))
 }

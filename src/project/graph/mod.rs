@@ -1,15 +1,16 @@
-//! Stacks as numbers and edges between them: cycles, order and Kahn's layers. Every walk is iterative.
+//! Stacks as numbers and edges between them: cycles, order and layers. Every walk is iterative.
 
 mod cycles;
 pub mod numbering;
 mod waits;
+mod walks;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
 use serde::Serialize;
 pub use waits::Wait;
+pub use walks::{components, in_order, reachable};
 
 use crate::diagnostic::Span;
 
@@ -101,7 +102,8 @@ impl Graph {
             }
         }
         waits_for.iter_mut().for_each(sort_unique);
-        let order = kahn(&waits_for);
+        // Each declared cycle stands behind its leader, so no cycle is left.
+        let order = in_order(&waits_for).unwrap_or_default();
         let mut ranks = vec![0; count];
         order.iter().enumerate().for_each(|(rank, stack)| ranks[*stack] = rank);
         Self { edges, outgoing, incoming, cycles, waits_for, order, ranks }
@@ -130,9 +132,9 @@ impl Graph {
     /// Waits that close a cycle are an error, and are left out here.
     pub fn layers(&self, chosen: impl Fn(StackId) -> bool, waits: &[Wait]) -> Vec<usize> {
         let count = self.order.len();
-        let with_waits = (!waits.is_empty()).then(|| self.with_waits(waits)).map(|all| (kahn(&all), all));
+        let with_waits = (!waits.is_empty()).then(|| self.with_waits(waits)).map(|all| (in_order(&all), all));
         let (order, waits_for) = match &with_waits {
-            Some((order, all)) if order.len() == all.len() => (order, all),
+            Some((Ok(order), all)) => (order, all),
             _ => (&self.order, &self.waits_for),
         };
         let mut layers = vec![0; order.len()];
@@ -184,37 +186,6 @@ impl Graph {
         }
         None
     }
-}
-
-/// Everything that can be reached from `starts` in one step or more.
-pub fn reachable<I: IntoIterator<Item = StackId>>(
-    starts: &[StackId],
-    next: impl Fn(StackId) -> I,
-) -> FxHashSet<StackId> {
-    let (mut reached, mut pending) = (FxHashSet::default(), starts.to_vec());
-    while let Some(node) = pending.pop() {
-        pending.extend(next(node).into_iter().filter(|next| reached.insert(*next)));
-    }
-    reached
-}
-
-/// Kahn's algorithm. Nodes in a cycle, and those after one, are left out.
-pub fn kahn(waits_for: &[Vec<StackId>]) -> Vec<StackId> {
-    let mut waiting: Vec<_> = waits_for.iter().map(Vec::len).collect();
-    let mut followers = vec![Vec::new(); waits_for.len()];
-    for (node, upstream) in waits_for.iter().enumerate() {
-        upstream.iter().for_each(|&before| followers[before].push(node));
-    }
-    let mut order: Vec<StackId> = (0..waiting.len()).filter(|node| waiting[*node] == 0).collect();
-    let mut done = 0;
-    while let Some(&node) = order.get(done) {
-        done += 1;
-        for &follower in &followers[node] {
-            waiting[follower] -= 1;
-            order.extend((waiting[follower] == 0).then_some(follower));
-        }
-    }
-    order
 }
 
 pub fn sort_unique<T: Ord>(items: &mut Vec<T>) {

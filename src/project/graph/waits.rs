@@ -1,6 +1,6 @@
 //! The `after` setting: order between two groups of stacks, with no edge for each pair.
 
-use super::{Graph, StackId, kahn};
+use super::{Graph, StackId, components, in_order};
 use crate::diagnostic::Span;
 
 /// Every waiting stack is applied after every awaited one. No change travels along it.
@@ -45,15 +45,17 @@ impl Graph {
     pub fn cycle_through<'w>(&self, waits: &'w [Wait]) -> Option<(&'w Wait, Vec<StackId>)> {
         waits.first()?;
         let (count, nodes) = (self.order.len(), self.with_waits(waits));
-        let mut is_stuck = vec![true; nodes.len()];
-        kahn(&nodes).into_iter().for_each(|node| is_stuck[node] = false);
-        // Each stuck node waits for another, so following them runs into a cycle.
+        in_order(&nodes).err()?;
+        let component = components(&nodes);
+        let next =
+            |node: usize| nodes[node].iter().copied().find(|before| component[*before] == component[node]);
+        // Following the edges inside a component runs into a cycle.
         let (mut route, mut place) = (Vec::new(), vec![None; nodes.len()]);
-        let mut node = is_stuck.iter().position(|stuck| *stuck)?;
+        let mut node = (0..nodes.len()).find(|node| next(*node).is_some())?;
         while place[node].is_none() {
             place[node] = Some(route.len());
             route.push(node);
-            node = *nodes[node].iter().find(|before| is_stuck[**before])?;
+            node = next(node)?;
         }
         let (stacks, barriers): (Vec<_>, Vec<_>) =
             route[place[node]?..].iter().partition(|node| **node < count);

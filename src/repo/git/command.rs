@@ -1,13 +1,20 @@
 //! Runs the `git` executable: without prompts, without hooks, and never for ever.
 
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::environment::Environment;
+
+const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 pub const TIME_LIMIT: Duration = Duration::from_secs(300);
 
 const SETTINGS: [&str; 9] = [
@@ -44,6 +51,24 @@ pub struct GitAccess {
     pub job_checkout: Option<PathBuf>,
     /// In CI an askpass program supplies a token; anywhere else it opens a prompt.
     pub may_ask: bool,
+    /// The job's `GIT_SUBMODULE_STRATEGY`.
+    pub submodule_strategy: Option<String>,
+    /// The setting that makes git trust this GitLab's certificate, as a key and a value. Runners that use
+    /// containers give it only to the container that clones.
+    pub server_certificate: Option<(String, String)>,
+}
+
+impl GitAccess {
+    /// For any repository other than the job's own.
+    pub fn read(environment: &Environment) -> Self {
+        let server =
+            environment.non_empty("CI_SERVER_URL").zip(environment.non_empty("CI_SERVER_TLS_CA_FILE"));
+        Self {
+            search_path: environment.get("PATH").map(str::to_owned),
+            server_certificate: server.map(|(url, file)| (format!("http.{url}.sslCAInfo"), file.to_owned())),
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -51,19 +76,16 @@ pub struct Git {
     program: PathBuf,
     root: PathBuf,
     any_owner: bool,
-    may_ask: bool,
+    access: GitAccess,
 }
 
 impl Git {
     pub fn find(root: &Path, any_owner: bool, access: &GitAccess) -> Option<Self> {
-        let is_program = |file: &PathBuf| {
-            file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-        };
         // A relative entry would find a program in the repository.
         let directories =
             std::env::split_paths(access.search_path.as_ref()?).filter(|path| path.is_absolute());
-        let program = directories.map(|directory| directory.join("git")).find(is_program)?;
-        Some(Self { program, root: root.to_owned(), any_owner, may_ask: access.may_ask })
+        let program = which::which_in_global("git", std::env::join_paths(directories).ok()).ok()?.next()?;
+        Some(Self { program, root: root.to_owned(), any_owner, access: access.clone() })
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
@@ -73,11 +95,14 @@ impl Git {
         for name in LOCATIONS {
             command.env_remove(name);
         }
-        if !self.may_ask {
+        if !self.access.may_ask {
             command.env("GIT_ASKPASS", "");
         }
         if self.any_owner {
             command.arg("-c").arg(format!("safe.directory={}", self.root.display()));
+        }
+        if let Some((key, file)) = &self.access.server_certificate {
+            command.arg("-c").arg(format!("{key}={file}"));
         }
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -92,27 +117,48 @@ impl Git {
     }
 
     pub fn run(&self, arguments: &[&str]) -> io::Result<Vec<u8>> {
-        succeeded(finish(self.command(arguments), String::new(), TIME_LIMIT)?)
+        succeeded(finish(self.command(arguments), String::new(), &within(TIME_LIMIT))?)
     }
 }
 
 /// The output of a command for which status 1 means that it found nothing.
 pub fn query(command: Command) -> io::Result<String> {
-    let output = finish(command, String::new(), TIME_LIMIT)?;
+    let output = finish(command, String::new(), &within(TIME_LIMIT))?;
     let bytes = if output.status.code() == Some(1) { Vec::new() } else { succeeded(output)? };
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-pub fn finish(mut command: Command, input: String, limit: Duration) -> io::Result<Output> {
-    let mut child = command.spawn()?;
+/// A limit for [`finish`] that starts now.
+pub fn within(limit: Duration) -> impl Fn(u64) -> io::Result<()> {
+    let start = Instant::now();
+    move |_| match start.elapsed() < limit {
+        true => Ok(()),
+        false => Err(io::Error::new(io::ErrorKind::TimedOut, "git did not finish in time")),
+    }
+}
+
+/// Runs git to its end. `may_go_on` is asked as git runs and when it has ended, with the number of bytes that
+/// it has printed. Its error ends git and the helpers that git started.
+pub fn finish(
+    mut command: Command,
+    input: String,
+    may_go_on: &dyn Fn(u64) -> io::Result<()>,
+) -> io::Result<Output> {
+    let mut child = command.process_group(0).spawn()?;
     if let Some(mut stdin) = child.stdin.take() {
         thread::spawn(move || stdin.write_all(input.as_bytes()));
     }
-    let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
-    let Ok(stdout) = stdout.recv_timeout(limit) else {
-        child.kill()?;
-        child.wait()?;
-        return Err(io::Error::new(io::ErrorKind::TimedOut, "git did not finish in time"));
+    let printed = Arc::new(AtomicU64::new(0));
+    let (stdout, stderr) = (drain(child.stdout.take(), &printed), drain(child.stderr.take(), &printed));
+    let stdout = loop {
+        let received = stdout.recv_timeout(CHECK_INTERVAL);
+        if let Err(error) = may_go_on(printed.load(Ordering::Relaxed)) {
+            let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+            return child.wait().and(Err(error));
+        }
+        if let Ok(stdout) = received {
+            break stdout;
+        }
     };
     let status = child.wait()?;
     // A shared SSH connection outlives git and keeps this pipe open.
@@ -120,12 +166,20 @@ pub fn finish(mut command: Command, input: String, limit: Duration) -> io::Resul
     Ok(Output { status, stdout: stdout?, stderr })
 }
 
-fn drain(pipe: Option<impl Read + Send + 'static>) -> Receiver<io::Result<Vec<u8>>> {
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || {
-        let mut bytes = Vec::new();
-        sender.send(pipe.map_or(Ok(0), |mut pipe| pipe.read_to_end(&mut bytes)).map(|_| bytes))
-    });
+/// Reads a pipe to its end in the background, and adds to `printed` as it goes.
+fn drain(
+    pipe: Option<impl Read + Send + 'static>,
+    printed: &Arc<AtomicU64>,
+) -> Receiver<io::Result<Vec<u8>>> {
+    let ((sender, receiver), printed) = (mpsc::channel(), Arc::clone(printed));
+    let read = move || {
+        let (Some(mut pipe), mut bytes) = (pipe, Vec::new()) else { return Ok(Vec::new()) };
+        while let length @ 1.. = pipe.by_ref().take(64 << 10).read_to_end(&mut bytes)? {
+            printed.fetch_add(length as u64, Ordering::Relaxed);
+        }
+        Ok(bytes)
+    };
+    thread::spawn(move || sender.send(read()));
     receiver
 }
 

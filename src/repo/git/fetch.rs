@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use super::command::{TIME_LIMIT, finish, query};
+use super::command::{TIME_LIMIT, finish, query, within};
 use super::objects::{Commit, ObjectId};
 use super::repository::Repository;
 use crate::diagnostic::counted;
@@ -102,7 +102,7 @@ impl Repository {
     fn succeeds(&self, arguments: &[&str], input: String, limit: Duration) -> bool {
         let git = self.git.as_ref().filter(|_| !limit.is_zero());
         git.is_some_and(|git| {
-            finish(git.command(arguments), input, limit).is_ok_and(|run| run.status.success())
+            finish(git.command(arguments), input, &within(limit)).is_ok_and(|run| run.status.success())
         })
     }
 }

@@ -19,6 +19,19 @@ impl Repository {
         })
     }
 
+    /// Whether `first` is `second` or one of its ancestors. A shallow clone is deepened unless it says yes.
+    pub fn is_ancestor(&self, first: &Commit, second: &Commit) -> Result<bool> {
+        let ask = || Ok(self.reopen()?.backend.merge_bases(first, second).map_err(failure)?.contains(first));
+        if first == second || ask()? {
+            return Ok(true);
+        }
+        let cuts = self.shallow_ends();
+        if !cuts.is_empty() && !self.deepen(&cuts, "--unshallow") {
+            return Err(ErrorKind::Git.error("this clone is shallow, and its history cannot be fetched"));
+        }
+        if cuts.is_empty() { Ok(false) } else { ask() }
+    }
+
     /// The merge base of HEAD and `other`, which messages call `name`.
     pub fn merge_base(&self, other: &Commit, name: &str, progress: &dyn Fn(&str)) -> Result<Commit> {
         let head = self.head()?;

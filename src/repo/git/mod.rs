@@ -5,6 +5,7 @@
 
 mod backend;
 mod changes;
+mod checkout;
 mod command;
 mod executable;
 mod fetch;
@@ -18,12 +19,9 @@ mod sparse;
 #[cfg(test)]
 mod tests;
 mod versions;
-mod watched;
 
 pub use changes::{Against, ChangeKind, FileChange};
 pub use command::GitAccess;
-pub(super) use command::{Git, query};
+pub(super) use command::{Git, finish, query};
 pub use objects::Commit;
-pub(super) use objects::ObjectId;
 pub use repository::Repository;
-pub(super) use watched::finish_watched;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
@@ -19,8 +20,7 @@ impl ObjectId {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-        Self(digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect::<String>().into())
+        Self(hex::encode(bytes).into())
     }
 
     pub fn as_str(&self) -> &str {
@@ -36,7 +36,8 @@ impl ObjectId {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Commit(pub(super) ObjectId);
 
 impl Commit {
@@ -51,6 +52,20 @@ impl Commit {
 
     pub(super) fn as_str(&self) -> &str {
         self.0.as_str()
+    }
+}
+
+impl From<Commit> for String {
+    fn from(commit: Commit) -> Self {
+        commit.to_string()
+    }
+}
+
+impl TryFrom<String> for Commit {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text).ok_or("not a commit's id")
     }
 }
 

@@ -12,7 +12,7 @@ use super::command::{Git, GitAccess};
 use super::executable::Executable;
 use super::library::Library;
 use super::objects::{self, Commit, Directory, ObjectId};
-use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, shell_word};
 use crate::path::RepoPath;
 
 /// Cheap to clone, and usable from any thread.
@@ -23,7 +23,7 @@ pub struct Repository {
     pub(super) git: Option<Git>,
     /// The remote that holds what a partial clone left out.
     pub(super) promisor: Option<String>,
-    access: Arc<GitAccess>,
+    pub(super) access: Arc<GitAccess>,
     /// The paths that may differ from HEAD, once they have been looked for.
     pub(super) uncommitted: Arc<OnceLock<Result<Suspects, Arc<io::Error>>>>,
     /// Shared by all commits, which have most directories in common.
@@ -155,9 +155,7 @@ fn damaged(id: &ObjectId) -> io::Error {
 }
 
 fn foreign_owner(root: &Path) -> Diagnostic {
-    let path = root.display().to_string();
-    let is_plain = path.chars().all(|letter| letter.is_alphanumeric() || "/._-".contains(letter));
-    let word = if is_plain { path } else { format!("'{}'", path.replace('\'', r"'\''")) };
+    let word = shell_word(&root.to_string_lossy());
     ErrorKind::Git
         .error("the git repository belongs to another user")
         .help(format!("if you trust it, run: git config --global --add safe.directory {word}"))

@@ -172,6 +172,7 @@ fn an_edited_file_is_paired_with_its_untracked_successor() {
 fn a_command_that_hangs_is_stopped() {
     let mut sleeper = Command::new("sleep");
     sleeper.arg("600").stdout(std::process::Stdio::piped());
-    let error = command::finish(sleeper, String::new(), Duration::from_millis(10)).unwrap_err();
+    let error =
+        command::finish(sleeper, String::new(), &command::within(Duration::from_millis(10))).unwrap_err();
     assert_eq!(error.kind(), std::io::ErrorKind::TimedOut);
 }

@@ -6,12 +6,12 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use super::GitAddress;
+use crate::digest::Digest;
 use crate::environment::Environment;
-use crate::repo::git::{Commit, ObjectId};
+use crate::repo::git::Commit;
 
 /// The commits of one address.
 pub struct Shelf(PathBuf);
@@ -41,8 +41,7 @@ pub fn directory(environment: &Environment, repository: &Path) -> io::Result<Pat
 
 impl Shelf {
     pub fn open(cache: &Path, address: &GitAddress) -> io::Result<Self> {
-        let directory =
-            cache.join(ObjectId::from_bytes(&Sha256::digest(address.repository())[..16]).as_str());
+        let directory = cache.join(Digest::of(address.repository()).shortened(32).as_str());
         fs::create_dir_all(&directory)?;
         Ok(Self(directory))
     }

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use super::cache::Shelf;
 use super::{Fetcher, GitAddress};
-use crate::repo::git::{Commit, Git, Repository, finish_watched, query};
+use crate::repo::git::{Commit, Git, Repository, finish, query};
 use crate::repo::tree::Tree;
 
 /// A few small trees can name one another so that they stand for billions of files.
@@ -120,7 +120,7 @@ impl<'a> Download<'a> {
         {
             command.env("GIT_SSH_COMMAND", "ssh -o BatchMode=yes");
         }
-        let output = finish_watched(command, &|printed| self.within_limits(draft, printed))?;
+        let output = finish(command, String::new(), &|printed| self.within_limits(draft, printed))?;
         if !output.status.success() {
             return Err(io::Error::other(
                 server.reason_in(&String::from_utf8_lossy(&output.stderr), self.address),

@@ -60,8 +60,7 @@ impl Fetcher {
         progress: impl Fn(&str) + Send + Sync + 'static,
     ) -> Self {
         // A job's askpass program would give its token to any host.
-        let access =
-            GitAccess { search_path: environment.get("PATH").map(str::to_owned), ..GitAccess::default() };
+        let access = GitAccess::read(environment);
         Self {
             mounts: Arc::default(),
             outcomes: Memo::default(),
