@@ -14,18 +14,17 @@ pub fn read_by(project: &Project) -> BTreeMap<String, bool> {
     let mut found = BTreeMap::new();
     for path in configs.collect::<BTreeSet<_>>() {
         if let Some(Ok(file)) = project.sources.index.text(path).map(|text| syntax::parse(path, &text)) {
-            file.body.expressions().for_each(|expression| collect(expression, &mut found));
+            file.body.walk(&mut |expression| note_variable(expression, &mut found));
         }
     }
     found
 }
 
-fn collect(expression: &Expression, found: &mut BTreeMap<String, bool>) {
+fn note_variable(expression: &Expression, found: &mut BTreeMap<String, bool>) {
     if let Form::Call(call) = &expression.form
         && &*call.name == "get_env"
         && let [Expression { form: Form::String(name), .. }, default @ ..] = &call.arguments[..]
     {
         *found.entry(name.to_string()).or_insert(true) &= !default.is_empty();
     }
-    expression.each_child(&mut |child| collect(child, found));
 }

@@ -28,6 +28,11 @@ impl Body {
         bodies.flat_map(|body| body.attributes.iter().map(|attribute| &attribute.value))
     }
 
+    /// Visits every expression in the body, including those inside other expressions.
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Expression)) {
+        self.expressions().for_each(|expression| expression.walk(visit));
+    }
+
     pub fn references(&self) -> Vec<Reference<'_>> {
         self.expressions().flat_map(Expression::references).collect()
     }
@@ -39,6 +44,12 @@ impl Expression {
         let mut found = test(self);
         self.each_child(&mut |child| found = found || child.any(test));
         found
+    }
+
+    /// Visits this expression, and then every expression inside it at any depth.
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Expression)) {
+        visit(self);
+        self.each_child(&mut |child| child.walk(visit));
     }
 
     pub fn references(&self) -> Vec<Reference<'_>> {

@@ -83,18 +83,15 @@ fn given_texts<'a>(config: &'a Config, layers: &'a [Layer]) -> Vec<&'a str> {
     for layer in layers {
         match layer {
             Layer::Values(values) => gather_texts(values, &mut texts),
-            Layer::File(file) => file.body.expressions().for_each(|value| gather_literals(value, &mut texts)),
+            Layer::File(file) => file.body.walk(&mut |expression| {
+                if let Form::String(text) = &expression.form {
+                    texts.push(text);
+                }
+            }),
             Layer::Unseen(_) => {}
         }
     }
     texts
-}
-
-fn gather_literals<'e>(expression: &'e Expression, texts: &mut Vec<&'e str>) {
-    if let Form::String(text) = &expression.form {
-        texts.push(text);
-    }
-    expression.each_child(&mut |child| gather_literals(child, texts));
 }
 
 /// Another file in the same place is another thing to be given, although neither has changed.

@@ -59,7 +59,7 @@ impl Outline {
         for block in &file.body.blocks {
             let source = block.body.attribute("source").filter(|_| &*block.kind == "module");
             let others = block.body.expressions().filter(|value| Some(*value) != source);
-            others.for_each(|value| each_inside(value, &mut |inner| outline.add_names(inner)));
+            others.for_each(|value| value.walk(&mut |inner| outline.add_names(inner)));
         }
         outline
     }
@@ -118,7 +118,7 @@ impl Outline {
         let lists = ["depends_on", "lifecycle"].into_iter().filter_map(|name| block.body.attribute(name));
         let Some(part) = self.parts.last_mut() else { return };
         for list in lists.chain(lifecycles) {
-            each_inside(list, &mut |inner| {
+            list.walk(&mut |inner| {
                 let Form::String(text) = &inner.form else { return };
                 let names = text.split(['.', '[']).take(if text.starts_with("data.") { 3 } else { 2 });
                 part.refers_to.push(Target { address: Vec::from_iter(names).join("."), output: None });
@@ -186,11 +186,6 @@ impl Target {
         };
         Self { address, output: output.and_then(Accessor::name).map(Name::from) }
     }
-}
-
-fn each_inside(expression: &Expression, visit: &mut dyn FnMut(&Expression)) {
-    visit(expression);
-    expression.each_child(&mut |child| each_inside(child, visit));
 }
 
 /// Whether the value of an expression may be, or hold, the directory of the module itself.
