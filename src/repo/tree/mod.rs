@@ -46,18 +46,7 @@ pub fn too_large() -> io::Error {
     )
 }
 
-/// Text as editors save it: with or without a byte order mark, and not always valid UTF-8.
+/// Decodes a file as UTF-8, or as UTF-16 if its byte order mark says so. Invalid bytes become U+FFFD.
 pub fn decode(bytes: Vec<u8>) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes[2..].chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
-        String::from_utf16_lossy(&units)
-    };
-    match bytes.as_slice() {
-        [0xFF, 0xFE, ..] => utf16(u16::from_le_bytes),
-        [0xFE, 0xFF, ..] => utf16(u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] => String::from_utf8_lossy(rest).into_owned(),
-        _ => {
-            String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
-        }
-    }
+    encoding_rs::UTF_8.decode(&bytes).0.into_owned()
 }
