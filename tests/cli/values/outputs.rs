@@ -1,0 +1,135 @@
+//! `dependents: outputs`: which edges a change crosses.
+
+use super::*;
+
+/// `net` has the outputs `x` and `y`, and its input `x` changes unless the files say otherwise.
+fn reached(files: Edit) -> Vec<String> {
+    let base = [
+        ("net/terragrunt.hcl", "inputs = { x = «1¦2», y = 1 }"),
+        ("net/main.tf", TWO_OUTPUTS),
+        ("app/main.tf", TWO_OUTPUTS),
+    ];
+    edited(&[&base, files].concat()).selected(&format!("{VALUES} --dependents outputs"))
+}
+
+#[test]
+fn a_change_crosses_an_edge_with_an_output_that_is_used_there() {
+    let crosses =
+        |rest: &str| reached(&[("app/terragrunt.hcl", &format!("{NET}{rest}"))]).contains(&"app".into());
+    for rest in [
+        "",
+        "inputs = { x = dependency.net.outputs.x }",
+        "inputs = { x = dependency.net.outputs }",
+        "inputs = dependency.net.outputs",
+        "inputs = { x = dependency.net.outputs[run_cmd(\"id\")] }",
+        "inputs = { x = dependency.net.outputs.y }\niam_role = dependency.net.outputs.x",
+        "inputs = { x = get_env(\"UNSET\", \"a\") == \"a\" ? dependency.net.outputs.y : dependency.net.outputs.x }",
+    ] {
+        assert!(crosses(rest), "{rest}");
+    }
+    assert!(!crosses("inputs = { x = upper(dependency.net.outputs.y) }"));
+    assert!(!crosses("inputs = { x = dependency.net.outputs.y }\ndependencies { paths = [\"../net\"] }"));
+}
+
+#[test]
+fn references_lead_from_what_changed_to_the_outputs() {
+    let uses_y = format!("{NET}inputs = {{ x = dependency.net.outputs.y }}");
+    let reaches_y = |code: &str| {
+        let code = format!("variable \"x\" {{}}\n{code}");
+        let files =
+            [("app/terragrunt.hcl", &*uses_y), ("net/main.tf", &code), ("net/m/main.tf", TWO_OUTPUTS)];
+        reached(&files).contains(&"app".into())
+    };
+    let call = |arguments: &str, value: &str| {
+        format!("module \"m\" {{\n{arguments}\n}}\noutput \"y\" {{ value = {value} }}")
+    };
+    for code in [
+        "locals { a = var.x }\nresource \"a\" \"b\" { c = local.a }\noutput \"y\" { value = a.b[0].id }",
+        "provider \"a\" { region = var.x }\noutput \"y\" { value = 1 }",
+        "terraform { required_version = \"«1¦2»\" }\noutput \"y\" { value = 1 }",
+        "resource \"a\" \"b\" { c = var.x }\ndata \"a\" \"c\" { depends_on = [a.b] }\noutput \"y\" { value = data.a.c.id }",
+        "«output \"y\" { value = 1 }¦»",
+        &call("source = \"./m\"\ny = var.x", "module.m.y"),
+        &call("source = \"./m\"\nx = var.x", "module.m"),
+        &call("source = \"./m\"\ncount = var.x", "module.m[0].y"),
+        &call("source = \"./m\"\nfor_each = { k = 1 }\ny = var.x", "module.m.k.y"),
+        &call("source = \"a/b/c\"\nx = var.x", "module.m.y"),
+    ] {
+        assert!(reaches_y(code), "{code}");
+    }
+    for code in [
+        "resource \"a\" \"b\" { c = var.x }\noutput \"y\" { value = 1 }",
+        &call("source = \"./m\"\nx = var.x", "module.m.y"),
+    ] {
+        assert!(!reaches_y(code), "{code}");
+    }
+}
+
+#[test]
+fn a_change_goes_on_only_through_the_outputs_that_it_reaches_and_order_holds_across_the_rest() {
+    let uses = |stack: &str, output: &str| {
+        format!(
+            "dependency \"up\" {{ config_path = \"../{stack}\" }}\ninputs = {{ x = dependency.up.outputs.{output}, y = 1 }}"
+        )
+    };
+    let (app, near, far) = (uses("net", "x"), uses("app", "x"), uses("app", "y"));
+    let last = uses("far", "y") + "\niam_role = \"«a¦b»\"";
+    let stacks = [
+        ("app/terragrunt.hcl", &*app),
+        ("near/terragrunt.hcl", &near),
+        ("far/terragrunt.hcl", &far),
+        ("last/terragrunt.hcl", &last),
+    ];
+    let files = [
+        &[
+            ("net/terragrunt.hcl", "inputs = { x = «1¦2», y = 1 }"),
+            ("net/main.tf", TWO_OUTPUTS),
+            ("app/main.tf", TWO_OUTPUTS),
+        ],
+        &stacks[..],
+    ]
+    .concat();
+    insta::assert_snapshot!(
+        edited(&files)
+            .run(&format!("layers {VALUES} --dependents outputs"))
+            .ok()
+            .stdout
+            .split(", compared with")
+            .next()
+            .unwrap()
+    );
+}
+
+#[test]
+fn a_state_read_carries_what_it_asks_for_and_a_parameter_always_carries() {
+    let repo = Repo::with_backend().sketch("net; asks-id; asks-new; asks-all; parameter");
+    repo.append(
+        "net/main.tf",
+        "output \"new\" { value = 1 }\nresource \"aws_ssm_parameter\" \"a\" { name = \"/a\" }\n",
+    );
+    for (reader, asked) in [("asks-id", ".outputs.id"), ("asks-new", ".outputs.new"), ("asks-all", "")] {
+        repo.reads_state(reader, "net", "net").append(
+            &format!("{reader}/main.tf"),
+            &format!("locals {{ a = data.terraform_remote_state.net{asked} }}"),
+        );
+    }
+    repo.append("parameter/main.tf", "data \"aws_ssm_parameter\" \"a\" { name = \"/a\" }\n").branch();
+    repo.file("net/main.tf", repo.read("net/main.tf").replace("value = 1", "value = 2"));
+    assert_eq!(
+        repo.selected("--base main --dependents outputs"),
+        ["asks-all", "asks-new", "net", "parameter"]
+    );
+}
+
+#[test]
+fn a_quoted_reference_and_a_read_whose_address_is_an_output_carry_a_change() {
+    let user = ("app/terragrunt.hcl", &*format!("{NET}inputs = {{ x = dependency.net.outputs.a }}"));
+    let quoted = "resource \"terraform_data\" \"r\" { input = «1¦2» }\n\
+                  data \"local_file\" \"f\" { depends_on = [\"terraform_data.r\"] }\n\
+                  output \"a\" { value = data.local_file.f.content }";
+    let writer = "resource \"aws_ssm_parameter\" \"p\" {\n name = \"/p\"\n value = «1¦2»\n}\noutput \"a\" { value = \"/p\" }";
+    let reader = ("app/read.tf", "data \"aws_ssm_parameter\" \"p\" { name = var.x }");
+    for files in [&[user, ("net/main.tf", quoted)][..], &[user, ("net/main.tf", writer), reader]] {
+        assert_eq!(edited(files).selected(&format!("{VALUES} --dependents outputs")), ["app", "net"]);
+    }
+}
