@@ -10,7 +10,7 @@ use super::{Comparer, Reason, Region};
 use crate::path::RepoPath;
 use crate::project::Project;
 use crate::project::graph::StackId;
-use crate::settings::{Globs, Settings};
+use crate::settings::Settings;
 use crate::stack::reads::{CONFIG_FILES, Read, ReadKind, is_inert};
 
 /// More changed files than this add nothing to a stack's explanation.
@@ -53,18 +53,11 @@ pub fn among(
     stacks: Vec<StackId>,
 ) -> Touched {
     let matcher = Matcher::new(project, settings, boundaries, files);
-    let first_under = |globs: &Globs| {
-        files
-            .paths
-            .keys()
-            .take_while(|_| !globs.is_empty())
-            .find(|path| settings.reaches(globs, path))
-            .cloned()
-    };
-    let everywhere =
-        first_under(&settings.changes.select_all).map(|file| Reason::Setting { file, key: "select_all" });
-    let watched: Vec<_> =
-        settings.stacks.iter().filter_map(|rule| Some((rule, first_under(rule.watch.as_ref()?)?))).collect();
+    let selects_all = &settings.changes.select_all;
+    let mut changed = files.paths.keys().take_while(|_| !selects_all.is_empty());
+    let everywhere = changed.find(|file| settings.reaches(selects_all, file));
+    let everywhere = everywhere.map(|file| Reason::Setting { file: file.clone(), key: "select_all" });
+    let watched = watched_changes(project, settings, files, &stacks);
     let reasons_of = |id: StackId| {
         let stack = &project.stacks[id];
         let mut found = BTreeMap::new();
@@ -80,12 +73,32 @@ pub fn among(
         }
         let changed = found.into_iter().take(MAX_REASONS);
         let changed = changed.map(|(file, read)| Reason::Changed { file: file.clone(), read: read.clone() });
-        let watched = watched.iter().filter(|(rule, _)| settings.covers(&rule.stacks, &stack.path));
-        let watched = watched.map(|(_, file)| Reason::Setting { file: file.clone(), key: "watch" });
+        let watched = watched.get(&id).into_iter().flatten().cloned();
         let reasons: Vec<_> = changed.chain(watched).chain(everywhere.clone()).collect();
         (!reasons.is_empty()).then_some((id, reasons))
     };
     stacks.into_par_iter().filter_map(reasons_of).collect()
+}
+
+/// For each of the stacks, the first changed file of each of its `watch` lists.
+fn watched_changes(
+    project: &Project,
+    settings: &Settings,
+    files: &ChangedFiles,
+    stacks: &[StackId],
+) -> Touched {
+    let paths = Vec::from_iter(stacks.iter().map(|stack| project.path(*stack)));
+    let watchers = settings.paths_by_entry(&paths, |rule| rule.watch.is_some());
+    let lists = Vec::from_iter(watchers.keys().filter_map(|entry| settings.stacks[*entry].watch.as_ref()));
+    let (changed, mut watched) = (Vec::from_iter(files.paths.keys()), Touched::new());
+    for (watchers, matched) in watchers.values().zip(settings.matching(&lists, &changed, Settings::reaches)) {
+        let Some(first) = matched.first() else { continue };
+        let reason = Reason::Setting { file: changed[*first].clone(), key: "watch" };
+        watchers
+            .iter()
+            .for_each(|position| watched.entry(stacks[*position]).or_default().push(reason.clone()));
+    }
+    watched
 }
 
 /// Tells which changed paths a read sees.

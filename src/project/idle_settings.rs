@@ -16,13 +16,17 @@ impl Project {
             Diagnostic::warning(format!("no stack matches `{glob}`, so {what} nothing")).help(help)
         };
         let mut warnings = self.unread_settings(settings);
+        let unmatched_globs = self.unmatched_globs(settings);
         for (entry, rule) in settings.stacks.iter().enumerate() {
             let of_match = if rule.stacks.written().len() == 1 { "this entry does" } else { "it adds" };
             for (key, globs, what) in
                 [("match", &rule.stacks, of_match), ("after", &rule.after, "`after` waits for")]
             {
-                let unmatched =
-                    globs.written().iter().enumerate().filter(|(_, glob)| !self.has_match(glob, settings));
+                let unmatched = globs
+                    .written()
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, glob)| unmatched_globs.contains(glob.as_str()));
                 warnings.extend(unmatched.map(|(nth, glob)| {
                     idle(glob, what).at(settings.place(&[&"stacks", &entry, &key, &nth]))
                 }));
@@ -32,7 +36,7 @@ impl Project {
         let is_typo = |glob: &str| {
             let is_there =
                 settings.directory.join(glob).is_some_and(|path| self.sources.index.entry(&path).is_some());
-            !is_there && !glob.contains('*') && !self.has_match(glob, settings)
+            !is_there && !glob.contains('*') && unmatched_globs.contains(glob)
         };
         let unmatched = settings.exclude.written().iter().enumerate().filter(|(_, glob)| is_typo(glob));
         warnings.extend(
@@ -41,16 +45,22 @@ impl Project {
         warnings
     }
 
-    /// Whether a glob is about a stack, or about a directory above one.
-    fn has_match(&self, glob: &str, settings: &Settings) -> bool {
-        let covers_one = |globs: Globs| self.stacks.iter().any(|stack| settings.covers(&globs, &stack.path));
-        let path = settings.directory.join(glob);
-        let is_group = path.as_ref().is_some_and(|path| self.sources.index.get(path).is_some());
-        path.is_some_and(|path| self.id(&path).is_some())
-            || Globs::new(
-                [glob].into_iter().chain(is_group.then_some(&*format!("{}/", glob.trim_end_matches('/')))),
-            )
-            .is_ok_and(covers_one)
+    /// The globs of `match`, `after` and `exclude` that match no stack and no directory above one.
+    fn unmatched_globs<'s>(&self, settings: &'s Settings) -> BTreeSet<&'s str> {
+        let lists =
+            settings.stacks.iter().flat_map(|rule| [&rule.stacks, &rule.after]).chain([&settings.exclude]);
+        let mut globs = BTreeSet::from_iter(lists.flat_map(Globs::written).map(String::as_str));
+        globs.retain(|glob| settings.directory.join(glob).is_none_or(|path| self.id(&path).is_none()));
+        let compile = |glob: &&str| {
+            let is_group =
+                settings.directory.join(glob).is_some_and(|path| self.sources.index.get(&path).is_some());
+            let below = is_group.then(|| format!("{}/", glob.trim_end_matches('/')));
+            Globs::new([*glob].into_iter().chain(below.as_deref())).unwrap_or_default()
+        };
+        let compiled = Vec::from_iter(globs.iter().map(compile));
+        let stacks = Vec::from_iter(self.stacks.iter().map(|stack| &stack.path));
+        let matched = settings.matching(&Vec::from_iter(&compiled), &stacks, Settings::covers);
+        globs.into_iter().zip(matched).filter(|(_, stacks)| stacks.is_empty()).map(|(glob, _)| glob).collect()
     }
 
     /// Only the nearest file at or above the directory that was given counts.

@@ -1,7 +1,7 @@
 //! Turns what each stack declares and reads into edges.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,7 +11,7 @@ use super::producers::{Owner, Producers};
 use crate::diagnostic::{Diagnostic, Span, nearest};
 use crate::path::RepoPath;
 use crate::project::graph::{Edge, EdgeKind, Graph, Role, StackId, Wait, numbering};
-use crate::settings::{Globs, Settings};
+use crate::settings::{AfterGroup, Globs, Settings};
 use crate::stack::Stack;
 use crate::stack::terraform::Handoff;
 use crate::stack::terragrunt::Expansion;
@@ -84,7 +84,7 @@ impl Links {
             suggestions_left,
         };
         (0..stacks.len()).for_each(|stack| linker.declared(stack));
-        linker.vouched();
+        linker.listed_in_settings();
         let mut owners = linker.hidden();
         let Linker { edges, mut problems, .. } = linker;
         let graph = without_far_fetched_cycles(Graph::new(stacks.len(), edges), stacks, &mut owners);
@@ -140,36 +140,42 @@ impl Linker<'_> {
         self.problems[from].push(Problem { kind: ProblemKind::Missing(shown.clone()), diagnostic });
     }
 
-    /// The `depends_on` setting, which also answers for dependencies whose path is unknown.
-    fn vouched(&mut self) {
+    /// Adds the edges of the `depends_on` setting. Setting it also accepts dependencies whose path is unknown.
+    fn listed_in_settings(&mut self) {
         let (settings, stacks) = (self.settings, self.stacks);
-        let mut is_vouched = vec![false; stacks.len()];
-        for (entry, rule) in settings.stacks.iter().enumerate() {
-            let Some(upstream) = &rule.depends_on else { continue };
-            let covered = |globs: &Globs| -> Vec<StackId> {
-                (0..stacks.len()).filter(|id| settings.covers(globs, &stacks[*id].path)).collect()
-            };
-            let readers = covered(&rule.stacks);
-            readers.iter().for_each(|from| is_vouched[*from] = true);
-            for (nth, written) in upstream.iter().enumerate() {
-                let (path, span) = (
-                    settings.directory.join(written).unwrap_or_default(),
-                    settings.place(&[&"stacks", &entry, &"depends_on", &nth]),
-                );
-                let named = self.ids.get(&path).map(|id| vec![*id]);
-                let targets = named.unwrap_or_else(|| covered(&Globs::new([written]).unwrap_or_default()));
-                for &from in &readers {
-                    if targets.is_empty() {
-                        self.missing(from, &path, &path, &span);
-                    }
-                    // An entry for `prod/**` may name a stack in `prod`.
-                    targets
-                        .iter()
-                        .filter(|to| **to != from)
-                        .for_each(|to| self.add(from, *to, EdgeKind::Dependency, &span, None));
+        let paths = Vec::from_iter(stacks.iter().map(|stack| &stack.path));
+        let readers = settings.paths_by_entry(&paths, |rule| rule.depends_on.is_some());
+        let items = readers.keys().flat_map(|&entry| {
+            settings.stacks[entry]
+                .depends_on
+                .iter()
+                .flatten()
+                .enumerate()
+                .map(move |(nth, item)| (entry, nth, item))
+        });
+        // A stack's own path is never a glob, whatever characters it has.
+        let path_of = |written: &str| settings.directory.join(written).unwrap_or_default();
+        let globs =
+            items.clone().map(|(.., item)| item).filter(|item| !self.ids.contains_key(&path_of(item)));
+        let globs = BTreeSet::from_iter(globs);
+        let compiled = Vec::from_iter(globs.iter().map(|glob| Globs::new([*glob]).unwrap_or_default()));
+        let matched = settings.matching(&Vec::from_iter(&compiled), &paths, Settings::covers);
+        let matched = BTreeMap::from_iter(globs.into_iter().zip(matched));
+        for (entry, nth, item) in items {
+            let (path, span) = (path_of(item), settings.place(&[&"stacks", &entry, &"depends_on", &nth]));
+            let named = self.ids.get(&path).copied();
+            let targets = matched.get(item).map_or(named.as_slice(), |matched| matched);
+            for &from in &readers[&entry] {
+                if targets.is_empty() {
+                    self.missing(from, &path, &path, &span);
                 }
+                // An entry for `prod/**` may name a stack in `prod`.
+                let others = targets.iter().filter(|to| **to != from);
+                others.for_each(|to| self.add(from, *to, EdgeKind::Dependency, &span, None));
             }
         }
+        let mut is_vouched = vec![false; stacks.len()];
+        readers.values().flatten().for_each(|from| is_vouched[*from] = true);
         for (from, stack) in stacks.iter().enumerate().filter(|(from, _)| !is_vouched[*from]) {
             self.problems[from].extend(stack.unknown_edges.iter().map(|edge| {
                 Problem {
@@ -268,14 +274,13 @@ fn cycle_problem(graph: &Graph, stacks: &[Arc<Stack>], members: &[StackId]) -> P
 
 /// The order that the `after` setting asks for. A stack that matches on both sides is only waited for.
 pub fn waits(stacks: &[Arc<Stack>], settings: &Settings) -> Vec<Wait> {
-    let entries = settings.stacks.iter().enumerate().filter(|(_, rule)| !rule.after.is_empty());
-    let waits = entries.filter_map(|(entry, rule)| {
-        let (awaited, mut waiting): (Vec<_>, Vec<_>) =
-            (0..stacks.len()).partition(|id| settings.covers(&rule.after, &stacks[*id].path));
-        waiting.retain(|id| settings.covers(&rule.stacks, &stacks[*id].path));
-        Wait { waiting, awaited, span: settings.place(&[&"stacks", &entry, &"after"]) }.among(|_| true)
-    });
-    waits.collect()
+    let groups = settings.after_groups(&Vec::from_iter(stacks.iter().map(|stack| &stack.path)));
+    let wait = |AfterGroup { entry, waiting, awaited }| Wait {
+        waiting,
+        awaited: awaited.to_vec(),
+        span: settings.place(&[&"stacks", &entry, &"after"]),
+    };
+    groups.into_iter().map(wait).collect()
 }
 
 pub(super) fn route_in_words(stacks: &[Arc<Stack>], route: &[StackId]) -> String {

@@ -2,6 +2,7 @@
 
 mod changes;
 mod faults;
+mod glob_index;
 mod keywords;
 mod moved;
 mod patterns;
@@ -40,6 +41,8 @@ pub struct Settings {
     source: YamlFile,
     #[serde(skip)]
     moves_by_origin: MovesByOrigin,
+    #[serde(skip)]
+    entries_by_match: EntriesByMatch,
     /// Stacks that get no job. Changes and order still pass through them.
     pub exclude: Globs,
     #[serde(deserialize_with = "or_default")]
