@@ -154,8 +154,8 @@ impl<'a> Search<'a> {
             stacks.iter().map(|stack| project.path(*stack)).chain(past.stacks.iter().map(|old| &old.path));
         let named: BTreeSet<_> = paths
             .flat_map(|path| settings.rules_for(path))
-            .flat_map(|rule| &rule.depends_on)
-            .flatten()
+            .flat_map(|rule| rule.dependencies())
+            .map(|item| &item.path)
             .collect();
         if let Some(globs) = Globs::new(named.iter().copied()).ok().filter(|globs| !globs.is_empty()) {
             beyond.extend(named.iter().filter_map(|path| settings.directory.join(path)));

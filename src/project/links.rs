@@ -11,7 +11,7 @@ use super::producers::{Owner, Producers};
 use crate::diagnostic::{Diagnostic, Span, nearest};
 use crate::path::RepoPath;
 use crate::project::graph::{Edge, EdgeKind, Graph, Role, StackId, Wait, numbering};
-use crate::settings::{AfterGroup, Globs, Settings};
+use crate::settings::{self, AfterGroup, Globs, Settings};
 use crate::stack::Stack;
 use crate::stack::terraform::Handoff;
 use crate::stack::terragrunt::Expansion;
@@ -86,7 +86,11 @@ impl Links {
         (0..stacks.len()).for_each(|stack| linker.declared(stack));
         linker.listed_in_settings();
         let mut owners = linker.hidden();
-        let Linker { edges, mut problems, .. } = linker;
+        let Linker { mut edges, mut problems, .. } = linker;
+        // Edges are accepted in this order. In a cycle, the one that asks for a second pass must be the last.
+        if edges.iter().any(|edge| edge.kind == EdgeKind::SecondPass) {
+            edges.sort_by_key(|edge| edge.kind == EdgeKind::SecondPass);
+        }
         let graph = without_far_fetched_cycles(Graph::new(stacks.len(), edges), stacks, &mut owners);
         for members in &graph.cycles {
             let problem = cycle_problem(&graph, stacks, members);
@@ -146,32 +150,28 @@ impl Linker<'_> {
         let paths = Vec::from_iter(stacks.iter().map(|stack| &stack.path));
         let readers = settings.paths_by_entry(&paths, |rule| rule.depends_on.is_some());
         let items = readers.keys().flat_map(|&entry| {
-            settings.stacks[entry]
-                .depends_on
-                .iter()
-                .flatten()
-                .enumerate()
-                .map(move |(nth, item)| (entry, nth, item))
+            settings.stacks[entry].dependencies().enumerate().map(move |(nth, item)| (entry, nth, item))
         });
         // A stack's own path is never a glob, whatever characters it has.
         let path_of = |written: &str| settings.directory.join(written).unwrap_or_default();
-        let globs =
-            items.clone().map(|(.., item)| item).filter(|item| !self.ids.contains_key(&path_of(item)));
-        let globs = BTreeSet::from_iter(globs);
+        let written = items.clone().map(|(.., item)| &item.path);
+        let globs = BTreeSet::from_iter(written.filter(|path| !self.ids.contains_key(&path_of(path))));
         let compiled = Vec::from_iter(globs.iter().map(|glob| Globs::new([*glob]).unwrap_or_default()));
         let matched = settings.matching(&Vec::from_iter(&compiled), &paths, Settings::covers);
         let matched = BTreeMap::from_iter(globs.into_iter().zip(matched));
         for (entry, nth, item) in items {
-            let (path, span) = (path_of(item), settings.place(&[&"stacks", &entry, &"depends_on", &nth]));
+            let (path, span) =
+                (path_of(&item.path), settings.place(&[&"stacks", &entry, &"depends_on", &nth]));
             let named = self.ids.get(&path).copied();
-            let targets = matched.get(item).map_or(named.as_slice(), |matched| matched);
+            let targets = matched.get(&item.path).map_or(named.as_slice(), |matched| matched);
+            let kind = if item.second_pass { EdgeKind::SecondPass } else { EdgeKind::Dependency };
             for &from in &readers[&entry] {
                 if targets.is_empty() {
                     self.missing(from, &path, &path, &span);
                 }
                 // An entry for `prod/**` may name a stack in `prod`.
                 let others = targets.iter().filter(|to| **to != from);
-                others.for_each(|to| self.add(from, *to, EdgeKind::Dependency, &span, None));
+                others.for_each(|to| self.add(from, *to, kind, &span, None));
             }
         }
         let mut is_vouched = vec![false; stacks.len()];
@@ -266,9 +266,15 @@ fn cycle_problem(graph: &Graph, stacks: &[Arc<Stack>], members: &[StackId]) -> P
     let route = graph.route(first, first, |edge| edge.role == Role::InCycle).unwrap_or_default();
     let edge =
         graph.upstream(first).find(|edge| edge.role == Role::InCycle && route.get(1) == Some(&edge.to));
+    let mut help =
+        "remove one of these dependencies, or move what both sides need into a stack of its own".to_owned();
+    let mut edges = members.iter().flat_map(|member| graph.upstream(*member));
+    if edges.any(|edge| edge.role == Role::InCycle && edge.span.file.name() == settings::FILE_NAME) {
+        help += "; to apply a stack a second time instead, write its `depends_on` item as `{path: PATH, second_pass: true}`";
+    }
     let diagnostic = Diagnostic::error(format!("dependency cycle: {}", route_in_words(stacks, &route)))
         .at(edge.map(|edge| edge.span.clone()))
-        .help("remove one of these dependencies, or move what both sides need into a stack of its own");
+        .help(help);
     Problem { kind: ProblemKind::Cycle, diagnostic }
 }
 

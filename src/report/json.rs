@@ -78,7 +78,7 @@ pub fn graph(project: &Project, selection: &Selection, highlight: bool) -> Resul
         GraphStack {
             path: project.path(id),
             layer: layers[id],
-            dependencies: upstream(&|kind, _| matches!(kind, EdgeKind::Dependency | EdgeKind::Borrowed)),
+            dependencies: upstream(&|kind, _| !matches!(kind, EdgeKind::State | EdgeKind::Parameter)),
             reads_state: upstream(&|kind, _| kind == EdgeKind::State),
             reads_parameters: upstream(&|kind, _| kind == EdgeKind::Parameter),
             closes_cycle: upstream(&|_, role| role == Role::ClosesCycle),

@@ -1,6 +1,7 @@
 //! `.tgpipe.yml`. The doc comments here are the descriptions in `tgpipe schema`.
 
 mod changes;
+mod depends_on;
 mod faults;
 mod glob_index;
 mod keywords;
@@ -166,6 +167,7 @@ impl Settings {
         let mut settings = Self { directory: directory.clone(), ..source.parse()? };
         settings.source = source;
         settings.restore_keywords();
+        settings.restore_depends_on();
         settings.fault().map_or(Ok(settings), Err)
     }
 

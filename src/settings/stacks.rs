@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::depends_on::{DependsOn, DependsOnItem};
 use super::glob_index::GlobIndex;
 use super::{Approval, Globs, JobKeys, Review, Settings, or_default};
 use crate::path::RepoPath;
@@ -20,9 +21,9 @@ pub struct StackRule {
     /// The stacks that this entry is about.
     #[serde(rename = "match")]
     pub stacks: Globs,
-    /// Stacks to wait for. It also vouches for dependency paths and state reads that are unknown.
-    pub depends_on: Option<Vec<String>>,
-    /// Files that select these stacks. It also answers a read whose path is unknown.
+    /// Stacks to wait for. Setting it, even to `[]`, stops the reports of dependencies that cannot be resolved.
+    pub depends_on: Option<Vec<DependsOnItem>>,
+    /// Files that select these stacks. Setting it, even to `[]`, stops an unknown path from matching every file.
     pub watch: Option<Globs>,
     /// Stacks whose applies come first when they are in the same run. It selects nothing.
     #[serde(default)]
@@ -42,6 +43,13 @@ pub struct StackRule {
     /// Adds to `review.allow_destroy` for these stacks.
     #[serde(default, deserialize_with = "or_default")]
     pub allow_destroy: Vec<String>,
+}
+
+impl StackRule {
+    /// The items of `depends_on`, if it is set.
+    pub fn dependencies(&self) -> impl Iterator<Item = &DependsOn> + Clone {
+        self.depends_on.iter().flatten().map(|item| &item.0)
+    }
 }
 
 /// GitLab's deployment tiers.

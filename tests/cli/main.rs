@@ -17,6 +17,7 @@ mod clones;
 mod component;
 mod deployments;
 mod docs;
+mod entries;
 mod functions;
 mod graph;
 mod help;

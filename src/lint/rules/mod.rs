@@ -95,7 +95,7 @@ impl Rule {
 /// Stands between the two stacks of an edge.
 fn describe(edge: &Edge) -> &'static str {
     match edge.kind {
-        EdgeKind::Dependency | EdgeKind::Borrowed => "depends on",
+        EdgeKind::Dependency | EdgeKind::Borrowed | EdgeKind::SecondPass => "depends on",
         EdgeKind::State => "reads the state of",
         EdgeKind::Parameter => "reads a parameter of",
     }

@@ -8,7 +8,10 @@ const STEPS_SHOWN: usize = 10;
 
 pub fn check(linter: &Linter) -> Vec<Finding> {
     let project = linter.project;
-    let closing = linter.edges().filter(|edge| edge.role == Role::ClosesCycle).map(|edge| {
+    // A `second_pass` item in the settings says that the cycle is known and accepted.
+    let closing =
+        linter.edges().filter(|edge| edge.role == Role::ClosesCycle && edge.kind != EdgeKind::SecondPass);
+    let closing = closing.map(|edge| {
         let back = project.graph.route(edge.to, edge.from, |step| step.role != Role::ClosesCycle);
         let route = [edge.from].into_iter().chain(back.unwrap_or_default());
         let mut route: Vec<_> = route.map(|stack| project.path(stack).to_string()).collect();
@@ -18,7 +21,7 @@ pub fn check(linter: &Linter) -> Vec<Finding> {
         let what = match edge.kind {
             EdgeKind::State => "the state",
             EdgeKind::Parameter => "a parameter",
-            EdgeKind::Dependency | EdgeKind::Borrowed => "the outputs",
+            EdgeKind::Dependency | EdgeKind::Borrowed | EdgeKind::SecondPass => "the outputs",
         };
         let message =
             format!("reading {what} of {} closes a cycle\n{}", project.path(edge.to), route.join("\n  -> "));

@@ -24,6 +24,9 @@ pub enum EdgeKind {
     /// A `dependency` block in a configuration that the stack reads.
     #[serde(rename = "dependency")]
     Borrowed,
+    /// An item of `depends_on` with `second_pass`. It stands for a hidden read that only a run can see.
+    #[serde(rename = "dependency")]
+    SecondPass,
     State,
     Parameter,
 }
@@ -55,6 +58,7 @@ impl Edge {
         match (self.kind, self.role) {
             (EdgeKind::State, Role::ClosesCycle) => "reads back the state of",
             (EdgeKind::Parameter, Role::ClosesCycle) => "reads back a parameter of",
+            (EdgeKind::SecondPass, Role::ClosesCycle) => "reads back from",
             (EdgeKind::State, _) => "reads the state of",
             (EdgeKind::Parameter, _) => "reads a parameter of",
             _ => "depends on",
@@ -62,7 +66,7 @@ impl Edge {
     }
 
     pub fn is_hidden(&self) -> bool {
-        matches!(self.kind, EdgeKind::State | EdgeKind::Parameter)
+        matches!(self.kind, EdgeKind::State | EdgeKind::Parameter | EdgeKind::SecondPass)
     }
 }
 
