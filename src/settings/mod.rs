@@ -1,7 +1,9 @@
 //! `.tgpipe.yml`. The doc comments here are the descriptions in `tgpipe schema`.
 
 mod changes;
+mod depends_on;
 mod faults;
+mod glob_index;
 mod keywords;
 mod moved;
 mod past;
@@ -41,6 +43,8 @@ pub struct Settings {
     source: YamlFile,
     #[serde(skip)]
     moves_by_origin: MovesByOrigin,
+    #[serde(skip)]
+    entries_by_match: EntriesByMatch,
     /// Stacks that get no job. Changes and order still pass through them.
     pub exclude: Globs,
     #[serde(deserialize_with = "or_default")]
@@ -167,6 +171,7 @@ impl Settings {
     fn from_file(parsed: Self, directory: &RepoPath, source: YamlFile) -> Self {
         let mut settings = Self { directory: directory.clone(), source, ..parsed };
         settings.restore_keywords();
+        settings.restore_depends_on();
         settings
     }
 
