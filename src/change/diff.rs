@@ -111,6 +111,8 @@ fn places_that_matter(
         // A glob that starts with a wildcard also matches routes that lead upwards.
         settings.directory.join(fixed).filter(|start| *start != settings.directory).unwrap_or_default()
     });
+    let versions = project.version_reads(part.stacks.iter().copied());
+    let read = read.chain(versions.values().flat_map(|reads| reads.iter()).map(|read| read.path.clone()));
     read.chain(fixed_starts).chain(part.gone.iter().cloned()).chain([settings.file()]).collect()
 }
 

@@ -51,7 +51,10 @@ impl Past {
         };
         let mut stacks = StackLoader::new(&old, &expansion).only(candidates).stacks;
         stacks.retain(|stack| {
-            now.id(&stack.path).is_some() || is_gone(comparer, &stack.path) || became_template(now, stack)
+            now.id(&stack.path).is_some()
+                || is_gone(comparer, &stack.path)
+                || lost_its_code(now, stack)
+                || became_template(now, stack)
         });
         if matches!(region, Region::Whole) {
             rayon::spawn(|| drop(old));
@@ -104,7 +107,7 @@ pub fn vanished(
         _ => is_inside(&change.path) || settings.directory.is_within(&change.path),
     };
     for FileChange { path, kind } in changes.iter().filter(matters) {
-        if now.not_stacks.get(&path.directory()) == Some(&NotAStack::Template) {
+        if now.not_stacks.get(&path.directory()).is_some_and(|kind| *kind != NotAStack::Parent) {
             found.configs.push(path.directory());
         }
         if path.name() == STACK_FILE {
@@ -144,6 +147,11 @@ fn is_gone(Comparer { project: now, absent, .. }: &Comparer, path: &RepoPath) ->
     !path.ancestors().any(is_in_doubt)
         && now.expansion.units_of(path).is_none()
         && (!has_config(now, path) || now.expansion.is_output(path))
+}
+
+/// Whether a stack that had code is now only a file that others read. That removes it.
+fn lost_its_code(now: &Project, old: &Stack) -> bool {
+    now.not_stacks.get(&old.path) == Some(&NotAStack::Data) && !old.has_no_code() && !old.is_opaque
 }
 
 /// A link that is left in a stack's place is not searched, so it does not count.

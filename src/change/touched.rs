@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::diff::{ChangedFiles, ChangedPath, Diff};
 use super::{Comparer, Reason, Region};
@@ -58,6 +58,9 @@ pub fn among(
     let everywhere = changed.find(|file| settings.reaches(selects_all, file));
     let everywhere = everywhere.map(|file| Reason::Setting { file: file.clone(), key: "select_all" });
     let watched = watched_changes(project, settings, files, &stacks);
+    let versions = project.version_reads(stacks.iter().copied()).into_iter();
+    let versions: FxHashMap<_, _> =
+        versions.map(|(above, reads)| (above, matcher.unless_ignored(&reads))).collect();
     let reasons_of = |id: StackId| {
         let stack = &project.stacks[id];
         let mut found = BTreeMap::new();
@@ -73,8 +76,10 @@ pub fn among(
         }
         let changed = found.into_iter().take(MAX_REASONS);
         let changed = changed.map(|(file, read)| Reason::Changed { file: file.clone(), read: read.clone() });
+        let versions =
+            stack.path.ancestors().skip(1).filter_map(|above| versions.get(above)).flatten().cloned();
         let watched = watched.get(&id).into_iter().flatten().cloned();
-        let reasons: Vec<_> = changed.chain(watched).chain(everywhere.clone()).collect();
+        let reasons: Vec<_> = changed.chain(versions).chain(watched).chain(everywhere.clone()).collect();
         (!reasons.is_empty()).then_some((id, reasons))
     };
     stacks.into_par_iter().filter_map(reasons_of).collect()
@@ -146,6 +151,18 @@ impl<'a> Matcher<'a> {
         }
     }
 
+    /// A reason for each of the reads whose file changed and is not under `changes.ignore`.
+    fn unless_ignored(&self, reads: &[Read]) -> Vec<Reason> {
+        let changed = reads.iter().filter_map(|read| Some((*self.changed_for(read, 1).first()?, read)));
+        let counted = BTreeMap::from_iter(changed.filter(|(file, _)| !self.ignored.contains(file.as_str())));
+        // A file that was deleted was read, and not only looked for.
+        let as_read = |read: &Read| Read { kind: ReadKind::Data, ..read.clone() };
+        counted
+            .into_iter()
+            .map(|(file, read)| Reason::Changed { file: file.clone(), read: as_read(read) })
+            .collect()
+    }
+
     pub fn changed_for(&self, read: &Read, at_most: usize) -> Vec<&'a RepoPath> {
         let paths = &self.changes.paths;
         let mut above = read.path.ancestors().take_while(|_| !self.wholes.is_empty());
@@ -168,7 +185,7 @@ impl<'a> Matcher<'a> {
                 Vec::from_iter(exact.filter(|(_, changed)| !changed.only_formatting).map(|(path, _)| path))
             }
             ReadKind::FoundDirectory => under(&|_, _| self.changes.new_directories.contains(&read.path)),
-            ReadKind::Absent => under(&|_, _| true),
+            ReadKind::Absent | ReadKind::Packed => under(&|_, _| true),
             ReadKind::Under(ending) => under(&|path, changed| {
                 !changed.is_file || path.ancestors().any(|named| named.ends_with(&**ending))
             }),

@@ -39,7 +39,7 @@ pub fn compare(comparer: &Comparer, diff: &Diff, touched: &Touched, past: &Past)
             return Ok(seed);
         };
         let has_watch = settings.has_watch(&new.path);
-        let unseen = unseen_changes(&matcher, diff, has_watch, new, [(old, was), (new, is)]);
+        let unseen = unseen_changes(&matcher, diff, has_watch, reasons, [(old, was), (new, is)]);
         let difference = is.since(was);
         let named = difference.names().map(|what| Reason::Differs { what, file: files[0].clone() });
         let found: Vec<_> = named.chain(unseen.iter().cloned()).take(MAX_REASONS).collect();
@@ -69,9 +69,14 @@ fn unseen_changes(
     matcher: &Matcher,
     diff: &Diff,
     has_watch: bool,
-    new: &Stack,
+    reasons: &[Reason],
     versions: [(&Stack, &Given); 2],
 ) -> Vec<Reason> {
+    let [_, (new, _)] = versions;
+    // These include the version files above the stack, which are not among its own reads.
+    let touching = reasons
+        .iter()
+        .filter_map(|reason| if let Reason::Changed { read, .. } = reason { Some(read) } else { None });
     let traced = || versions.iter().flat_map(|(stack, given)| given.reads(stack));
     let is_content = |read: &&Read| {
         read.is_seen && matches!(read.kind, ReadKind::Config | ReadKind::Data | ReadKind::Code)
@@ -79,7 +84,7 @@ fn unseen_changes(
     let evaluated: BTreeSet<_> = traced().filter(is_content).map(|read| &read.path).collect();
     let counts = |read: &&Read| !has_watch || !matches!(read.kind, ReadKind::Anything);
     let (mut found, mut named) = (Vec::new(), BTreeSet::new());
-    for read in new.reads().chain(traced()).filter(counts) {
+    for read in new.reads().chain(traced()).chain(touching).filter(counts) {
         let is_unseen =
             |file: &&RepoPath| !read.is_seen || !evaluated.contains(file) || !diff.files.paths[*file].is_file;
         // Past the evaluated files, each one is a reason.

@@ -40,6 +40,7 @@ pub fn run(args: WhyArgs, context: &Context) -> Result<Status> {
         Some(NotAStack::Parent) => {
             Some("is not a stack: it has no code, and other stacks include its configuration")
         }
+        Some(NotAStack::Data) => Some("is not a stack: it has no code, and other stacks only read it"),
         Some(NotAStack::Template) => Some("is not a stack: it needs `values`, which only a stack file gives"),
         None if project.expansion.is_template(&path) => Some("is not a stack: a stack file copies it"),
         None => selection

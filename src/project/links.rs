@@ -131,6 +131,9 @@ impl Linker<'_> {
             Some(NotAStack::Parent) => {
                 "other stacks include its configuration and it has no code; depend on one of them".into()
             }
+            Some(NotAStack::Data) => {
+                "it has no code, and other stacks only read it; remove the dependency".into()
+            }
             Some(NotAStack::Template) => {
                 "it needs `values`; depend on the unit that a stack file makes of it".into()
             }

@@ -12,7 +12,7 @@ use crate::path::RepoPath;
 use crate::project::graph::sort_unique;
 use crate::settings::Settings;
 use crate::stack::Stack;
-use crate::stack::reads::{CONFIG_FILES, Revision};
+use crate::stack::reads::{CONFIG_FILES, ReadKind, Revision};
 use crate::stack::terraform::CodeCache;
 use crate::stack::terragrunt::{Exclusion, Expansion, FilterFiles};
 
@@ -25,6 +25,8 @@ const RETRIED_TOGETHER: usize = 4;
 pub enum NotAStack {
     /// Other stacks include it.
     Parent,
+    /// It has no code, and other stacks only read it with `read_terragrunt_config`.
+    Data,
     /// It needs `values` that only a stack file gives.
     Template,
 }
@@ -122,6 +124,25 @@ impl<'a> StackLoader<'a> {
         stacks
     }
 
+    /// The configurations with no code that another stack reads, and that no stack depends on.
+    fn read_only_as_data(&self, stacks: &[Arc<Stack>]) -> FxHashSet<RepoPath> {
+        let is_bare = |stack: &&Arc<Stack>| {
+            stack.generated_in.is_none() && stack.has_no_code() && !stack.has_code_beside(self.sources)
+        };
+        let mut bare: FxHashMap<_, _> =
+            stacks.iter().filter(is_bare).map(|stack| (&stack.path, &stack.config)).collect();
+        let stacks = stacks.iter().take(if bare.is_empty() { 0 } else { stacks.len() });
+        stacks
+            .clone()
+            .flat_map(|stack| &stack.dependencies)
+            .for_each(|dependency| _ = bare.remove(&dependency.target));
+        let bare = FxHashSet::from_iter(bare.into_values());
+        let read = stacks.flat_map(|stack| {
+            stack.reads().filter(|read| matches!(read.kind, ReadKind::Config) && read.path != stack.config)
+        });
+        read.filter(|read| bare.contains(&read.path)).map(|read| read.path.clone()).collect()
+    }
+
     fn classify(&self, mut stacks: Vec<Arc<Stack>>) -> Loaded {
         stacks.sort_by(|a, b| a.path.cmp(&b.path));
         // Each included configuration, and whether a stack below it includes it.
@@ -135,7 +156,7 @@ impl<'a> StackLoader<'a> {
                 *included.entry(file.clone()).or_default() |= stack.path.is_within(&file.directory());
             }
         }
-        let mut not_stacks = BTreeMap::new();
+        let (data, mut not_stacks) = (self.read_only_as_data(&stacks), BTreeMap::new());
         stacks.retain_mut(|stack| {
             let is_parent = |from_below: &bool| {
                 (*from_below || stack.sources.is_empty()) && !stack.has_code_beside(self.sources)
@@ -145,6 +166,7 @@ impl<'a> StackLoader<'a> {
                     NotAStack::Parent
                 }
                 _ if stack.is_template => NotAStack::Template,
+                _ if data.contains(&stack.config) => NotAStack::Data,
                 Some(true) => {
                     let message = format!(
                         "{} counts as a stack although others include it, because code stands beside it",

@@ -12,6 +12,7 @@ mod warnings;
 mod writers;
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 pub use links::{Links, Problem, ProblemKind};
@@ -115,6 +116,18 @@ impl Project {
         let mut files = files.filter(|file| !is_mounted(file)).collect();
         sort_unique(&mut files);
         files
+    }
+
+    /// The reads of the engine's and Terragrunt's version files in each directory above one of these stacks.
+    pub fn version_reads(&self, stacks: impl IntoIterator<Item = StackId>) -> BTreeMap<&str, Arc<[Read]>> {
+        let mut reads = BTreeMap::new();
+        for stack in stacks {
+            for above in self.path(stack).ancestors().skip(1) {
+                let Entry::Vacant(entry) = reads.entry(above) else { break };
+                entry.insert(self.sources.version_reads(&RepoPath::root().child(above)));
+            }
+        }
+        reads
     }
 
     /// The deepest directory that is above every stack.

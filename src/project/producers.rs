@@ -34,6 +34,8 @@ pub struct Producers<'a> {
     stacks: &'a [Arc<Stack>],
     by_key: FxHashMap<&'a str, Vec<(StackId, &'a Address)>>,
     with_unknown_key: Vec<&'a Address>,
+    /// The states whose key is known except for the workspace.
+    in_unknown_workspace: Vec<(StackId, &'a Address)>,
     by_parameter: BTreeMap<&'a str, Writers<'a>>,
     with_unknown_name: BTreeMap<&'a str, Writers<'a>>,
 }
@@ -44,16 +46,23 @@ impl<'a> Producers<'a> {
             stacks,
             by_key: FxHashMap::default(),
             with_unknown_key: Vec::new(),
+            in_unknown_workspace: Vec::new(),
             by_parameter: BTreeMap::new(),
             with_unknown_name: BTreeMap::new(),
         };
         for (id, stack) in stacks.iter().enumerate() {
-            match &stack.code.state {
-                Some(state) if state.has_known_key() => {
+            let usual =
+                stack.code.state_in_default_workspace.as_deref().filter(|usual| usual.has_known_key());
+            match (&stack.code.state, usual) {
+                (Some(state), _) if state.has_known_key() => {
                     producers.by_key.entry(&state.key).or_default().push((id, state))
                 }
-                Some(state) => producers.with_unknown_key.push(state),
-                None => {}
+                (Some(state), Some(usual)) => {
+                    producers.by_key.entry(&usual.key).or_default().push((id, usual));
+                    producers.in_unknown_workspace.push((id, state));
+                }
+                (Some(state), None) => producers.with_unknown_key.push(state),
+                (None, _) => {}
             }
             for ParameterWrite { name, place } in &stack.code.parameter_writes {
                 let writers = if name.contains(HOLE) {
@@ -111,8 +120,7 @@ impl<'a> Producers<'a> {
     fn state_owner(&self, address: &Address) -> Owner {
         let with_key = self.by_key.get(address.key.as_str()).map_or(&[][..], Vec::as_slice);
         let alike = |wanted| -> Vec<StackId> {
-            with_key
-                .iter()
+            (with_key.iter().chain(&self.in_unknown_workspace))
                 .filter(|(_, state)| state.likeness(address) == wanted)
                 .map(|(id, _)| *id)
                 .collect()

@@ -16,8 +16,11 @@ impl Project {
         all.map(move |error| error.clone().about(self.path(id)))
     }
 
+    /// Whether a stack may depend on any other, so that every change has to select it.
     pub fn has_unknown_edges(&self, id: StackId) -> bool {
-        self.stacks[id].is_opaque
+        let stack = &self.stacks[id];
+        stack.is_opaque
+            || stack.misses_code && !self.sources.settings.has_depends_on(&stack.path)
             || self.problems[id].iter().any(|problem| problem.kind == ProblemKind::UnknownEdge)
     }
 
@@ -88,7 +91,7 @@ impl Project {
             Some((read, Diagnostic::warning(message).at(read.span.clone()).help(help).about(&stack.path)))
         });
         let mut unresolved: Vec<_> = unresolved.collect();
-        if !unresolved.is_empty() && settings.rules_for(&stack.path).any(|rule| rule.depends_on.is_some()) {
+        if !unresolved.is_empty() && settings.has_depends_on(&stack.path) {
             unresolved.clear();
         }
         unresolved

@@ -154,6 +154,10 @@ impl Settings {
         groups.filter(|group| !group.waiting.is_empty() && !group.awaited.is_empty()).collect()
     }
 
+    pub fn has_depends_on(&self, stack: &RepoPath) -> bool {
+        self.rules_for(stack).any(|rule| rule.depends_on.is_some())
+    }
+
     pub fn has_watch(&self, stack: &RepoPath) -> bool {
         self.rules_for(stack).any(|rule| rule.watch.is_some())
     }

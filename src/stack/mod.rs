@@ -52,6 +52,8 @@ pub struct Stack {
     pub diagnostics: Vec<Diagnostic>,
     /// Its configuration could not be evaluated, so none of its edges are known.
     pub is_opaque: bool,
+    /// Some of its code should be in the repository and cannot be read, so it may have more edges.
+    pub misses_code: bool,
     pub is_template: bool,
     /// Where it used up the work that it was given.
     pub ran_out_at: Option<Span>,
@@ -125,6 +127,7 @@ impl Stack {
             stack_file_reads: generated.map(|generated| generated.reads.clone()).unwrap_or_default(),
             own_reads: recorded.reads,
             unfetched: recorded.unfetched,
+            misses_code: recorded.misses_code,
             diagnostics: recorded.diagnostics,
             unknown_path: recorded.unknown_path.or_else(|| generated?.unknown_path.clone()),
             ..stack
@@ -152,7 +155,7 @@ impl Stack {
         self.is_template = generated.is_none() && loader.is_template(&file);
         let config = recorder.seeing(true, || loader.load(&file, generated));
         self.included = loader.included();
-        let config = config?;
+        let config = config.inspect_err(|_| self.record_sources(recorder, &file, &loader, generated))?;
         let declared = loader.declared();
         self.experiments = loader.experiments.take();
         self.experiments.extend(generated.iter().flat_map(|generated| &generated.experiments));
@@ -161,8 +164,8 @@ impl Stack {
         let protection =
             config.attribute("prevent_destroy").filter(|flag| flag.value.to_bool() != Some(false));
         self.protected_at = protection.map(|flag| flag.span.clone());
-        if let Some(inputs) = config.attribute("inputs") {
-            recorder.paths_in(&inputs.value, path, &inputs.span);
+        for given in ["inputs", "terraform_binary"].into_iter().filter_map(|name| config.attribute(name)) {
+            recorder.paths_in(&given.value, path, &given.span);
         }
         let (sources, source_span) = self.locate_sources(recorder, &file, &config, generated);
         self.code =
@@ -171,6 +174,20 @@ impl Stack {
             self.given = Some(Box::new(Given::new(recorder, self, &config, &sources, generated)));
         }
         Ok(())
+    }
+
+    /// Records the module of a stack that cannot be evaluated, as far as the includes that can be read show it.
+    fn record_sources(
+        &mut self,
+        recorder: &Recorder,
+        file: &File,
+        loader: &Loader,
+        generated: Option<&Generated>,
+    ) {
+        let (sources, at) = self.locate_sources(recorder, file, &loader.load_without_faults(file), generated);
+        for directory in sources.iter().filter_map(|source| source.directory.as_ref()) {
+            recorder.directory(&directory.path, ReadKind::Directory, &at);
+        }
     }
 
     /// Each candidate for `terraform.source`, and where that is set.
@@ -209,6 +226,15 @@ impl Stack {
 
     pub fn reads(&self) -> impl Iterator<Item = &Read> {
         self.own_reads.iter().chain(&*self.stack_file_reads)
+    }
+
+    /// Whether there is nothing for the engine to manage: no source, and no code but a backend and providers.
+    pub fn has_no_code(&self) -> bool {
+        let mut blocks = self.code.root.iter().flat_map(|code| &code.file.body.blocks);
+        !self.is_opaque
+            && self.sources.is_empty()
+            && !self.code.incomplete
+            && blocks.all(|block| matches!(&*block.kind, "terraform" | "provider" | "variable" | "locals"))
     }
 
     pub fn has_code_beside(&self, sources: &Revision) -> bool {

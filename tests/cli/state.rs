@@ -469,7 +469,7 @@ fn override_files_count_in_calls_and_in_called_modules() {
 fn generated_files_that_cannot_be_followed_are_warned_of() {
     for (path, contents, warning) in [
         ("a.auto.tfvars.json", r#"jsonencode({ name = run_cmd("name") })"#, "orders nothing"),
-        ("a/read.tf", r#""data \"terraform_remote_state\" \"b\" {}""#, "written into another module"),
+        ("a/read.tf", r#""data \"terraform_remote_state\" \"b\" {""#, "a/read.tf cannot be parsed"),
     ] {
         let config = format!("generate \"a\" {{\n path = \"{path}\"\n contents = {contents}\n}}");
         reader_by_name(&config, &[]).run("generate").ok().says(&[warning]);

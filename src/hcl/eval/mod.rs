@@ -22,5 +22,5 @@ pub use expression::{Evaluator, Scope};
 pub use locals::Slots;
 pub use term::{Digest, Origin, Term, TermBuilder};
 pub use trace::{Effect, Trace};
-pub use unknown::{Cause, Shape, across};
+pub use unknown::{Cause, CauseKind, Shape, across};
 pub use value::{Attributes, MAX_VALUE_DEPTH, MAX_VALUE_WEIGHT, Text, Value};

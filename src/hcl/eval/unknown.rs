@@ -47,8 +47,17 @@ pub struct Cause {
     /// Completes "it depends on ...".
     pub what: Cow<'static, str>,
     pub span: Option<Span>,
-    /// It stands for an expression that fails here.
-    pub is_failure: bool,
+    pub kind: CauseKind,
+}
+
+/// The kinds of [`Cause`] that are treated differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CauseKind {
+    /// An expression that fails here, although it may work in a job.
+    Failure,
+    /// An attribute of a resource, a data source or a module call.
+    Resource,
+    Other,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,12 +73,20 @@ pub enum Shape {
 
 impl Cause {
     pub fn new(what: impl Into<Cow<'static, str>>, span: impl Into<Option<Span>>) -> Arc<Self> {
-        Arc::new(Self { what: what.into(), span: span.into(), is_failure: false })
+        Arc::new(Self { what: what.into(), span: span.into(), kind: CauseKind::Other })
+    }
+
+    pub fn of_resource(span: Span) -> Arc<Self> {
+        Arc::new(Self {
+            what: "a value that only a run gives".into(),
+            span: Some(span),
+            kind: CauseKind::Resource,
+        })
     }
 
     pub fn of_error(error: &Diagnostic) -> Arc<Self> {
         let what = format!("an expression that fails ({})", error.message).into();
-        Arc::new(Self { what, span: error.span.clone(), is_failure: true })
+        Arc::new(Self { what, span: error.span.clone(), kind: CauseKind::Failure })
     }
 
     pub fn shaped(self: &Arc<Self>, shape: Shape) -> Value {

@@ -19,13 +19,17 @@ impl<'a> Reference<'a> {
 impl Body {
     /// The value of every attribute, at any depth of blocks.
     pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        self.bodies().flat_map(|body| body.attributes.iter().map(|attribute| &attribute.value))
+    }
+
+    /// This body, and the body of every block inside it at any depth.
+    pub fn bodies(&self) -> impl Iterator<Item = &Body> {
         let mut pending = vec![self];
-        let bodies = std::iter::from_fn(move || {
+        std::iter::from_fn(move || {
             let body = pending.pop()?;
             pending.extend(body.blocks.iter().rev().map(|block| &block.body));
             Some(body)
-        });
-        bodies.flat_map(|body| body.attributes.iter().map(|attribute| &attribute.value))
+        })
     }
 
     /// Visits every expression in the body, including those inside other expressions.

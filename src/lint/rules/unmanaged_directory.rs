@@ -56,7 +56,7 @@ fn used_by_stacks(project: &Project) -> (FxHashSet<RepoPath>, FxHashSet<&str>) {
     for stack in &project.stacks {
         for read in stack.reads() {
             match read.kind {
-                ReadKind::Directory => _ = used.insert(read.path.clone()),
+                ReadKind::Directory | ReadKind::Packed => _ = used.insert(read.path.clone()),
                 ReadKind::Under(_) => _ = open.insert(read.path.as_str()),
                 _ => files.extend(read.file().filter(|file| is_code_file(file.name()))),
             }

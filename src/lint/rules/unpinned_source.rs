@@ -40,6 +40,6 @@ fn is_unpinned(call: &Block) -> bool {
     let is_in_registry = !written.repository.starts_with(['.', '/'])
         && !source.contains([':', '?', HOLE])
         && matches!(written.repository.split('/').count(), 3 | 4);
-    written.is_unpinned(SourceOf::Module)
-        || is_in_registry && !written.is_git(SourceOf::Module) && call.body.attribute("version").is_none()
+    written.is_unpinned(SourceOf::Call)
+        || is_in_registry && !written.is_git(SourceOf::Call) && call.body.attribute("version").is_none()
 }

@@ -13,10 +13,13 @@ const ARCHIVES: [&str; 10] = [".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".
 /// In the name of a mounted tree, the segment with `@` is the last.
 const ESCAPED_IN_MOUNT: &AsciiSet = &CONTROLS.add(b'@').add(b'/');
 
-/// What a source is the source of.
+/// The kind of block that a `source` stands in. The same text can mean different things in each.
 #[derive(Clone, Copy, PartialEq)]
 pub enum SourceOf {
+    /// Terragrunt's `terraform` block.
     Module,
+    /// A `module` block, which the engine downloads. To the engine, `gitlab.com/a/b/c` is a registry address.
+    Call,
     /// A `unit` or a `stack` block, for which Terragrunt tries git on any web address.
     Member,
 }
@@ -95,6 +98,7 @@ impl<'a> WrittenSource<'a> {
             _ if is_archive => false,
             (None, Some(("https" | "http", rest))) => of == SourceOf::Member || is_on_forge(rest),
             (None, Some(_)) => false,
+            (None, None) if of == SourceOf::Call && location.starts_with("gitlab.com/") => false,
             (None, None) => location.starts_with("git@") || is_on_forge(location),
         }
     }
@@ -236,6 +240,7 @@ mod tests {
         others.split(' ').for_each(|text| assert!(read(text, SourceOf::Member).is_none(), "{text}"));
         assert!(read("https://h.test/r//m", SourceOf::Module).is_none());
         assert!(read("https://h.test/r//m", SourceOf::Member).is_some());
+        assert!(read("gitlab.com/acme/network/aws", SourceOf::Call).is_none());
     }
 
     proptest! {

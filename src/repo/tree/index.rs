@@ -79,6 +79,11 @@ impl Index {
         }
     }
 
+    /// The repository's directory on this machine, without a final slash.
+    pub fn location(&self) -> &str {
+        &self.location
+    }
+
     pub fn absolute(&self, path: &RepoPath) -> String {
         match (self.location.as_str(), path.is_root()) {
             ("", true) => "/".into(),

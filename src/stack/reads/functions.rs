@@ -1,8 +1,8 @@
 //! The impure functions that Terragrunt and Terraform share: `file`, `fileset`, `templatefile` and their kin.
 
-use super::{Language, ReadKind, Recorder};
+use super::{FileRole, Language, ReadKind, Recorder};
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::hcl::eval::{Cause, Evaluator, Scope, Trace, Value, functions};
+use crate::hcl::eval::{Cause, Evaluator, Scope, Term, Trace, Value, functions};
 use crate::hcl::syntax;
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup, Node};
@@ -26,11 +26,14 @@ impl<'a> FileFunctions<'a> {
             ("file", [path]) => {
                 self.with_file(path, ReadKind::Data, at, |file| Ok(self.text(file, at)?.into()))
             }
-            ("templatefile", [path, variables]) => self.with_file(path, ReadKind::Data, at, |file| {
-                let template = syntax::parse_template(&file.path, &self.text(file, at)?, None)?;
-                let scope = TemplateScope { variables, outer: self.scope };
-                Evaluator::new(&scope, &self.recorder.budget, &file.path).evaluate(&template)
-            }),
+            ("templatefile", [Value::Unknown(_), variables]) => {
+                Ok(self.with_possible_files(arguments, FileRole::Template, at, |_, file| {
+                    self.render(file, variables, at)
+                }))
+            }
+            ("templatefile", [path, variables]) => {
+                self.with_file(path, ReadKind::Data, at, |file| self.render(file, variables, at))
+            }
             ("templatestring", [Value::String(text), variables]) => {
                 let scope = TemplateScope { variables, outer: self.scope };
                 syntax::parse_template(&at.file, text, Some(at.position)).and_then(|template| {
@@ -55,6 +58,40 @@ impl<'a> FileFunctions<'a> {
             }),
             _ => return None,
         })
+    }
+
+    fn render(&self, file: &Node, variables: &Value, at: &Span) -> Result<Value> {
+        let template = syntax::parse_template(&file.path, &self.text(file, at)?, None)?;
+        let scope = TemplateScope { variables, outer: self.scope };
+        Evaluator::new(&scope, &self.recorder.budget, &file.path).evaluate(&template)
+    }
+
+    /// For a call whose first argument is an unknown path: evaluates each file that the path may mean, so that
+    /// what those files read is recorded too. The result is unknown.
+    pub fn with_possible_files(
+        &self,
+        arguments: &[Value],
+        role: FileRole,
+        at: &Span,
+        evaluate: impl Fn(&RepoPath, &'a Node) -> Result<Value>,
+    ) -> Value {
+        let Some((path, unknown)) = arguments.first().and_then(|path| Some((path, path.unknown()?))) else {
+            return Value::Null;
+        };
+        let (recorder, mut operands) = (self.recorder, arguments.to_vec());
+        for base in self.bases {
+            for path in recorder.possible_files((base, path), (self.language, role), at).iter() {
+                let kind = if role == FileRole::Configuration { ReadKind::Config } else { ReadKind::Data };
+                let Lookup::Found(file) = recorder.file(path, kind, at) else { continue };
+                operands.extend(evaluate(path, file).inspect(|value| self.scope.salvage(value, at)));
+            }
+        }
+        match recorder.trace {
+            Some(_) => {
+                unknown.cause.any().stamped(|| Term::of((role, self.bases), &Vec::from_iter(&operands)))
+            }
+            None => unknown.cause.any(),
+        }
     }
 
     /// As Terraform reads it: a byte order mark stays.

@@ -1,21 +1,95 @@
 //! Paths that a stack hands to something that is not evaluated here: a command, a provider, a remote module.
 
-use super::{ReadKind, Recorder};
+use super::{Language, ReadKind, Recorder};
 use crate::diagnostic::Span;
 use crate::hcl::eval::{Shape, Value};
 use crate::hcl::syntax::HOLE;
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup};
 
-impl Recorder<'_> {
-    /// Records the repository files that a command's arguments name, from each directory it may run in.
-    pub fn command(&self, arguments: &[Value], directories: &[RepoPath], at: &Span) {
-        let separates = |next: char| next.is_whitespace() || "\"'`=;|&<>(),".contains(next);
-        for text in arguments.iter().flat_map(Value::candidates).filter_map(Value::with_holes) {
-            let words = text.split(separates).filter(|word| !word.is_empty() && *word != &*text);
-            for word in words.chain([&*text].into_iter().filter(|whole| !whole.contains('\n'))) {
-                directories.iter().for_each(|directory| self.mention(directory, word, at));
+/// What the name of an argument says about its value.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PathArgument {
+    /// It is certainly a directory to pack, as with `source_dir`.
+    Packed,
+    /// It may be a file or a directory, as with `path`, `context` or `chart`.
+    Path,
+    /// It is a command line, or the directory that one runs in.
+    Command,
+}
+
+impl PathArgument {
+    pub fn named(name: &str) -> Option<Self> {
+        const PACKED: [&str; 5] = ["source_dir", "source_directory", "source_path", "src_dir", "base_dir"];
+        let last_word = name.rsplit('_').next().unwrap_or(name);
+        match last_word.trim_end_matches('s') {
+            "command" | "program" => Some(Self::Command),
+            "dir" | "directory" if name.contains("working_dir") => Some(Self::Command),
+            "dir" | "directory" | "path" if PACKED.iter().any(|packed| name.ends_with(packed)) => {
+                Some(Self::Packed)
             }
+            "dir" | "directory" | "directorie" | "folder" | "path" | "file" | "filename" | "dockerfile"
+            | "source" | "src" | "context" | "chart" | "playbook" => Some(Self::Path),
+            _ => None,
+        }
+    }
+}
+
+impl Recorder<'_> {
+    /// Records the repository paths that a command's arguments name, from each directory that it may run in.
+    /// Returns the files among them, which may be scripts.
+    pub fn command(&self, arguments: &[Value], directories: &[RepoPath], at: &Span) -> Vec<RepoPath> {
+        let mut files = Vec::new();
+        for text in arguments.iter().flat_map(Value::candidates).filter_map(Value::with_holes) {
+            let words = text.split(ends_a_word).filter(|word| !word.is_empty() && *word != &*text);
+            for word in words.chain([&*text].into_iter().filter(|whole| !whole.contains('\n'))) {
+                files.extend(directories.iter().filter_map(|directory| self.mention(directory, word, at)));
+            }
+        }
+        files
+    }
+
+    /// Whether a script has a `workspace select` or a `workspace new` outside its comments.
+    pub fn selects_workspace(&self, script: &RepoPath) -> bool {
+        self.sources.workspace_scripts.get(script, || {
+            let text = self.index().text(script).unwrap_or_default();
+            let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+            let words = Vec::from_iter(
+                lines.flat_map(|line| line.split(ends_a_word)).filter(|word| !word.is_empty()),
+            );
+            words.windows(2).any(|pair| matches!(pair, ["workspace", "select" | "new"]))
+        })
+    }
+
+    /// Records the paths in the value of an argument that a provider or an unread module gets. `bases` are the
+    /// directories of the working copy. In an object, each key counts as the name of an argument.
+    pub fn argument(&self, kind: Option<PathArgument>, value: &Value, bases: &[RepoPath], at: &Span) {
+        for value in value.candidates() {
+            for item in value.as_items().unwrap_or_default() {
+                self.argument(kind, item, bases, at);
+            }
+            for (name, item) in value.certain_attributes().into_iter().flatten() {
+                // The other keys of a packed item are its options.
+                let outer =
+                    kind.map(|kind| if kind == PathArgument::Packed { PathArgument::Path } else { kind });
+                self.argument(PathArgument::named(name).or(outer), item, bases, at);
+            }
+            if let Some((kind, text)) = kind.zip(value.with_holes()).filter(|_| value.depth() == 0) {
+                // Only what is inside the stack's directory is laid over the source.
+                let first = if RepoPath::new(&text).is_some() { 0 } else { bases.len().saturating_sub(1) };
+                bases[first..].iter().for_each(|base| self.text_argument(kind, value, base, at));
+            }
+        }
+    }
+
+    fn text_argument(&self, kind: PathArgument, value: &Value, base: &RepoPath, at: &Span) {
+        match (kind, value.as_str()) {
+            (PathArgument::Packed, None) => self.widen(base, value, Language::Terraform, at),
+            (PathArgument::Packed | PathArgument::Path, Some(text)) if !text.contains(['*', '\n']) => {
+                let path = self.place(base, text).filter(|_| !text.is_empty());
+                path.inspect(|path| _ = self.hand_over(path, true, at));
+            }
+            _ => _ = self.command(std::slice::from_ref(value), std::slice::from_ref(base), at),
         }
     }
 
@@ -37,28 +111,47 @@ impl Recorder<'_> {
         }
     }
 
-    /// Text that is a path, or flags such as `-var-file=PATH`.
+    /// Records text that is such a path, and those inside longer text such as JSON or `-var-file=PATH`.
     fn path_in(&self, text: &str, stack: &RepoPath, at: &Span) {
+        if !text.contains("../") && !text.contains(self.index().location()) {
+            return;
+        }
         let is_path = |word: &&str| ["/", "../", "./../"].iter().any(|start| word.starts_with(start));
-        let has_flags = text.starts_with('-') && !text.starts_with("---");
-        let words = text.split(|next| has_flags && matches!(next, ' ' | '='));
-        words.filter(is_path).for_each(|word| self.mention(stack, word, at));
+        let words =
+            text.split(|next| ends_a_word(next) || ":[]{}\\".contains(next)).filter(|word| *word != text);
+        words.chain([text]).filter(is_path).for_each(|word| _ = self.mention(stack, word, at));
     }
 
-    /// Records text that may be a path. A directory that holds `base`, such as the root, says nothing.
-    pub fn mention(&self, base: &RepoPath, text: &str, at: &Span) {
+    /// Records text that may be a path, and returns the file that it names, if any. A directory that holds
+    /// `base`, such as the root, is not recorded: it is usually only the start of other paths.
+    pub fn mention(&self, base: &RepoPath, text: &str, at: &Span) -> Option<RepoPath> {
         let fixed = match text.find([HOLE, '*']) {
             Some(wild) => &text[..text[..wild].rfind('/').map_or(0, |slash| slash + 1)],
             None => text,
         };
-        let Some(path) = self.place(base, fixed).filter(|path| !base.is_within(path)) else { return };
-        self.seeing(false, || match self.find(&path, at) {
-            Lookup::Found(file) if file.kind == Kind::File => self.record(&file.path, ReadKind::Data, at),
-            // A bare word such as `terraform` is a command, whatever directory has its name.
-            Lookup::Found(directory) if directory.is_searched_directory() && text.contains('/') => {
-                self.directory(&directory.path, ReadKind::Directory, at);
-            }
-            _ => {}
-        });
+        let path = self.place(base, fixed).filter(|path| !base.is_within(path))?;
+        // Above the stack, a bare word such as `terraform` or `dev` is rarely the directory of that name.
+        let is_above_stack = self.stack.below(base).is_some_and(|rest| !rest.is_empty());
+        self.hand_over(&path, text.contains('/') || !is_above_stack, at)
     }
+
+    /// Records that something unseen reads a file, or every file in a directory. Returns the file.
+    fn hand_over(&self, path: &RepoPath, may_be_directory: bool, at: &Span) -> Option<RepoPath> {
+        self.seeing(false, || {
+            let Lookup::Found(node) = self.find(path, at) else { return None };
+            if node.kind == Kind::File {
+                self.record(&node.path, ReadKind::Data, at);
+                return Some(node.path.clone());
+            }
+            if may_be_directory && node.is_searched_directory() {
+                self.directory(&node.path, ReadKind::Packed, at);
+            }
+            None
+        })
+    }
+}
+
+/// Whether a character separates the words of a shell line.
+fn ends_a_word(next: char) -> bool {
+    next.is_whitespace() || "\"'`=;|&<>(),".contains(next)
 }

@@ -5,6 +5,8 @@ mod fetched;
 mod functions;
 mod mentions;
 mod recorder;
+mod tool_versions;
+mod unknown_paths;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -13,7 +15,9 @@ use std::sync::Arc;
 pub use fetched::SourceDirectory;
 pub use functions::{FileFunctions, is_file_function};
 use globset::GlobMatcher;
-pub use recorder::{Language, Recorder};
+pub use mentions::PathArgument;
+pub use recorder::Recorder;
+pub use unknown_paths::{FileRole, Language};
 pub use variables::AskedVariables;
 
 use crate::diagnostic::{Result, Span};
@@ -57,6 +61,9 @@ pub struct Revision {
     parsed: Memo<RepoPath, Result<Arc<File>>>,
     globs: Memo<String, Option<Arc<GlobMatcher>>>,
     links: Memo<RepoPath, Result<Arc<[RepoPath]>>>,
+    possible_files: Memo<unknown_paths::FileSearch, Option<Arc<[RepoPath]>>>,
+    tool_versions: Memo<RepoPath, Arc<[Read]>>,
+    workspace_scripts: Memo<RepoPath, bool>,
 }
 
 pub struct ValuesFile {
@@ -80,6 +87,9 @@ impl Revision {
             parsed: Memo::default(),
             globs: Memo::default(),
             links: Memo::default(),
+            possible_files: Memo::default(),
+            tool_versions: Memo::default(),
+            workspace_scripts: Memo::default(),
         }
     }
 
@@ -124,6 +134,8 @@ pub enum ReadKind {
     FoundDirectory,
     /// The files of a stack or a module, nested stacks and ignored files aside.
     Directory,
+    /// A directory that is handed to a provider or a command, which may pack or upload every file in it.
+    Packed,
     /// The files under a directory that match.
     Glob(Arc<GlobMatcher>),
     /// A path under a directory, of which only this ending is known.

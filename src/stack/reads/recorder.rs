@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{Read, ReadKind, Revision};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hcl::eval::{Budget, Cause, Effect, Term, Trace, Value};
-use crate::hcl::syntax::{self, File, HOLE};
+use crate::hcl::syntax::{self, File};
 use crate::path::RepoPath;
 use crate::repo::remote::GitAddress;
 use crate::repo::tree::{Index, Kind, Lookup, Node, decode};
@@ -42,12 +42,8 @@ pub struct Recorded {
     pub unknown_path: Option<(Arc<Cause>, Span)>,
     /// The git sources that it would have read, had they been fetched.
     pub unfetched: BTreeSet<GitAddress>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Language {
-    Terragrunt,
-    Terraform,
+    /// Some code that should be in the repository is missing or cannot be parsed.
+    pub misses_code: bool,
 }
 
 impl<'s> Recorder<'s> {
@@ -129,6 +125,12 @@ impl<'s> Recorder<'s> {
         if !recorded.diagnostics.contains(&diagnostic) {
             recorded.diagnostics.push(diagnostic);
         }
+    }
+
+    /// Reports a warning about code that should be here and cannot be read, so that its edges are unknown.
+    pub fn report_missing_code(&self, warning: Diagnostic) {
+        self.recorded.borrow_mut().misses_code = true;
+        self.report(warning);
     }
 
     pub(super) fn index(&self) -> &'s Index {
@@ -249,43 +251,5 @@ impl<'s> Recorder<'s> {
     /// A var-file that cannot be parsed here may set anything, and breaks nothing.
     pub fn parse_variables(&self, file: &Node) -> Result<Arc<File>> {
         self.parse(file).inspect_err(|_| self.note(Effect::Failure, || Term::Lost))
-    }
-
-    /// Records a read whose path is known in part, or not at all.
-    pub fn widen(&self, base: &RepoPath, path: &Value, language: Language, at: &Span) {
-        let (Some(unknown), Some(text)) = (path.unknown(), path.with_holes()) else { return };
-        // The usual evaluation stops at a failure, and whatever it reads all the same counts by its bytes.
-        if unknown.cause.is_failure && self.diverges() {
-            return;
-        }
-        let start = path.known_prefix();
-        if start.is_empty() && language == Language::Terraform {
-            // Usually a build product, such as an archive.
-            return;
-        }
-        let (directory, ending) = match start {
-            "" => (Some(RepoPath::root()), ""),
-            _ => (
-                self.place(base, &start[..start.rfind('/').map_or(0, |slash| slash + 1)]),
-                text.rsplit([HOLE, '/']).next().unwrap_or(""),
-            ),
-        };
-        let ending = if matches!(ending, "." | "..") { "" } else { ending };
-        match directory {
-            None => {}
-            Some(directory)
-                if ending.is_empty()
-                    && self
-                        .stack
-                        .below(&directory)
-                        .is_some_and(|rest| !rest.is_empty() || start.is_empty()) =>
-            {
-                self.seeing(false, || self.record(&directory, ReadKind::Anything, at));
-                self.recorded.borrow_mut().unknown_path.get_or_insert((unknown.cause.clone(), at.clone()));
-            }
-            Some(directory) => {
-                _ = self.seeing(false, || self.directory(&directory, ReadKind::Under(ending.into()), at))
-            }
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! The environment as a stack's jobs have it, and how its values are kept out of messages.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::Recorder;
@@ -16,6 +17,8 @@ pub type AskedVariables = Arc<BTreeSet<String>>;
 /// The variables that GitLab gives a job's token.
 const JOB_TOKENS: [&str; 3] = ["CI_JOB_TOKEN", "CI_REGISTRY_PASSWORD", "CI_DEPENDENCY_PROXY_PASSWORD"];
 const SUPPOSED_TOKEN: &str = "tgpipe-supposed-job-token";
+/// The variable in which GitLab names the job's checkout.
+const CHECKOUT_VARIABLE: &str = "CI_PROJECT_DIR";
 /// How many job variables may refer to one another in a row.
 const MAX_REFERENCES: usize = 32;
 
@@ -23,6 +26,11 @@ impl Recorder<'_> {
     fn job_variables(&self) -> &JobVariables {
         self.job_variables
             .get_or_init(|| self.sources.settings.job_variables(self.jobs_of.unwrap_or(self.stack)))
+    }
+
+    /// The start of the settings file, which is where a job variable is said to come from.
+    pub fn settings_span(&self) -> Span {
+        Span::start_of(&self.sources.settings.file())
     }
 
     pub fn variable(&self, name: &str) -> Option<Value> {
@@ -47,7 +55,7 @@ impl Recorder<'_> {
         self.note(Effect::Variable, || Term::of((name, &texts), &[]));
         let cause = |why| {
             let what = format!("the job variable {}, which {why}", self.redact(name));
-            Cause::new(what, Span::start_of(&self.sources.settings.file()))
+            Cause::new(what, self.settings_span())
         };
         let value_of = |text: &str| match text.contains(HOLE) {
             true => cause("refers to one that is not set here").partial(text),
@@ -69,6 +77,16 @@ impl Recorder<'_> {
         (plan.contains_key(name) || apply.contains_key(name)).then(|| self.variable(name)).flatten()
     }
 
+    /// The values of the jobs' variables that may hold a path in the repository.
+    pub fn job_variables_with_paths(&self) -> Vec<Value> {
+        let JobVariables { plan, apply } = self.job_variables();
+        let has_path = |variable: &JobVariable| {
+            [CHECKOUT_VARIABLE, "../"].iter().any(|sign| variable.text.contains(sign))
+        };
+        let names = plan.iter().chain(apply).filter(|(_, variable)| has_path(variable)).map(|(name, _)| name);
+        BTreeSet::from_iter(names).into_iter().filter_map(|name| self.variable(name)).collect()
+    }
+
     /// One of Terragrunt's own variables, under today's name or that of 0.67: each known text that it may be.
     pub fn terragrunt_variable(&self, [name, old_name]: [&str; 2]) -> Vec<String> {
         let value = self.variable(name).or_else(|| self.variable(old_name));
@@ -88,6 +106,13 @@ impl Recorder<'_> {
 
     /// A variable's text, with a hole for each reference to one that only the job may have.
     fn expanded(&self, name: &str, given: &BTreeMap<String, JobVariable>, within: &[&str]) -> Option<String> {
+        // Each job has a checkout of its own, which stands for this one.
+        if name == CHECKOUT_VARIABLE && !within.is_empty() && !given.contains_key(name) {
+            let root = self.index().location();
+            let above =
+                self.sources.environment.non_empty(name).filter(|top| Path::new(root).starts_with(top));
+            return Some(above.unwrap_or(root).to_owned());
+        }
         if !self.asked.borrow().contains(name) {
             self.asked.borrow_mut().insert(name.to_owned());
         }
@@ -95,7 +120,7 @@ impl Recorder<'_> {
             let supposed = (self.supposes_job_token && JOB_TOKENS.contains(&name)).then_some(SUPPOSED_TOKEN);
             return supposed.or(self.sources.environment.get(name)).map(str::to_owned);
         };
-        let at = || Span::start_of(&self.sources.settings.file());
+        let at = || self.settings_span();
         if within.len() > MAX_REFERENCES
             || self.budget.spend(16 * Budget::STEP + variable.text.len(), at).is_err()
         {

@@ -36,7 +36,12 @@ pub fn job_token_at(module: &Module, config: &Config, arguments: &Arguments) -> 
     state.map(|state| state.span.clone()).or_else(block).or_else(flags)
 }
 
-pub fn address(module: &Module, config: &Config, arguments: &Arguments) -> Option<Address> {
+pub fn address(
+    module: &Module,
+    config: &Config,
+    arguments: &Arguments,
+    workspace: &Value,
+) -> Option<Address> {
     let (run, mut written) = (module.run, backend_blocks(module));
     let block = written.next();
     // Two candidates for one generated file.
@@ -61,7 +66,7 @@ pub fn address(module: &Module, config: &Config, arguments: &Arguments) -> Optio
         })
     };
     let environment = |name: &str| run.variables.environment(name);
-    let (workspace, stack) = (&run.variables.workspace(), run.bases.first()?);
+    let stack = run.bases.first()?;
     BackendSettings { setting: &setting, environment: &environment, workspace, stack, recorder: run.recorder }
         .address(&kind)
 }

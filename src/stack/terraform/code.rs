@@ -2,15 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::StackCode;
 use super::outline::Outline;
-use crate::diagnostic::{Diagnostic, Result, Severity, Span};
+use super::{StackCode, paths};
+use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hcl::eval::Value;
-use crate::hcl::syntax::{self, Block, Expression, File, Form, HOLE, Part};
+use crate::hcl::syntax::{self, Block, File, HOLE};
 use crate::memo::Memo;
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup, Node};
-use crate::stack::reads::{ReadKind, Recorder, is_file_function};
+use crate::stack::reads::{ReadKind, Recorder};
 use crate::stack::terragrunt::{Config, Overwrites, Section};
 
 pub type CodeCache = Memo<RepoPath, Result<Arc<Code>>>;
@@ -29,7 +29,9 @@ impl Code {
         let reads = |block: &Block| {
             &*block.kind == "module"
                 || [block].into_iter().chain(block.body.blocks("data")).any(super::handoffs::is_handoff)
-                || block.body.expressions().any(|expression| expression.any(&names_a_file))
+                || block.body.expressions().any(|expression| expression.any(&paths::names_a_file))
+                || paths::hands_over_arguments(block)
+                    && block.body.bodies().flat_map(|body| &body.attributes).any(paths::has_path_name)
         };
         let reading =
             file.body.blocks.iter().enumerate().filter(|(_, block)| reads(block)).map(|(index, _)| index);
@@ -48,41 +50,6 @@ impl Code {
     pub fn reading_blocks(&self) -> impl Iterator<Item = &Block> {
         self.reading.iter().map(|index| &self.file.body.blocks[*index])
     }
-}
-
-pub fn names_a_file(expression: &Expression) -> bool {
-    matches!(&expression.form, Form::Call(call) if is_file_function(&call.name)) || is_path_text(expression)
-}
-
-/// Text such as `"${path.module}/../lambda"` or `"../lambda"`, which a provider may read.
-pub fn is_path_text(expression: &Expression) -> bool {
-    let leads_up = |text: &str| text.contains("../") || text.ends_with("/..");
-    match &expression.form {
-        Form::String(text) => leads_up(text) || &**text == "..",
-        Form::Template(parts) => {
-            parts.iter().any(|part| matches!(part, Part::Literal(text) if leads_up(text)))
-                || is_computed_path(parts)
-        }
-        Form::Call(call) => match (&*call.name, call.arguments.first().map(|first| &first.form)) {
-            ("format", Some(Form::String(pattern))) => pattern.starts_with("%s/"),
-            ("join", Some(Form::String(separator))) => &**separator == "/",
-            _ => false,
-        },
-        _ => false,
-    }
-}
-
-/// `"${local.root}/lambda"` or `"${path.module}/${var.code}"`: only the values tell where it leads.
-fn is_computed_path(parts: &[Part]) -> bool {
-    let uses = |part: &Part, roots: &[&str]| {
-        let is_root =
-            |inner: &Expression| matches!(&inner.form, Form::Variable(name) if roots.contains(&&**name));
-        matches!(part, Part::Interpolation(expression) if expression.any(&is_root))
-    };
-    let [start, Part::Literal(next), ..] = parts else { return false };
-    next.starts_with('/')
-        && uses(start, &["local", "var", "path"])
-        && parts.iter().any(|part| uses(part, &["local", "var", "each"]))
 }
 
 pub fn is_code_file(name: &str) -> bool {
@@ -128,10 +95,10 @@ pub fn module_directory<'s>(recorder: &Recorder<'s>, path: &RepoPath, at: &Span)
     let directory = recorder.seeing(true, || recorder.directory(path, ReadKind::Directory, at));
     if directory.is_none_or(|directory| recorder.children(directory).is_empty()) {
         let warning = Diagnostic::warning(format!(
-            "the module {} is missing or empty, so what it reads is unknown",
+            "the module {} is missing or empty, so any change selects this stack",
             recorder.shown(path)
         ));
-        recorder.report(
+        recorder.report_missing_code(
             warning.at(at.clone()).help("correct the source, or check out the submodule that holds it"),
         );
         return None;
@@ -139,7 +106,35 @@ pub fn module_directory<'s>(recorder: &Recorder<'s>, path: &RepoPath, at: &Span)
     directory
 }
 
-/// The root module as Terragrunt assembles it, and the directories that it is made of.
+/// The code in the directory where Terragrunt runs the engine.
+#[derive(Default)]
+pub struct WorkingCopy<'s> {
+    pub root: Vec<Arc<Code>>,
+    /// The directories that are copied together to make it.
+    pub directories: Vec<&'s Node>,
+    /// The files that `generate` blocks write into other modules, with the way from the root module to each.
+    pub generated_elsewhere: Vec<(String, Overwrites, Arc<Code>)>,
+}
+
+impl WorkingCopy<'_> {
+    /// Adds the files that are generated into a called module to those that it has in the repository.
+    pub fn add_generated(&self, bases: &[RepoPath], module: &RepoPath, codes: &mut Vec<Arc<Code>>) {
+        for (way, overwrites, code) in &self.generated_elsewhere {
+            let is_here = bases.iter().any(|base| base.join(way).as_ref() == Some(module));
+            if is_here && make_room(codes, &code.name, *overwrites) {
+                codes.push(code.clone());
+            }
+        }
+    }
+}
+
+/// Removes the file that a generated one replaces. Returns false if the generated one is not written.
+fn make_room(codes: &mut Vec<Arc<Code>>, name: &str, overwrites: Overwrites) -> bool {
+    codes.retain(|code| code.name != name || overwrites != Overwrites::Yes);
+    overwrites != Overwrites::No || codes.iter().all(|code| code.name != name)
+}
+
+/// Assembles the working copy as Terragrunt does. `places` are where the stack and its source are declared.
 pub fn working_copy<'s>(
     recorder: &Recorder<'s>,
     cache: &CodeCache,
@@ -147,8 +142,8 @@ pub fn working_copy<'s>(
     config: &Config,
     places: [&Span; 2],
     analysis: &mut StackCode,
-) -> (Vec<Arc<Code>>, Vec<&'s Node>) {
-    let (mut root, mut directories) = (Vec::<Arc<Code>>::new(), Vec::new());
+) -> WorkingCopy<'s> {
+    let mut copy = WorkingCopy::default();
     for (index, (base, at)) in bases.iter().zip(places).enumerate() {
         let directory = match index {
             0 => recorder.seeing(true, || recorder.directory(base, ReadKind::Directory, at)),
@@ -156,50 +151,61 @@ pub fn working_copy<'s>(
         };
         let (mut codes, complete) =
             directory.map(|found| module_code(recorder, cache, found, at)).unwrap_or_default();
-        codes.retain(|code| root.iter().all(|over| over.name != code.name));
-        root.extend(codes);
-        directories.extend(directory);
+        codes.retain(|code| copy.root.iter().all(|over| over.name != code.name));
+        copy.root.extend(codes);
+        copy.directories.extend(directory);
         analysis.incomplete |= !complete;
     }
     for block in config.sections("generate").filter(|block| block.flag("disable") != Some(true)) {
-        analysis.incomplete |= !generate(recorder, &bases[0], block, &mut root);
+        analysis.incomplete |= !generate(recorder, &bases[0], block, &mut copy);
     }
-    root.sort_by_key(|code| code.is_override());
-    (root, directories)
+    copy.root.sort_by_key(|code| code.is_override());
+    copy
 }
 
-/// Adds what a `generate` block writes, and tells whether all of that could be seen.
-fn generate(recorder: &Recorder, stack: &RepoPath, block: &Section, root: &mut Vec<Arc<Code>>) -> bool {
-    let Some(name) = block.value("path").and_then(Value::as_str) else { return false };
-    let name = name.trim_start_matches("./");
+/// Adds what a `generate` block writes. Returns false if that leaves some of the root module unknown.
+fn generate(recorder: &Recorder, stack: &RepoPath, block: &Section, copy: &mut WorkingCopy) -> bool {
+    let Some(path) = block.value("path").and_then(Value::as_str) else { return false };
+    let path = path.trim_start_matches("./");
+    let (way, name) = path.rsplit_once('/').map_or((None, path), |(way, name)| (Some(way), name));
     let overwrites = Overwrites::of(block);
-    let kept = overwrites == Overwrites::No && root.iter().any(|code| code.name == name);
-    let Some(contents) = block.value("contents").filter(|_| is_code_file(name) && !kept) else {
+    let Some(contents) = block.value("contents").filter(|_| is_code_file(name)) else { return true };
+    if way.is_none() && !make_room(&mut copy.root, name, overwrites) {
         return true;
-    };
-    root.retain(|code| code.name != name || overwrites == Overwrites::Perhaps);
+    }
     let mut complete = true;
     for text in contents.candidates().iter().filter_map(Value::with_holes) {
         // Unknown text at the start of a line may be whole blocks.
         complete &= !text.lines().any(|line| line.trim_start().starts_with(HOLE));
-        for absolute in text.split('"').filter(|quoted| quoted.starts_with('/')) {
-            recorder.mention(stack, absolute, &block.span);
+        let parsed = syntax::parse_generated(name, &text, &block.span);
+        for (before, quoted) in text.split('"').zip(text.split('"').skip(1)) {
+            // In code that parses, a `source` is followed when its block is read.
+            let is_followed = parsed.is_ok() && before.trim_end_matches([' ', '=']).ends_with("source");
+            if quoted.starts_with('/') && !is_followed {
+                recorder.mention(stack, quoted, &block.span);
+            }
         }
-        let parsed = match name.contains('/') {
-            true => Err(Diagnostic::error("it is written into another module")),
-            false => syntax::parse_generated(name, &text, &block.span),
-        };
-        match parsed {
-            Ok(file) => root.push(Code::new(name, file)),
-            Err(error) => {
-                complete &= name.contains('/');
-                if ["terraform_remote_state", "aws_ssm_parameter", "module ", "file("]
-                    .iter()
-                    .any(|word| text.contains(word))
-                {
-                    let message = format!("what the generated {name} reads is unknown: {}", error.message);
-                    let warning = Diagnostic::new(Severity::Warning, message).at(block.span.clone());
-                    recorder.report(warning.help("correct its `contents`, or move the code into a file"));
+        match (parsed, way) {
+            (Ok(file), None) => copy.root.push(Code::new(name, file)),
+            (Ok(file), Some(way)) => {
+                // Each candidate for the contents has to stay beside the others.
+                let overwrites =
+                    if contents.candidates().len() > 1 { Overwrites::Perhaps } else { overwrites };
+                copy.generated_elsewhere.push((way.to_owned(), overwrites, Code::new(name, file)));
+            }
+            (Err(error), _) => {
+                complete = false;
+                let may_read = ["terraform_remote_state", "aws_ssm_parameter", "module ", "file("];
+                if may_read.iter().any(|word| text.contains(word)) {
+                    let message = format!(
+                        "the generated {} cannot be parsed, so any change selects this stack: {}",
+                        recorder.redact(path),
+                        error.message
+                    );
+                    let warning = Diagnostic::warning(message).at(block.span.clone());
+                    recorder.report_missing_code(
+                        warning.help("correct its `contents`, or move the code into a file"),
+                    );
                 }
             }
         }

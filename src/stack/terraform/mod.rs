@@ -11,6 +11,7 @@ mod module;
 mod modules;
 mod outline;
 mod outputs;
+mod paths;
 mod scan;
 mod types;
 mod variables;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 pub use address::{Address, Likeness, compare};
 pub use aws::AwsPlace;
 pub use by_key::ByKey;
+use code::WorkingCopy;
 pub use code::{Code, CodeCache, is_code_file};
 pub use handoffs::{Handoff, HiddenRead, ParameterWrite};
 use module::Module;
@@ -39,6 +41,8 @@ use crate::stack::terragrunt::{Arguments, Config, Layer, LocatedSource};
 pub struct StackCode {
     /// `None` if the backend is unknown.
     pub state: Option<Address>,
+    /// If its workspace is unknown: the address that its state has in the default workspace.
+    pub state_in_default_workspace: Option<Box<Address>>,
     pub hidden_reads: Vec<HiddenRead>,
     pub parameter_writes: Vec<ParameterWrite>,
     /// Where its backend is given the job's token. It is looked for only if one is supposed.
@@ -49,6 +53,8 @@ pub struct StackCode {
     pub called: Vec<Arc<Code>>,
     /// Some of the root module cannot be seen: it is remote, unknown or unparsable.
     pub incomplete: bool,
+    /// It calls a module whose code cannot be seen: one that is remote, unknown or missing.
+    pub has_unread_calls: bool,
     /// Kept only by a traced evaluation: each call of a local module, and the var-files and flags.
     pub calls: Vec<CalledModule>,
     pub variable_layers: Vec<Layer>,
@@ -73,6 +79,7 @@ struct Run<'a> {
     cache: &'a CodeCache,
     /// The directories that make up the working copy: the stack's, laid over its source's.
     bases: &'a [RepoPath],
+    copy: &'a WorkingCopy<'a>,
     variables: Variables<'a>,
     /// The role that Terragrunt assumes before it runs Terraform.
     iam_role: Option<&'a Value>,
@@ -108,20 +115,27 @@ pub fn analyse(
             recorder.paths_in(&inputs.value, source, &inputs.span);
         }
         let arguments = Arguments::collect(config, &bases, recorder);
-        let (root, directories) =
+        let copy =
             code::working_copy(recorder, cache, &bases, config, [stack_span, at], &mut analysis.borrow_mut());
-        let variables = Variables::new(recorder, config, &arguments, &directories);
+        let variables = Variables::new(recorder, config, &arguments, &copy.directories);
+        variables.record_paths(&bases, analysis.borrow().incomplete, at);
         let iam_role = config.attribute("iam_role").map(|role| &role.value);
-        let run = Run { recorder, cache, bases: &bases, variables, iam_role, analysis: &analysis };
-        let module = Module::root(&run, &root);
+        let run =
+            Run { recorder, cache, bases: &bases, copy: &copy, variables, iam_role, analysis: &analysis };
+        let module = Module::root(&run, &copy.root);
         module.scan();
-        addresses.push(backend::address(&module, config, &arguments));
+        let workspace = run.variables.workspace();
+        addresses.push(backend::address(&module, config, &arguments, &workspace));
+        if !workspace.is_known() {
+            let address = backend::address(&module, config, &arguments, &"default".into());
+            analysis.borrow_mut().state_in_default_workspace = address.map(Box::new);
+        }
         if recorder.supposes_job_token
             && let Some(at) = backend::job_token_at(&module, config, &arguments)
         {
             analysis.borrow_mut().job_token_at = Some(at);
         }
-        analysis.borrow_mut().root.extend(root.iter().cloned());
+        analysis.borrow_mut().root.extend(copy.root.iter().cloned());
         if recorder.trace.is_some() {
             analysis.borrow_mut().variable_layers.extend(run.variables.layers().cloned());
         }

@@ -130,12 +130,10 @@ impl<'a> Module<'a> {
 
 impl Scope for Module<'_> {
     fn variable(&self, name: &str, at: &Span) -> Option<Value> {
-        let what = if matches!(name, "var" | "local") {
-            "a name that is not declared"
-        } else {
-            "a value that only a run gives"
-        };
-        Some(Cause::new(what, at.clone()).any())
+        Some(match name {
+            "var" | "local" => Cause::new("a name that is not declared", at.clone()).any(),
+            _ => Cause::of_resource(at.clone()).any(),
+        })
     }
 
     fn member(&self, root: &str, name: &str) -> Option<Value> {

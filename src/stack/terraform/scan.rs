@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::instances::{each_instance, each_values};
 use super::module::{Module, ModuleCall};
-use super::{CalledModule, Run, code};
+use super::{CalledModule, Code, Run, code, paths};
 use crate::diagnostic::Span;
 use crate::hcl::eval::{Budget, Evaluator, Value};
-use crate::hcl::syntax::{Block, Body, Form};
+use crate::hcl::syntax::{Attribute, Block, Body, Form};
 use crate::path::RepoPath;
 use crate::repo::remote::SourceOf;
 use crate::repo::tree::Lookup;
-use crate::stack::reads::Language;
+use crate::stack::reads::PathArgument;
 
 impl Module<'_> {
     pub(super) fn scan(&self) {
@@ -22,7 +22,7 @@ impl Module<'_> {
                 let varies = Cell::new(true);
                 let mut visit = |instance: &Evaluator, active: bool| {
                     let active = active && self.call.as_ref().is_none_or(|call| call.active);
-                    self.read_files(&block.body, instance, &*block.kind == "module");
+                    self.read_files(block, &block.body, instance);
                     if &*block.kind == "module" && varies.replace(false) {
                         self.call_module(block, instance, active, &varies);
                     } else if active {
@@ -41,16 +41,13 @@ impl Module<'_> {
         }
     }
 
-    /// Evaluates the attributes that may name a file, for their reads.
-    fn read_files(&self, body: &Body, evaluator: &Evaluator, is_call: bool) {
-        let attributes =
-            body.attributes.iter().filter(|attribute| !(is_call && &*attribute.name == "source"));
-        for expression in
-            attributes.map(|attribute| &attribute.value).filter(|value| value.any(&code::names_a_file))
-        {
-            let value = evaluator.value(expression);
-            if expression.any(&code::is_path_text) {
-                self.mention(&value, &evaluator.span(expression.position));
+    /// Evaluates the attributes that may name a file, for their reads. `body` is that of `outer`, or inside it.
+    fn read_files(&self, outer: &Block, body: &Body, evaluator: &Evaluator) {
+        let is_source = |attribute: &Attribute| &*outer.kind == "module" && &*attribute.name == "source";
+        for attribute in body.attributes.iter().filter(|attribute| !is_source(attribute)) {
+            let is_argument = paths::hands_over_arguments(outer) && paths::has_path_name(attribute);
+            if is_argument || attribute.value.any(&paths::names_a_file) {
+                self.record_paths(attribute, is_argument, evaluator);
             }
         }
         for block in &body.blocks {
@@ -61,11 +58,29 @@ impl Module<'_> {
                         _ => block.label(0),
                     };
                     for each in each_values(&evaluator.value(collection)) {
-                        evaluator.with(name, each, |inner| self.read_files(&block.body, inner, false));
+                        evaluator.with(name, each, |inner| self.read_files(outer, &block.body, inner));
                     }
                 }
-                None => self.read_files(&block.body, evaluator, false),
+                None => self.read_files(outer, &block.body, evaluator),
             }
+        }
+    }
+
+    fn record_paths(
+        &self,
+        Attribute { name, value: expression }: &Attribute,
+        is_argument: bool,
+        evaluator: &Evaluator,
+    ) {
+        let (Run { recorder, bases, .. }, at) = (self.run, evaluator.span(expression.position));
+        let value = evaluator.value(expression);
+        if is_argument {
+            recorder.argument(PathArgument::named(name), &value, bases, &at);
+        }
+        match expression.any(&paths::is_path_text) {
+            true => self.mention(&value, &at),
+            // A file that is decoded here may list directories.
+            false => recorder.paths_in(&value, self.run.working_directory(), &at),
         }
     }
 
@@ -74,34 +89,37 @@ impl Module<'_> {
         match value {
             Value::List(items) | Value::Set(items) => items.iter().for_each(|item| self.mention(item, at)),
             Value::Object(attributes) => attributes.values().for_each(|item| self.mention(item, at)),
-            text => self.run.recorder.command(
-                std::slice::from_ref(text),
-                std::slice::from_ref(self.run.working_directory()),
-                at,
-            ),
+            text => {
+                _ = self.run.recorder.command(
+                    std::slice::from_ref(text),
+                    std::slice::from_ref(self.run.working_directory()),
+                    at,
+                )
+            }
         }
     }
 
     fn call_module(&self, block: &Block, evaluator: &Evaluator, active: bool, used_arguments: &Cell<bool>) {
-        let Run { recorder, cache, analysis, .. } = self.run;
+        let Run { recorder, analysis, .. } = self.run;
         let Some(source) = block.body.attribute("source") else { return };
         let at = evaluator.span(source.position);
         for candidate in evaluator.value(source).candidates() {
-            let Some(path) = self.called_directory(candidate, &at) else { continue };
-            let directory = code::module_directory(recorder, &path, &at)
-                .filter(|found| !self.route.contains(&found.path));
-            let Some(directory) = directory else { continue };
-            let (codes, _) = code::module_code(recorder, cache, directory, &at);
+            let called = self.called_directory(candidate, &at).and_then(|path| self.code_in(path, &at));
             let mut known = analysis.borrow_mut();
+            known.has_unread_calls |= called.is_none();
+            let Some((directory, codes)) = called.filter(|(directory, _)| !self.route.contains(directory))
+            else {
+                continue;
+            };
             if codes.first().is_some_and(|first| !known.called.iter().any(|seen| Arc::ptr_eq(seen, first))) {
                 known.called.extend(codes.iter().cloned());
             }
             let (caller, label) = (self.route.last(), block.label(0));
             let is_this = |call: &CalledModule| {
-                (call.caller.as_ref(), &*call.label, &call.directory) == (caller, label, &directory.path)
+                (call.caller.as_ref(), &*call.label, &call.directory) == (caller, label, &directory)
             };
             if recorder.trace.is_some() && !known.calls.iter().any(is_this) {
-                let (caller, directory) = (caller.cloned(), directory.path.clone());
+                let (caller, directory) = (caller.cloned(), directory.clone());
                 known.calls.push(CalledModule {
                     caller,
                     label: label.into(),
@@ -119,7 +137,7 @@ impl Module<'_> {
             let blocks =
                 [block].into_iter().chain(overriding.filter(|other| other.labels == block.labels)).collect();
             let inner = self.called(
-                &directory.path,
+                &directory,
                 &codes,
                 ModuleCall { caller: self, blocks, evaluator, outermost, active, used_arguments },
             );
@@ -139,19 +157,37 @@ impl Module<'_> {
         }
     }
 
+    /// The real directory and the code of a called module; `None` if it has no code.
+    fn code_in(&self, path: RepoPath, at: &Span) -> Option<(RepoPath, Vec<Arc<Code>>)> {
+        let Run { recorder, cache, bases, copy, .. } = self.run;
+        let mut generated = Vec::new();
+        copy.add_generated(bases, &path, &mut generated);
+        if !generated.is_empty() && !matches!(recorder.find(&path, at), Lookup::Found(_)) {
+            return Some((path, generated));
+        }
+        let directory = code::module_directory(recorder, &path, at)?;
+        let (mut codes, _) = code::module_code(recorder, cache, directory, at);
+        copy.add_generated(bases, &path, &mut codes);
+        Some((directory.path.clone(), codes))
+    }
+
     /// `None` for a source that is unknown, or remote and not fetched.
     fn called_directory(&self, source: &Value, at: &Span) -> Option<RepoPath> {
-        let (Run { recorder, bases, .. }, text) = (self.run, source.known_prefix());
-        if !["./", "../", "/"].iter().any(|start| text.starts_with(start)) && !matches!(text, "." | "..") {
-            let fetched = recorder.fetched(source.as_str()?, SourceOf::Module, at);
+        let (recorder, text) = (self.run.recorder, source.known_prefix());
+        let is_local =
+            ["./", "../", "/"].iter().any(|start| text.starts_with(start)) || matches!(text, "." | "..");
+        if let Some(unknown) = source.unknown() {
+            // The module that it turns out to be may call any other.
+            let may_be_local = is_local || text.is_empty() && !source.with_holes()?.contains(['?', ':']);
+            may_be_local.then(|| recorder.read_anything(&RepoPath::root(), &unknown.cause, at));
+            return None;
+        } else if !is_local {
+            let fetched = recorder.fetched(source.as_str()?, SourceOf::Call, at);
             return Some(fetched.map_err(|warning| recorder.report(warning)).ok()??.path);
         }
         let relative =
             if text.starts_with('/') { text.to_owned() } else { format!("{}/{text}", self.relative) };
-        let Some(unknown) = source.unknown() else { return self.locate(&relative, at) };
-        let start = unknown.cause.starting_with(&relative);
-        bases.iter().for_each(|base| recorder.widen(base, &start, Language::Terraform, at));
-        None
+        self.locate(&relative, at)
     }
 
     /// The directory that a path in the working copy was copied from.

@@ -5,9 +5,10 @@ use std::convert::Infallible;
 
 use crate::diagnostic::{Result, Span};
 use crate::hcl::eval::{Cause, Evaluator, Scope, Value, across};
-use crate::hcl::syntax::{Block, Form, HOLE, parse_generated};
+use crate::hcl::syntax::{Attribute, Block, Form, HOLE, parse_generated};
+use crate::path::RepoPath;
 use crate::repo::tree::{Lookup, Node};
-use crate::stack::reads::{ReadKind, Recorder};
+use crate::stack::reads::{PathArgument, ReadKind, Recorder};
 use crate::stack::terragrunt::{Arguments, Config, Layer};
 
 pub struct Variables<'a> {
@@ -59,6 +60,31 @@ impl<'a> Variables<'a> {
     /// The var-files and flags, from the lowest precedence to the highest.
     pub fn layers(&self) -> impl DoubleEndedIterator<Item = &Layer> {
         self.automatic.iter().chain(&self.arguments.variables)
+    }
+
+    /// Records the paths that the var-files name. If the root module cannot be read, nothing shows which variables
+    /// are directories that it packs, so those are recognised by their names.
+    pub fn record_paths(&self, bases: &[RepoPath], is_incomplete: bool, at: &Span) {
+        let recorder = self.recorder;
+        let record_packed = |name: &str, value: &dyn Fn() -> Value, at: &Span| {
+            if is_incomplete && PathArgument::named(name) == Some(PathArgument::Packed) {
+                recorder.argument(Some(PathArgument::Packed), &value(), bases, at);
+            }
+        };
+        for (name, value) in self.inputs.and_then(Value::certain_attributes).into_iter().flatten() {
+            record_packed(name, &|| value.clone(), at);
+        }
+        for layer in self.layers() {
+            let Layer::File(file) = layer else { continue };
+            for Attribute { name, value } in &file.body.attributes {
+                let evaluated = || Evaluator::new(&Plain, &recorder.budget, &file.path).value(value);
+                record_packed(name, &evaluated, &file.span(value.position));
+                if value.any(&|inner| matches!(&inner.form, Form::String(text) if text.contains('/'))) {
+                    let (evaluated, at) = (evaluated(), file.span(value.position));
+                    bases.iter().for_each(|base| recorder.paths_in(&evaluated, base, &at));
+                }
+            }
+        }
     }
 
     /// A variable of the environment that Terraform runs in.

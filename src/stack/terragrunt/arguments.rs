@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Overwrites;
 use super::config::{Config, Section};
+use super::{Overwrites, hooks};
 use crate::diagnostic::Span;
 use crate::hcl::eval::{Cause, Text, Value};
 use crate::hcl::syntax::{File, parse_generated};
@@ -34,120 +34,148 @@ pub struct Arguments {
     pub workspace: Option<Value>,
 }
 
+/// The commands that a list of flags is passed to, among the two whose flags decide values.
+#[derive(Clone, Copy)]
+struct Commands {
+    plan: bool,
+    init: bool,
+}
+
+/// The variables whose words the engine puts before its other arguments.
+const FLAG_VARIABLES: [(&str, Commands); 5] = [
+    ("TF_CLI_ARGS", Commands { plan: true, init: true }),
+    ("TF_CLI_ARGS_plan", Commands { plan: true, init: false }),
+    ("TF_CLI_ARGS_init", Commands { plan: false, init: true }),
+    ("TF_CLI_ARGS_apply", Commands { plan: false, init: false }),
+    ("TF_CLI_ARGS_destroy", Commands { plan: false, init: false }),
+];
+
+impl Commands {
+    fn of(block: &Section) -> Self {
+        let listed = block.value("commands").filter(|commands| commands.is_known()).and_then(Value::as_items);
+        let has = |command: &str| listed.is_none_or(|listed| listed.contains(&command.into()));
+        Self { plan: has("plan"), init: has("init") }
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self { plan: self.plan && other.plan, init: self.init && other.init }
+    }
+}
+
+/// Gathers the [`Arguments`] of one working copy.
+struct Collector<'a> {
+    arguments: Arguments,
+    bases: &'a [RepoPath],
+    recorder: &'a Recorder<'a>,
+}
+
 impl Arguments {
     /// `bases` are the directories that make up the working copy, the stack's first.
     pub fn collect(config: &Config, bases: &[RepoPath], recorder: &Recorder) -> Self {
         let generated = config.sections("generate").filter_map(generated_var_file).collect();
-        let mut arguments = Self { generated, ..Self::default() };
-        for block in config.sections("extra_arguments") {
-            let commands =
-                block.value("commands").filter(|commands| commands.is_known()).and_then(Value::as_items);
-            let applies_to =
-                |command: &str| commands.is_none_or(|commands| commands.contains(&command.into()));
-            let found = arguments.of_block(block, applies_to("plan"), bases, recorder);
-            if applies_to("plan") {
-                arguments.variables.extend(found.variables);
-                arguments.environment.extend(found.environment);
-            }
-            if applies_to("init") {
-                arguments.backend.extend(found.backend);
-            }
-        }
-        for hook in config.sections.iter().filter(|section| section.kind.ends_with("_hook")) {
-            let Some(command) = hook.field("execute") else { continue };
-            let chosen = hook.value("working_dir").and_then(Value::as_str);
-            let directories: Vec<_> =
-                bases.iter().filter_map(|base| recorder.place(base, chosen.unwrap_or("."))).collect();
-            for words in command.value.candidates().iter().filter_map(Value::as_items) {
-                recorder.command(words, &directories, &command.span);
-            }
-            arguments.workspace = selected_workspace(hook, &command.value).or(arguments.workspace);
-            if let (Some(chosen), Some(stack)) = (chosen, bases.first()) {
-                recorder.mention(stack, chosen, &command.span);
-            }
-        }
-        arguments
-    }
-
-    /// With `plans`, the keys of its var-files become variables, so those files are seen.
-    fn of_block(&self, block: &Section, plans: bool, bases: &[RepoPath], recorder: &Recorder) -> Self {
-        let mut found =
-            Self { environment: Vec::from_iter(block.value("env_vars").cloned()), ..Self::default() };
-        let file = |path: &Value, required, is_seen, at: &Span| {
-            let mut layers = recorder.seeing(is_seen, || var_files(path, required, bases, recorder, at));
-            let in_stack = path.as_str().and_then(|text| recorder.place(bases.first()?, text));
-            let name = in_stack.as_ref().and_then(|path| path.below(bases.first()?));
-            for (_, overwrites, generated) in
-                self.generated.iter().filter(|(written, ..)| Some(&**written) == name)
-            {
-                layers.retain(|layer| !matches!(layer, Layer::Unseen(_)));
-                overwrites.write(&mut layers, generated.clone());
-            }
-            layers
-        };
-        let from_environment =
-            block.field("env_vars").map(|variables| (cli_arguments(&variables.value), &variables.span));
-        let from_environment = from_environment.iter().map(|(words, at)| (words.as_slice(), *at));
-        for (words, at) in from_environment.chain(lists(block, "arguments")) {
-            let mut words = words.iter();
-            while let Some(word) = words.next() {
-                for text in word.candidates().iter().filter_map(Value::with_holes) {
-                    let (flag, attached) =
-                        text.split_once('=').map_or((&*text, None), |(flag, rest)| (flag, Some(rest)));
-                    let flag = flag.trim_start_matches('-');
-                    if !matches!(flag, "var" | "var-file" | "backend-config") {
-                        continue;
-                    }
-                    let value = match attached {
-                        Some(rest) => part_of(word, rest),
-                        None => words.next().cloned().unwrap_or(Value::Null),
-                    };
-                    let layers =
-                        if flag == "backend-config" { &mut found.backend } else { &mut found.variables };
-                    match value.with_holes().as_deref().and_then(|text| text.split_once('=')) {
-                        Some((name, text)) if flag != "var-file" => {
-                            let value = part_of(&value, text);
-                            if let Some(working) = bases.last().filter(|_| flag == "var") {
-                                recorder.paths_in(&value, working, at);
-                            }
-                            layers.push(Layer::Values(Value::object([(Text::from(name), value)])));
-                        }
-                        _ if flag != "var" => {
-                            layers.extend(file(&value, true, plans && flag == "var-file", at))
-                        }
-                        _ => {}
-                    }
-                }
-            }
-        }
-        if let (Some(working), Some(variables)) = (bases.last(), block.field("env_vars")) {
-            recorder.paths_in(&variables.value, working, &variables.span);
-        }
-        for (name, required) in [("required_var_files", true), ("optional_var_files", false)] {
-            for (paths, at) in lists(block, name) {
-                found.variables.extend(paths.iter().flat_map(|path| file(path, required, plans, at)));
-            }
-        }
-        found
+        let workspace = hooks::read(config, bases, recorder);
+        let mut collector =
+            Collector { arguments: Self { generated, workspace, ..Self::default() }, bases, recorder };
+        collector.add_environment(config);
+        config.sections("extra_arguments").for_each(|block| collector.add_block(block));
+        collector.arguments
     }
 }
 
-/// The name after `workspace select` or `workspace new`, in a list of words or in a line for a shell.
-fn selected_workspace(hook: &Section, command: &Value) -> Option<Value> {
-    // An `init` has ended before a plan starts.
-    let earlier: &[&str] = if &*hook.kind == "before_hook" { &["init", "plan", "apply"] } else { &["init"] };
-    let commands = hook.value("commands").filter(|commands| commands.is_known()).and_then(Value::as_items);
-    let runs = commands.is_none_or(|commands| earlier.iter().any(|name| commands.contains(&(*name).into())));
-    let items = command.as_items().filter(|_| runs && hook.flag("if") != Some(false))?;
-    let line = Vec::from_iter(items.iter().filter_map(Value::with_holes)).join(" ").replace(['"', '\''], "");
-    let words = Vec::from_iter(line.split(|next: char| next.is_whitespace() || ";|&".contains(next)));
-    let start = words.windows(2).position(|pair| matches!(pair, ["workspace", "select" | "new"]))?;
-    let name = words[start + 2..].iter().find(|word| !word.is_empty() && !word.starts_with('-'))?;
-    let from_shell = Cause::new("the workspace that a hook selects", hook.span.clone());
-    Some(match command.unknown() {
-        _ if name.contains(['$', '`']) => from_shell.any(),
-        unknown => unknown.map_or(&from_shell, |unknown| &unknown.cause).partial(name),
-    })
+impl Collector<'_> {
+    /// Adds the flags in the job's variables and in `env_vars`, and records the paths that either names.
+    fn add_environment(&mut self, config: &Config) {
+        let recorder = self.recorder;
+        let blocks = config.sections("extra_arguments");
+        let env_vars =
+            Vec::from_iter(blocks.filter_map(|block| Some((block.field("env_vars")?, Commands::of(block)))));
+        for (name, commands) in FLAG_VARIABLES {
+            // `env_vars` replaces the job's variable for the block's commands, and a later block wins.
+            let mut left = commands;
+            for (field, listed) in env_vars.iter().rev() {
+                if let Some(line) = field.value.as_object().and_then(|variables| variables.get(name)) {
+                    self.add_flags(&words_of(line), left.and(*listed), &field.span);
+                    left = left.and(Commands { plan: !listed.plan, init: !listed.init });
+                }
+            }
+            if let Some(line) = recorder.variable(name) {
+                self.add_flags(&words_of(&line), left, &recorder.settings_span());
+            }
+        }
+        for value in recorder.job_variables_with_paths() {
+            self.bases.iter().for_each(|base| recorder.paths_in(&value, base, &recorder.settings_span()));
+        }
+        for (field, listed) in env_vars {
+            self.bases.last().inspect(|working| recorder.paths_in(&field.value, working, &field.span));
+            self.arguments.environment.extend(listed.plan.then(|| field.value.clone()));
+        }
+    }
+
+    fn add_block(&mut self, block: &Section) {
+        let commands = Commands::of(block);
+        lists(block, "arguments").for_each(|(words, at)| self.add_flags(words, commands, at));
+        for (name, required) in [("required_var_files", true), ("optional_var_files", false)] {
+            for (paths, at) in lists(block, name) {
+                let layers = Vec::from_iter(
+                    paths.iter().flat_map(|path| self.file(path, required, commands.plan, at)),
+                );
+                self.arguments.variables.extend(layers.into_iter().filter(|_| commands.plan));
+            }
+        }
+    }
+
+    fn add_flags(&mut self, words: &[Value], commands: Commands, at: &Span) {
+        let mut words = words.iter();
+        while let Some(word) = words.next() {
+            for text in word.candidates().iter().filter_map(Value::with_holes) {
+                let (flag, attached) =
+                    text.split_once('=').map_or((&*text, None), |(flag, rest)| (flag, Some(rest)));
+                let flag = flag.trim_start_matches('-');
+                if !matches!(flag, "var" | "var-file" | "backend-config") {
+                    continue;
+                }
+                let value = match attached {
+                    Some(rest) => part_of(word, rest),
+                    None => words.next().cloned().unwrap_or(Value::Null),
+                };
+                let layers = self.layers_of_flag(flag, &value, commands.plan, at);
+                match flag {
+                    "backend-config" if commands.init => self.arguments.backend.extend(layers),
+                    "var" | "var-file" if commands.plan => self.arguments.variables.extend(layers),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn layers_of_flag(&self, flag: &str, value: &Value, is_for_plans: bool, at: &Span) -> Vec<Layer> {
+        match value.with_holes().as_deref().and_then(|text| text.split_once('=')) {
+            Some((name, text)) if flag != "var-file" => {
+                let value = part_of(value, text);
+                if let Some(working) = self.bases.last().filter(|_| flag == "var") {
+                    self.recorder.paths_in(&value, working, at);
+                }
+                vec![Layer::Values(Value::object([(Text::from(name), value)]))]
+            }
+            _ if flag == "var" => Vec::new(),
+            _ => self.file(value, true, is_for_plans && flag == "var-file", at),
+        }
+    }
+
+    /// Reads a var-file or a backend's settings file. With `is_seen`, its keys are compared as variables.
+    fn file(&self, path: &Value, required: bool, is_seen: bool, at: &Span) -> Vec<Layer> {
+        let Self { arguments, bases, recorder } = self;
+        let mut layers = recorder.seeing(is_seen, || var_files(path, required, bases, recorder, at));
+        let in_stack = path.as_str().and_then(|text| recorder.place(bases.first()?, text));
+        let name = in_stack.as_ref().and_then(|path| path.below(bases.first()?));
+        for (_, overwrites, generated) in
+            arguments.generated.iter().filter(|(written, ..)| Some(&**written) == name)
+        {
+            layers.retain(|layer| !matches!(layer, Layer::Unseen(_)));
+            overwrites.write(&mut layers, generated.clone());
+        }
+        layers
+    }
 }
 
 fn generated_var_file(block: &Section) -> Option<(String, Overwrites, Layer)> {
@@ -161,10 +189,9 @@ fn generated_var_file(block: &Section) -> Option<(String, Overwrites, Layer)> {
     Some((name.trim_start_matches("./").to_owned(), Overwrites::of(block), layer))
 }
 
-/// The words of `TF_CLI_ARGS`, which Terraform puts before its other arguments.
-fn cli_arguments(variables: &Value) -> Vec<Value> {
-    let set = ["TF_CLI_ARGS", "TF_CLI_ARGS_plan"].iter().filter_map(|name| variables.as_object()?.get(*name));
-    let words = set.flat_map(|line| {
+/// The words of a `TF_CLI_ARGS` variable, for each value that it may have.
+fn words_of(variable: &Value) -> Vec<Value> {
+    let words = variable.candidates().iter().flat_map(|line| {
         let text = line.with_holes().unwrap_or_default().replace(['"', '\''], "");
         text.split_whitespace().map(|word| part_of(line, word)).collect::<Vec<_>>()
     });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::iteration::BlockInstance;
 use crate::diagnostic::Span;
 use crate::hcl::eval::functions::deep_merge;
-use crate::hcl::eval::{Attributes, Cause, Evaluator, Origin, Shape, Term, Value};
+use crate::hcl::eval::{Attributes, Cause, CauseKind, Evaluator, Origin, Shape, Term, Value};
 use crate::hcl::syntax::{Attribute, Block, Body, Expression, Form, Name};
 use crate::path::RepoPath;
 
@@ -44,7 +44,7 @@ pub enum Merge {
 
 impl Field {
     pub fn is_failure(&self) -> bool {
-        matches!(&self.value, Value::Unknown(unknown) if unknown.cause.is_failure)
+        matches!(&self.value, Value::Unknown(unknown) if unknown.cause.kind == CauseKind::Failure)
     }
 }
 
@@ -180,6 +180,10 @@ impl Config {
 
     pub fn sections<'a>(&'a self, kind: &'a str) -> impl DoubleEndedIterator<Item = &'a Section> {
         self.sections.iter().filter(move |section| &*section.kind == kind)
+    }
+
+    pub fn hooks(&self) -> impl Iterator<Item = &Section> {
+        self.sections.iter().filter(|section| section.kind.ends_with("_hook"))
     }
 
     /// Lays `over` on this configuration.

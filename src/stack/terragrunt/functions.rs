@@ -5,7 +5,7 @@ use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hcl::eval::{Cause, Term, Value, functions};
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup};
-use crate::stack::reads::{CONFIG_FILES, FileFunctions, Language, ReadKind};
+use crate::stack::reads::{CONFIG_FILES, FileFunctions, FileRole, Language, ReadKind};
 
 const UNSET: &str = "the unset variable ";
 
@@ -43,11 +43,12 @@ impl FileScope<'_> {
                 Value::String(wanted) => self.find_above(&[wanted], fallback.first(), at),
                 other => Ok(self.find_above_unknown(other, fallback.first(), at)),
             },
+            ("read_terragrunt_config", [Value::Unknown(_), ..]) => {
+                let evaluate = |path: &RepoPath, file| self.loader.read_config(path, file, at, || true);
+                Ok(from_unit.with_possible_files(arguments, FileRole::Configuration, at, evaluate))
+            }
             ("read_terragrunt_config", [path, default @ ..]) => self.read_config(path, default.first(), at),
-            ("read_tfvars_file", [path]) => from_unit.with_file(path, ReadKind::Config, at, |file| {
-                let encoded = functions::call("jsonencode", &[self.loader.variables_in(file)]);
-                Ok(encoded.and_then(Result::ok).unwrap_or_else(|| unknown().any()).stamped(|| Term::Lost))
-            }),
+            ("read_tfvars_file", [path]) => self.read_variables(path, at),
             ("sops_decrypt_file", [path]) => recorder
                 .seeing(false, || from_unit.with_file(path, ReadKind::Data, at, |_| Ok(unknown().any()))),
             ("mark_as_read", [path]) => {
@@ -135,6 +136,23 @@ impl FileScope<'_> {
             .map(|directory| unknown.cause.partial(&format!("{}/{text}", recorder.absolute(&directory))));
         let paths = paths.inspect(|path| recorder.widen(self.place.unit, path, Language::Terragrunt, at));
         unknown.cause.one_of(paths.chain(fallback.cloned()))
+    }
+
+    /// `read_tfvars_file`, which gives a file's attributes as JSON text.
+    fn read_variables(&self, path: &Value, at: &Span) -> Result<Value> {
+        let (recorder, unit) = (self.loader.recorder, self.place.unit);
+        let encode = |variables: Value| {
+            let encoded =
+                functions::call("jsonencode", std::slice::from_ref(&variables)).and_then(Result::ok);
+            let encoded = encoded.unwrap_or_else(|| Cause::new("`read_tfvars_file()`", at.clone()).any());
+            Ok(encoded.stamped(|| Term::of("jsonencode", &[&variables])))
+        };
+        match path.as_str().and_then(|text| recorder.values_in(&recorder.place(unit, text)?)) {
+            Some(values) => encode(values),
+            None => self
+                .files(unit)
+                .with_file(path, ReadKind::Config, at, |file| encode(self.loader.variables_in(file))),
+        }
     }
 
     fn read_config(&self, path: &Value, default: Option<&Value>, at: &Span) -> Result<Value> {

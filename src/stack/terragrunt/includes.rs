@@ -22,13 +22,22 @@ pub struct Include {
 }
 
 impl Loader<'_> {
+    /// A file's includes. All are looked for before an error is returned, so that all are recorded.
     pub(super) fn includes(&self, file: &File, directory: &RepoPath, is_read: bool) -> Result<Vec<Include>> {
+        self.each_include(file, directory, is_read).into_iter().collect()
+    }
+
+    pub(super) fn each_include(
+        &self,
+        file: &File,
+        directory: &RepoPath,
+        is_read: bool,
+    ) -> Vec<Result<Include>> {
         if file.body.blocks("include").next().is_none() {
-            return Ok(Vec::new());
+            return Vec::new();
         }
         let scope = FileScope::new(self, (&file.path, &file.body), Place::alone(directory), &[]);
-        // Every one is looked for before an error is given, so that all are recorded.
-        let includes: Vec<_> = (file.body.blocks("include"))
+        (file.body.blocks("include"))
             .map(|block| {
                 let path = block.body.attribute("path").map(|path| scope.evaluator().evaluate(path));
                 let path = path.transpose().map_err(|error| error.help("correct the include's `path`"))?;
@@ -39,8 +48,7 @@ impl Loader<'_> {
                     is_read,
                 )
             })
-            .collect();
-        includes.into_iter().collect()
+            .collect()
     }
 
     fn include(

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::Experiment;
 use super::config::Config;
 use super::dependencies::Declared;
+use super::includes::Include;
 use super::scope::{FileScope, Place};
 use super::stack_file::{Generated, STACK_FILE};
 use crate::diagnostic::{Diagnostic, Result, Severity, Span};
@@ -193,7 +194,22 @@ impl<'a> Loader<'a> {
 
     /// A file with its includes merged in and, if it `is_read`, its locals.
     fn evaluate(&self, file: &File, directory: &RepoPath, is_read: bool) -> Result<(Config, Value)> {
-        let includes = self.includes(file, directory, is_read)?;
+        Ok(self.merged(file, &self.includes(file, directory, is_read)?, directory, is_read))
+    }
+
+    /// The stack's configuration without the includes that make [`Self::load`] fail.
+    pub fn load_without_faults(&self, file: &File) -> Config {
+        let includes = Vec::from_iter(self.each_include(file, self.directory, true).into_iter().flatten());
+        self.merged(file, &includes, self.directory, false).0
+    }
+
+    fn merged(
+        &self,
+        file: &File,
+        includes: &[Include],
+        directory: &RepoPath,
+        is_read: bool,
+    ) -> (Config, Value) {
         let places: Vec<_> =
             includes.iter().map(|include| (include.label.clone(), include.directory.clone())).collect();
         let files = includes.iter().map(|include| &*include.file).chain([file]);
@@ -231,7 +247,7 @@ impl<'a> Loader<'a> {
             under.merge(over, merge);
             under
         });
-        Ok((merged, if is_read { scope.locals() } else { Value::Null }))
+        (merged, if is_read { scope.locals() } else { Value::Null })
     }
 
     /// The files whose `unit` and `stack` blocks a stack file takes in.

@@ -9,6 +9,7 @@ mod exclusion;
 mod experiment;
 mod filter_files;
 mod functions;
+mod hooks;
 mod includes;
 mod iteration;
 mod loader;

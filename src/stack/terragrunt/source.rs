@@ -92,7 +92,11 @@ impl LocatedSource {
         }
         if let Some(rest) = value.unknown().filter(|_| path.contains(HOLE)) {
             // The module may call its neighbours, so the path's ending narrows nothing.
-            let start = rest.cause.starting_with(path.split(HOLE).next().unwrap_or(""));
+            let known = path.split(HOLE).next().unwrap_or("");
+            // It can reach all that is copied with it, which is the part before `//`.
+            let start = rest.cause.starting_with(
+                &known.split_once("//").map_or(known.to_owned(), |(top, _)| format!("{top}/")),
+            );
             recorder.widen(base, &start, Language::Terragrunt, &field.span);
             return unknown;
         }

@@ -55,7 +55,7 @@ fn a_hook_that_selects_a_workspace_changes_the_state() {
     for (command, edges) in [
         (r#"["tofu", "workspace", "select", "-or-create", NAME]"#, 1),
         (r#"["sh", "-c", "tofu workspace select '${NAME}'||tofu workspace new ${NAME}"]"#, 1),
-        (r#"["sh", "-c", "tofu workspace select $STAGE"]"#, 0),
+        (r#"["sh", "-c", "tofu workspace select $STAGE"]"#, 2),
     ] {
         let repo = Repo::with_backend().sketch("reader");
         let hook =
@@ -68,7 +68,7 @@ fn a_hook_that_selects_a_workspace_changes_the_state() {
             );
         }
         repo.file("reader/a.tf", state_read("net").replace(" backend", " workspace = \"prod\"\n backend"));
-        assert_eq!(repo.edges("reads_state"), ["reader -> prod"][..edges], "{command}");
+        assert_eq!(repo.edges("reads_state"), ["reader -> dev", "reader -> prod"][2 - edges..], "{command}");
         repo.run("lint").ok();
     }
 }

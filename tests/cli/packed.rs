@@ -1,0 +1,109 @@
+//! Directories that a stack packs or uploads, however their path reaches the resource.
+
+use crate::repo::Repo;
+
+const NONE: [&str; 0] = [];
+
+/// The stack `app`, whose module packs the directory that an expression gives.
+fn packing(directory: &str, inputs: &str) -> Repo {
+    let repo = Repo::new();
+    let source = "terraform { source = \"${get_repo_root()}//modules/fn\" }";
+    repo.config("app", &format!("{source}\ninputs = {{ {inputs} }}\n"));
+    let archive =
+        format!("variable \"v\" {{}}\ndata \"archive_file\" \"z\" {{ source_dir = {directory} }}\n");
+    repo.file("modules/fn/main.tf", archive).file("src/api/main.py", "").file("src/web/main.py", "");
+    repo
+}
+
+#[track_caller]
+fn packs_only_the_api(repo: &Repo) {
+    for file in ["src/api/lib/new.py", "src/api/README.md", "src/api/a.tftest.hcl"] {
+        assert_eq!(repo.selected(&format!("--changed {file}")), ["app"], "{file}");
+    }
+    assert_eq!(repo.selected("--changed src/web/main.py"), NONE);
+}
+
+#[test]
+fn the_path_may_come_through_any_computation() {
+    for (directory, inputs) in [
+        ("jsondecode(var.v).src", r#"v = jsonencode({ src = "${get_repo_root()}/src/api" })"#),
+        ("yamldecode(var.v).src", r#"v = yamlencode({ src = "../../src/api" })"#),
+        ("base64decode(var.v)", r#"v = base64encode("../../src/api")"#),
+        ("dirname(var.v)", r#"v = "${get_repo_root()}/src/api/main.py""#),
+        (r#""${dirname(dirname(path.cwd))}/src/api""#, ""),
+        (r#"replace(var.v, "modules", "src/api")"#, r#"v = "../../modules""#),
+    ] {
+        let repo = packing(directory, inputs);
+        packs_only_the_api(&repo);
+    }
+}
+
+#[test]
+fn the_path_may_come_from_a_var_file_a_yaml_file_or_a_job_variable() {
+    for (directory, file, text) in [
+        ("var.v", "app/terraform.tfvars", "v = \"../../src/api\""),
+        ("var.v.src", "app/a.auto.tfvars.json", r#"{"v": {"src": "../../src/api"}}"#),
+        (r#"yamldecode(file("a.yaml")).src"#, "modules/fn/a.yaml", "src: ../../src/api"),
+        ("var.v", ".tgpipe.yml", "pipeline: {job: {variables: {TF_VAR_v: $CI_PROJECT_DIR/src/api}}}"),
+    ] {
+        packs_only_the_api(packing(directory, "").file(file, text));
+    }
+}
+
+#[test]
+fn a_module_that_cannot_be_read_may_pack_any_path_that_it_is_given() {
+    let remote = "terraform { source = \"tfr:///a/b/aws?version=1.0.0\" }\n";
+    let repo = packing("\"\"", "");
+    repo.config("app", &format!("{remote}inputs = {{ v = jsonencode([\"${{get_repo_root()}}/src/api\"]) }}"));
+    packs_only_the_api(&repo);
+    packs_only_the_api(repo.config("app", remote).file("app/terraform.tfvars", "v = [\"../src/api\"]"));
+}
+
+#[test]
+fn an_argument_of_any_name_may_get_its_path_from_a_decoded_file() {
+    let repo = packing("\"\"", "");
+    let code = "locals { c = yamldecode(file(\"a.yaml\")) }\nresource \"a\" \"b\" { bundle = local.c.src }";
+    packs_only_the_api(repo.file("modules/fn/main.tf", code).file("modules/fn/a.yaml", "src: ../../src/api"));
+}
+
+#[test]
+fn an_ignored_file_counts_in_a_directory_that_is_packed() {
+    for (code, hook) in [
+        (r#"data "archive_file" "z" { source_dir = "${path.module}/site" }"#, ""),
+        (r#"data "archive_file" "z" { source_dir = "site" }"#, ""),
+        ("resource \"docker_image\" \"a\" {\n build { context = \"./site\" }\n}", ""),
+        (r#"resource "docker_build" "a" { build = { context = "site" } }"#, ""),
+        ("module \"m\" {\n source = \"a/b/aws\"\n source_path = [{ path = \"site\" }]\n}", ""),
+        (r#"data "external" "a" { program = ["sh", "-c", "tar c site | sha1sum"] }"#, ""),
+        ("", r#"["zip", "-r", "a.zip", "site"]"#),
+    ] {
+        let repo = Repo::new();
+        let hook = format!("terraform {{\n before_hook \"a\" {{ execute = concat([], {hook}) }}\n}}");
+        repo.config("app", &hook).file("app/main.tf", code).file("app/site/index.md", "");
+        assert_eq!(repo.selected("--changed app/site/index.md"), ["app"], "{code}{hook}");
+        assert_eq!(repo.selected("--changed app/README.md"), NONE, "{code}{hook}");
+    }
+}
+
+#[test]
+fn a_packed_directory_may_hold_the_stack() {
+    let input = "inputs = { source_path = dirname(get_terragrunt_dir()) }";
+    let local = "variable \"source_path\" {}\ndata \"archive_file\" \"z\" { source_dir = var.source_path }";
+    for (source, code) in [("", local), ("terraform { source = \"tfr:///a/b/aws?version=1\" }", "")] {
+        let repo = Repo::new();
+        repo.config("shop/infra", &format!("{source}\n{input}")).file("shop/infra/main.tf", code);
+        assert_eq!(repo.selected("--changed shop/main.py"), ["shop/infra"], "{source}");
+        assert_eq!(repo.selected("--changed other.py"), NONE, "{source}");
+    }
+}
+
+#[test]
+fn a_path_that_only_leads_to_other_paths_is_not_packed() {
+    let repo = Repo::new();
+    let code = "variable \"root_dir\" {}\nmodule \"m\" {\n source = \"./m\"\n root_dir = var.root_dir\n}\n\
+                locals { base_dir = var.root_dir }\nresource \"aws_iam_role\" \"a\" { path = \"/\" }";
+    repo.config("app", "inputs = { root_dir = get_repo_root() }")
+        .file("app/main.tf", code)
+        .file("app/m/main.tf", "");
+    assert_eq!(repo.selected("--changed other.py"), NONE);
+}
