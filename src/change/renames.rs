@@ -1,7 +1,7 @@
 //! Finds the new stack that a removed one most looks like.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -17,12 +17,13 @@ use crate::stack::reads::CONFIG_FILES;
 use crate::stack::terraform::{Address, Likeness};
 use crate::stack::terragrunt::Source;
 
-/// Stacks that share a sign by the hundred, such as a module, are all alike: the first few are enough.
+/// Hundreds of stacks can share a sign, such as a module. Only this many, with the nearest paths, are compared.
 const COMPARED_PER_SIGN: usize = 16;
 
 /// The stacks that are new since a base, in the project and elsewhere.
 pub struct Newcomers<'a> {
     project: &'a RepoPath,
+    /// Sorted by path.
     stacks: Vec<Arc<Stack>>,
     by_sign: FxHashMap<Sign, Vec<usize>>,
     /// For an old directory, those that git finds its files in.
@@ -34,9 +35,24 @@ pub struct Newcomers<'a> {
 enum Sign {
     Directory(RepoPath),
     StateKey(String),
-    Name(String),
+    /// The stack's name, or more of the end of its path.
+    Ending(String),
     Code(Source),
     NameAndCode(String, Source),
+}
+
+/// What two stacks have in common, with the strongest evidence first. The paths count before git's pairing,
+/// because accounts often have identical files, and git pairs those at random.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Resemblance {
+    same_key: bool,
+    /// How many words of the old path are also in the new one.
+    shared_words: usize,
+    /// How many directories at the start of the two paths are the same.
+    shared_directories: usize,
+    same_name: bool,
+    is_paired: bool,
+    same_source: bool,
 }
 
 impl<'a> Newcomers<'a> {
@@ -46,10 +62,11 @@ impl<'a> Newcomers<'a> {
             change.kind == ChangeKind::Added && CONFIG_FILES.contains(&change.path.name())
         };
         let configs = diff.listed.iter().filter(is_new_config).map(|config| config.path.directory());
-        let stacks: Vec<_> = added
+        let mut stacks: Vec<_> = added
             .map(|new| now.stacks[new].clone())
             .chain(now.stacks_outside(project, configs.collect()))
             .collect();
+        stacks.sort_by(|a, b| a.path.cmp(&b.path));
         let (mut by_sign, mut paired) = (FxHashMap::<_, Vec<_>>::default(), BTreeMap::<_, Vec<_>>::new());
         for (index, stack) in stacks.iter().enumerate() {
             signs(stack).into_iter().for_each(|sign| by_sign.entry(sign).or_default().push(index));
@@ -67,35 +84,52 @@ impl<'a> Newcomers<'a> {
     pub fn most_like(&self, old: &Stack) -> Option<&Stack> {
         let paired = self.paired.get(&old.path).map_or(&[][..], Vec::as_slice);
         let signs = signs(old).into_iter().chain(paired.iter().cloned().map(Sign::Directory));
-        let sharing = signs
-            .filter_map(|sign| self.by_sign.get(&sign))
-            .flat_map(|all| all.iter().take(COMPARED_PER_SIGN));
+        let sharing = signs.filter_map(|sign| self.by_sign.get(&sign)).flat_map(|all| {
+            let nearest = all.partition_point(|new| self.stacks[*new].path < old.path);
+            all.iter().skip(nearest.saturating_sub(COMPARED_PER_SIGN / 2)).take(COMPARED_PER_SIGN)
+        });
+        let sharing = BTreeSet::from_iter(sharing).into_iter();
         let alike =
             sharing.filter_map(|new| Some((self.likeness(old, &self.stacks[*new], paired)?, Reverse(*new))));
         alike.max().map(|(_, Reverse(new))| &*self.stacks[new])
     }
 
-    /// What two stacks have in common, the most telling first; `None` if that is too little.
-    fn likeness(&self, old: &Stack, new: &Stack, paired: &[RepoPath]) -> Option<[bool; 4]> {
+    /// `None` if two stacks have too little in common for one to be the other renamed.
+    fn likeness(&self, old: &Stack, new: &Stack, paired: &[RepoPath]) -> Option<Resemblance> {
         let same_source = old.sources.iter().any(|source| source.is_known() && new.sources.contains(source))
             || old.generated_in.is_some() && old.config == new.config;
         let same_key = states(old, new)
             .is_some_and(|(old, new)| old.has_known_key() && old.likeness(new) != Likeness::Different);
         let (same_name, is_paired) = (old.path.name() == new.path.name(), paired.contains(&new.path));
-        let signs = [same_key, same_name, is_paired, same_source];
         let is_enough = match [old, new].map(|stack| stack.path.is_within(self.project)) {
-            [true, true] => signs.contains(&true),
+            [true, true] => same_key || same_name || is_paired || same_source,
             [false, false] => false,
             // Projects share boilerplate and modules. A state that is still in use has a guard of its own.
             _ => !has_same_state(old, new) && (same_key || same_name && (is_paired || same_source)),
         };
-        is_enough.then_some(signs)
+        is_enough.then(|| Resemblance {
+            same_key,
+            shared_words: words(&old.path)
+                .filter(|word| words(&new.path).any(|other| other == *word))
+                .count(),
+            shared_directories: old.path.shared_with(&new.path).segments().count(),
+            same_name,
+            is_paired,
+            same_source,
+        })
     }
+}
+
+fn words(path: &RepoPath) -> impl Iterator<Item = &str> {
+    path.as_str().split(['/', '-', '_', '.']).filter(|word| !word.is_empty())
 }
 
 fn signs(stack: &Stack) -> Vec<Sign> {
     let name = stack.path.name();
-    let mut signs = vec![Sign::Directory(stack.path.clone()), Sign::Name(name.to_owned())];
+    let mut signs = vec![Sign::Directory(stack.path.clone())];
+    let path = stack.path.as_str();
+    let endings = path.match_indices('/').map(|(slash, _)| &path[slash + 1..]).chain([path]);
+    signs.extend(endings.map(|ending| Sign::Ending(ending.to_owned())));
     signs.extend(stack.code.state.as_ref().map(|state| Sign::StateKey(state.key.clone())));
     for code in stack.sources.iter().cloned().chain([Source::Local(stack.config.clone())]) {
         signs.extend([Sign::NameAndCode(name.to_owned(), code.clone()), Sign::Code(code)]);
