@@ -105,7 +105,7 @@ impl Filter<'_> {
     }
 
     /// A stack file that cannot be expanded is part of each run that one of its units could be part of.
-    fn may_ask_for_stacks_below(&self, directory: &RepoPath) -> bool {
+    pub(super) fn may_ask_for_stacks_below(&self, directory: &RepoPath) -> bool {
         let overlaps = |other: &RepoPath| other.is_within(directory) || directory.is_within(other);
         let may_match = |glob: &String| {
             let fixed = glob

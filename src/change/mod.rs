@@ -7,6 +7,7 @@ mod deployed;
 mod diff;
 mod filter;
 mod findings;
+mod includes;
 mod moves;
 mod outputs;
 mod outstanding;
@@ -19,6 +20,7 @@ mod renames;
 mod request;
 mod selection;
 mod spread;
+mod submodules;
 mod then;
 mod touched;
 mod values;
@@ -71,7 +73,7 @@ fn compare(comparer: &Comparer, base: &Base, region: &Region) -> Result<(Finding
     let past = Past::evaluate(comparer, &diff, &touched, region)?;
     // 4. Compare what each is given with what it was given.
     let mut findings = values::compare(comparer, &diff, &touched, &past);
-    findings.diagnostics.extend(past.fetch_failures());
+    findings.diagnostics.extend(past.warnings());
     // 5. Find what was removed, what moved, and who lost an upstream stack.
     if let Some(then) = then::Then::of(comparer, &past, &touched, region) {
         then.add_to(&mut findings, &diff)?;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::diff::Diff;
 use super::touched::Touched;
-use super::{Comparer, Region};
-use crate::diagnostic::{Diagnostic, Result};
+use super::{Comparer, Region, submodules};
+use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::path::RepoPath;
 use crate::project::graph::sort_unique;
 use crate::project::{NotAStack, Project, StackLoader};
@@ -26,6 +26,8 @@ pub struct Past {
     pub expansion: Expansion,
     /// `None` if the file is unchanged.
     pub settings: Option<Arc<Settings>>,
+    /// The changed submodules that could not be read. In apply mode they are an error instead.
+    unread_submodules: Vec<Diagnostic>,
 }
 
 impl Past {
@@ -34,6 +36,10 @@ impl Past {
         let mut old = now.sources.at(comparer.index_at(&diff.base.commit)?);
         old.compares = now.sources.compares;
         old.settings = diff.old_settings.clone().unwrap_or(old.settings);
+        let unread_submodules = submodules::unreadable(comparer, &old.index, &diff.listed);
+        if let Some(error) = unread_submodules.first().filter(|_| comparer.request.applies()) {
+            return Err(error.clone());
+        }
         let mut candidates: Vec<_> = touched.keys().map(|id| now.path(*id).clone()).collect();
         let expansion = match region {
             Region::Whole => {
@@ -59,12 +65,21 @@ impl Past {
         if matches!(region, Region::Whole) {
             rayon::spawn(|| drop(old));
         }
-        Ok(Self { commit: diff.base.commit.clone(), stacks, expansion, settings: diff.old_settings.clone() })
+        Ok(Self {
+            commit: diff.base.commit.clone(),
+            stacks,
+            expansion,
+            settings: diff.old_settings.clone(),
+            unread_submodules,
+        })
     }
 
-    /// A stack file's source that could not be fetched as it was may have had units that are gone now.
-    pub fn fetch_failures(&self) -> impl Iterator<Item = Diagnostic> {
-        self.expansion.units.iter().filter_map(|(path, unit)| Some(unit.fetch_failure.clone()?.about(path)))
+    /// What could not be read as it was, and so may have held stacks that are gone now.
+    pub fn warnings(&self) -> impl Iterator<Item = Diagnostic> {
+        let units = self.expansion.units.iter();
+        let submodules =
+            self.unread_submodules.iter().map(|error| error.clone().with_severity(Severity::Warning));
+        units.filter_map(|(path, unit)| Some(unit.fetch_failure.clone()?.about(path))).chain(submodules)
     }
 
     /// The directories that its stacks declared a dependency on.

@@ -63,7 +63,6 @@ impl Selection {
         notices.extend(absent.iter().filter(|path| filter.leaves_out(path).is_none()).map(absent::warning));
         notices.extend(filter.nothing_may_run(project));
         notices.extend(project.idle_settings(settings));
-        notices.extend(project.filter_warnings.iter().cloned());
         let mut left_alone = BTreeMap::new();
         removals.retain(|Removal { stack, .. }| {
             left_alone.extend(filter.leaves_removal_out(stack).map(|why| (stack.path.clone(), why)));
@@ -97,8 +96,10 @@ impl Selection {
             if request.applies() { objection } else { objection.with_severity(Severity::Warning) }
         };
         let about_moves = selection.objections_to_moves(filter).map(for_this_mode);
-        let about_removals: Vec<_> =
-            selection.objections_to_removals(request, &left_alone).into_iter().map(for_this_mode).collect();
+        let mut about_removals = selection.objections_to_removals(request, &left_alone);
+        about_removals.extend(project.unfollowed_filters.iter().cloned());
+        about_removals.extend(super::includes::unordered(request, &selection));
+        let about_removals: Vec<_> = about_removals.into_iter().map(for_this_mode).collect();
         let about_stacks = project.ids().flat_map(|stack| selection.diagnostics_of(project, settings, stack));
         let about_project = notices.iter().cloned().chain(no_stack).chain(project.impossible_wait());
         selection.diagnostics =

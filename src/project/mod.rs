@@ -43,8 +43,8 @@ pub struct Project {
     pub problems: Vec<Vec<Problem>>,
     /// For each hidden read of each stack, who owns what it reads.
     pub owners: Vec<Vec<Owner>>,
-    /// About Terragrunt's filter files.
-    pub filter_warnings: Vec<Diagnostic>,
+    /// An error for each line of Terragrunt's filter files that tgpipe cannot follow, unless a comment accepts it.
+    pub unfollowed_filters: Vec<Diagnostic>,
     needs_preparation: bool,
 }
 
@@ -60,7 +60,10 @@ impl Project {
         let directories = on_disk.chain(expansion.units.keys().cloned()).collect();
         let loader = StackLoader::new(&sources, &expansion);
         let Loaded { stacks, not_stacks } = loader.with_upstream(directories, settings);
-        let filter_warnings = loader.filters.warnings;
+        let mut unfollowed_filters = loader.filters.unfollowed;
+        unfollowed_filters.retain(|error| {
+            !error.span.as_ref().is_some_and(|at| is_allowed(&sources.index, at, "unknown-filter"))
+        });
         let Links { graph, problems, owners } = Links::between(&stacks, &not_stacks, &expansion, settings);
         let waits = links::waits(&stacks, settings);
         Ok(Self {
@@ -73,7 +76,7 @@ impl Project {
             waits,
             problems,
             owners,
-            filter_warnings,
+            unfollowed_filters,
         })
     }
 

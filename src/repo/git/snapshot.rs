@@ -12,7 +12,7 @@ use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Tree};
 
 impl Repository {
-    /// A submodule is served from its checked-out repository if that has the commit, and is empty otherwise.
+    /// A submodule is served from its checked-out repository, which fetches the commit if it must. Else it is empty.
     pub fn tree(&self, commit: &Commit) -> Result<Box<dyn Tree>> {
         Ok(Box::new(Snapshot::new(self, commit).map_err(failure)?))
     }
@@ -77,7 +77,9 @@ impl Snapshot {
             return Ok(snapshot.clone());
         }
         let commit = Commit(id);
-        let repository = self.repository.submodule(&directory)?.filter(|repository| repository.has(&commit));
+        let has_commit =
+            |repository: &Repository| !repository.obtain(std::slice::from_ref(&commit), &|_| {}).is_empty();
+        let repository = self.repository.submodule(&directory)?.filter(has_commit);
         let snapshot =
             repository.map(|repository| Self::new(&repository, &commit)).transpose()?.map(Arc::new);
         known.insert(directory, snapshot.clone());
@@ -120,6 +122,14 @@ impl Tree for Snapshot {
 
     fn link_target(&self, link: &RepoPath) -> io::Result<String> {
         Ok(String::from_utf8_lossy(&self.read(link)?).into_owned())
+    }
+
+    fn is_submodule(&self, path: &RepoPath) -> bool {
+        let Ok(Some((TreeEntry { mode: FileMode::Submodule, id }, rest))) = self.descend(path) else {
+            return false;
+        };
+        let inner = || self.submodule(path, rest, id).ok().flatten();
+        rest.is_empty() || inner().is_some_and(|inner| inner.is_submodule(&RepoPath::root().child(rest)))
     }
 
     /// Inside a submodule, it is the submodule's commit.

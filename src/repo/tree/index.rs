@@ -193,6 +193,11 @@ impl Index {
         }
     }
 
+    /// See [`Tree::is_submodule`].
+    pub fn is_submodule(&self, path: &RepoPath) -> bool {
+        self.ask(path, |tree, path| tree.is_submodule(path))
+    }
+
     /// See [`Tree::version`].
     pub fn version(&self, path: &RepoPath) -> Option<String> {
         self.ask(path, |tree, path| tree.version(path))

@@ -33,6 +33,11 @@ pub trait Tree: Send + Sync {
 
     fn link_target(&self, link: &RepoPath) -> io::Result<String>;
 
+    /// Whether a directory is a git submodule. Only a commit's tree can tell.
+    fn is_submodule(&self, _: &RepoPath) -> bool {
+        false
+    }
+
     /// Text that differs whenever what stands at a path does, if the tree has that at hand.
     fn version(&self, _: &RepoPath) -> Option<String> {
         None

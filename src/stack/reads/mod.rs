@@ -46,7 +46,7 @@ pub fn is_inert(file: &RepoPath) -> bool {
 /// One version of the repository, shared by all stacks.
 pub struct Revision {
     pub index: Index,
-    environment: Environment,
+    pub environment: Environment,
     /// They give each stack's jobs their variables.
     pub settings: Arc<Settings>,
     /// `None` unless sources are fetched.

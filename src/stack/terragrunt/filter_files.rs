@@ -22,7 +22,8 @@ pub struct FilterFiles {
     first_positive: Option<usize>,
     /// The positive queries that need no pattern to match, and so may hold for any unit.
     open: Vec<usize>,
-    pub warnings: Vec<Diagnostic>,
+    /// An error for each line that tgpipe cannot follow, so that units which it leaves out may run.
+    pub unfollowed: Vec<Diagnostic>,
 }
 
 /// A line: its terms, which `|` intersects.
@@ -50,11 +51,10 @@ impl FilterFiles {
         match RegexSet::new(patterns) {
             Ok(patterns) => Self { patterns, ..files },
             Err(_) => {
-                let warning =
-                    Diagnostic::warning("Terragrunt's filter files are too large, so they leave nothing out");
-                let warning = warning.at(files.queries.first().map(|query| query.span.clone()));
+                let error = Diagnostic::error("Terragrunt's filter files are too large for tgpipe to follow");
+                let error = error.at(files.queries.first().map(|query| query.span.clone()));
                 Self {
-                    warnings: vec![warning.help("name whole directories, as in `./old/**`")],
+                    unfollowed: vec![error.help("name whole directories, as in `./old/**`")],
                     ..Self::default()
                 }
             }
@@ -68,14 +68,10 @@ impl FilterFiles {
             let is_negated = term[..term.len() - bare.len()].matches('!').count() % 2 == 1;
             query.subtracts &= is_negated;
             let Some(pattern) = self.pattern_of(bare, index) else {
-                let warning = Diagnostic::warning(
-                    "tgpipe follows only the paths and names in this query, so more may run",
-                );
-                self.warnings.push(
-                    warning
-                        .at(query.span.clone())
-                        .help("list what must not run under `exclude` in .tgpipe.yml"),
-                );
+                let message = "tgpipe follows only the paths and names in this query, so units that it leaves out may run";
+                let help = "use paths or names; or list those units under `exclude` in .tgpipe.yml, \
+                            and put `# tgpipe: allow unknown-filter` above this line";
+                self.unfollowed.push(Diagnostic::error(message).at(query.span.clone()).help(help));
                 continue;
             };
             query.terms.push((patterns.len(), is_negated));

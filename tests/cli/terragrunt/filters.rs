@@ -26,7 +26,7 @@ fn paths_and_names_leave_units_out() {
 }
 
 #[test]
-fn a_query_that_is_not_followed_leaves_nothing_out_and_says_so() {
+fn a_query_that_is_not_followed_stops_an_apply_until_a_comment_accepts_it() {
     for line in ["!reading=a.hcl", "net...", "[main...HEAD]", "!{old", "net\nsource=x"] {
         let repo = sample();
         repo.file(".terragrunt-filters", line)
@@ -34,6 +34,13 @@ fn a_query_that_is_not_followed_leaves_nothing_out_and_says_so() {
             .ok()
             .says(&["follows only the paths", ".terragrunt-filters:"]);
         assert_eq!(repo.selected("").len(), 4, "{line}");
+        repo.refuses("--mode apply", &["follows only the paths", "allow unknown-filter"]);
+        let accepted: String =
+            line.lines().map(|line| format!("# tgpipe: allow unknown-filter\n{line}\n")).collect();
+        assert_eq!(
+            repo.file(".terragrunt-filters", accepted).pipeline("--mode apply").stacks("apply").len(),
+            4
+        );
     }
 }
 
