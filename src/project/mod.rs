@@ -12,6 +12,7 @@ mod warnings;
 mod writers;
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 pub use links::{Links, Problem, ProblemKind};
@@ -42,8 +43,8 @@ pub struct Project {
     pub problems: Vec<Vec<Problem>>,
     /// For each hidden read of each stack, who owns what it reads.
     pub owners: Vec<Vec<Owner>>,
-    /// About Terragrunt's filter files.
-    pub filter_warnings: Vec<Diagnostic>,
+    /// An error for each line of Terragrunt's filter files that tgpipe cannot follow, unless a comment accepts it.
+    pub unfollowed_filters: Vec<Diagnostic>,
     needs_preparation: bool,
 }
 
@@ -59,7 +60,10 @@ impl Project {
         let directories = on_disk.chain(expansion.units.keys().cloned()).collect();
         let loader = StackLoader::new(&sources, &expansion);
         let Loaded { stacks, not_stacks } = loader.with_upstream(directories, settings);
-        let filter_warnings = loader.filters.warnings;
+        let mut unfollowed_filters = loader.filters.unfollowed;
+        unfollowed_filters.retain(|error| {
+            !error.span.as_ref().is_some_and(|at| is_allowed(&sources.index, at, "unknown-filter"))
+        });
         let Links { graph, problems, owners } = Links::between(&stacks, &not_stacks, &expansion, settings);
         let waits = links::waits(&stacks, settings);
         Ok(Self {
@@ -72,7 +76,7 @@ impl Project {
             waits,
             problems,
             owners,
-            filter_warnings,
+            unfollowed_filters,
         })
     }
 
@@ -115,6 +119,18 @@ impl Project {
         let mut files = files.filter(|file| !is_mounted(file)).collect();
         sort_unique(&mut files);
         files
+    }
+
+    /// The reads of the engine's and Terragrunt's version files in each directory above one of these stacks.
+    pub fn version_reads(&self, stacks: impl IntoIterator<Item = StackId>) -> BTreeMap<&str, Arc<[Read]>> {
+        let mut reads = BTreeMap::new();
+        for stack in stacks {
+            for above in self.path(stack).ancestors().skip(1) {
+                let Entry::Vacant(entry) = reads.entry(above) else { break };
+                entry.insert(self.sources.version_reads(&RepoPath::root().child(above)));
+            }
+        }
+        reads
     }
 
     /// The deepest directory that is above every stack.

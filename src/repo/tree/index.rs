@@ -79,6 +79,11 @@ impl Index {
         }
     }
 
+    /// The repository's directory on this machine, without a final slash.
+    pub fn location(&self) -> &str {
+        &self.location
+    }
+
     pub fn absolute(&self, path: &RepoPath) -> String {
         match (self.location.as_str(), path.is_root()) {
             ("", true) => "/".into(),
@@ -186,6 +191,11 @@ impl Index {
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Ok(None),
             read => read.map(Some).map_err(|error| unreadable(&file.path, &error)),
         }
+    }
+
+    /// See [`Tree::is_submodule`].
+    pub fn is_submodule(&self, path: &RepoPath) -> bool {
+        self.ask(path, |tree, path| tree.is_submodule(path))
     }
 
     /// See [`Tree::version`].
