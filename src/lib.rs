@@ -25,24 +25,26 @@ mod stack;
 // All stacks
 mod project;
 
+// A plan's JSON
+mod plan;
 // What one change affects
 mod change;
-
-// Its jobs, as YAML
+// Its steps, in order
+mod schedule;
+// Running Terragrunt
+mod engine;
+// Doing one step
+mod run;
+// The steps as GitLab jobs
 mod pipeline;
-
-// What runs inside those jobs
-mod job;
-
 // Findings
 mod lint;
-
 // A repository's first settings and pipeline
 mod setup;
-
 // Text for people and programs
-mod report;
-
+mod output;
+// The GitLab side of a job
+mod job;
 // Flags in, text out
 mod cli;
 

@@ -1,9 +1,9 @@
 # The CI/CD component: merge requests plan, the default branch applies, and a schedule on it checks for drift.
-# With its defaults it is parent.yml. Change the two together.
+# `tgpipe init` writes the part after `---`, with the inputs filled in, as a parent pipeline.
 spec:
   inputs:
     image:
-      description: An image built from tgpipe's Dockerfile, for these jobs and the generated ones. With none, these jobs compile TGPIPE_GIT_URL.
+      description: An image built from tgpipe's Dockerfile, for these jobs and the generated ones.
       type: string
       default: $TGPIPE_IMAGE
     directory:
@@ -11,13 +11,11 @@ spec:
       type: string
       default: "."
     prefix:
-      description: Starts each job's name, so that the component can be included more than once.
+      description: Starts each job's name, so that the component can be included more than once. It must not start with a dot.
       type: string
       default: ""
-      # A leading dot would hide every job.
-      regex: ^([^.].*)?$
     stacks:
-      description: Globs, parted by spaces, of the stacks to run in a pipeline started by hand, by the API or by a schedule.
+      description: The stacks to run in a pipeline that is started by hand, by the API or by a schedule. Separate globs or names with spaces.
       type: string
       default: ""
     detect_stage:
@@ -55,10 +53,9 @@ workflow:
   image: $[[ inputs.image ]]
   variables:
     TGPIPE_DIRECTORY: $[[ inputs.directory ]]
-    TGPIPE_IMAGE: rust:1
     GIT_DEPTH: "0"
   before_script:
-    - command -v tgpipe || cargo install --locked --git "${TGPIPE_GIT_URL:?set it, or TGPIPE_IMAGE, as a CI/CD variable}" tgpipe
+    - command -v tgpipe || { echo "This job's image has no tgpipe. Set the CI/CD variable TGPIPE_IMAGE."; exit 1; }
 
 $[[ inputs.prefix ]]lint-stacks:
   extends: .$[[ inputs.prefix ]]tgpipe
@@ -75,8 +72,6 @@ $[[ inputs.prefix ]]detect-changes:
     TGPIPE_JOB_IMAGE: $[[ inputs.image ]]
     TGPIPE_STACKS: $[[ inputs.stacks ]]
   script:
-    # The fallback has no Terragrunt, so the generated jobs are not to run in it.
-    - test "$TGPIPE_JOB_IMAGE" != rust:1 || unset TGPIPE_JOB_IMAGE
     - |
       case $CI_PIPELINE_SOURCE:$CI_COMMIT_BRANCH in
         schedule:"$CI_DEFAULT_BRANCH") mode=drift ;;

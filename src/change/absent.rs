@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Request;
+use super::{BaseRule, Request};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::path::RepoPath;
 use crate::repo::tree::Index;
@@ -11,7 +11,10 @@ use crate::stack::terragrunt::{STACK_FILE, discover};
 
 /// Their directories. With `--base`, the work tree is what counts, and what it lacks is removed.
 pub fn stacks(request: &Request) -> Result<BTreeSet<RepoPath>> {
-    let repository = request.git().ok().filter(|_| request.ci.is_job && request.question.base.is_none());
+    let repository = request
+        .git()
+        .ok()
+        .filter(|_| request.ci.is_job && !matches!(request.question.base, BaseRule::Revision(_)));
     let Some((repository, head)) = repository.and_then(|git| Some((git, git.head().ok()?))) else {
         return Ok(BTreeSet::new());
     };

@@ -1,10 +1,11 @@
 //! Step 1: chooses the commit to compare with.
 
-use super::Request;
+use super::{BaseRule, Request};
 use crate::diagnostic::{ErrorKind, Result};
 use crate::gitlab::{Ci, CommitVariable, MergeRequestCheckout, Trigger};
 use crate::repo::git::{Against, Commit, Repository};
 
+#[derive(Clone)]
 pub struct Base {
     pub commit: Commit,
     pub against: Against,
@@ -24,21 +25,27 @@ pub enum NoBase {
 }
 
 impl Base {
+    /// A commit that HEAD is compared with.
+    pub fn new(commit: &Commit, description: &str) -> Self {
+        Self { commit: commit.clone(), against: Against::Head, description: description.into() }
+    }
+
     pub fn deployed(commit: &Commit) -> Self {
-        Self { commit: commit.clone(), against: Against::Head, description: "a deployed commit".into() }
+        Self::new(commit, "a deployed commit")
     }
 }
 
 pub fn choose(request: &Request) -> Result<BaseChoice> {
     let Request { ci, progress, question, .. } = request;
     Ok(match &question.base {
-        Some(revision) => BaseChoice::One(named_base(request.git()?, revision, progress)?),
-        None if question.all => everything("all were asked for"),
-        None if !request.is_automatic() => everything("no base was given"),
-        None if request.repository.is_none() => {
+        BaseRule::Revision(revision) => BaseChoice::One(named_base(request.git()?, revision, progress)?),
+        BaseRule::Exactly(base) => BaseChoice::One(base.clone()),
+        _ if question.all => everything("all were asked for"),
+        _ if !request.is_automatic() => everything("no base was given"),
+        _ if request.repository.is_none() => {
             BaseChoice::None(NoBase::Unexpected("there is no git repository".into()))
         }
-        None => BaseInGitLab { repository: request.git()?, ci, progress }.choose(),
+        _ => BaseInGitLab { repository: request.git()?, ci, progress }.choose(),
     })
 }
 

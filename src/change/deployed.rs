@@ -3,15 +3,19 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::carry::Carry;
 use super::departures::Departures;
+use super::first_lacking::Lacks;
 use super::outstanding::Outstanding;
-use super::records::Records;
+use super::records::{Record, Records};
 use super::spread::{Seed, Spread};
-use super::{Base, Comparer, Findings, Past, Reason, Region};
-use crate::diagnostic::{Diagnostic, Result};
+use super::standing::Recorded;
+use super::{Base, Comparer, Findings, Past, Reason, RecordSource, Region};
+use crate::diagnostic::Result;
+use crate::gitlab::DeploymentStatus;
 use crate::path::RepoPath;
 use crate::project::Owner;
-use crate::project::graph::StackId;
+use crate::project::graph::{Role, StackId, reachable};
 use crate::repo::git::Commit;
 use crate::settings::Globs;
 use crate::stack::terraform::{ByKey, Handoff};
@@ -22,46 +26,114 @@ const MAX_ROUNDS: usize = 8;
 pub type Compare = fn(&Comparer, &Base, &Region) -> Result<(Findings, Past)>;
 
 /// `pushed` is what this push alone changed, or everything.
-pub fn since_deployments(comparer: &Comparer, pushed: Findings, compare: Compare) -> Result<Findings> {
+pub fn since_deployments(
+    comparer: &Comparer,
+    source: &RecordSource,
+    pushed: Findings,
+    compare: Compare,
+) -> Result<Findings> {
     let Comparer { project, request, .. } = comparer;
-    let left_out = request.filter.left_out(project);
-    let eligible: Vec<_> = project.ids().filter(|stack| left_out[*stack].is_none()).collect();
-    let search = match Search::new(comparer, &eligible, &pushed, compare)? {
-        Ok(search) => search,
-        Err(why) => return Ok(without_records(comparer, pushed, &why)),
+    let may_run = Vec::from_iter(request.filter.left_out(project).iter().map(Option::is_none));
+    let eligible = Vec::from_iter(project.ids().filter(|stack| may_run[*stack]));
+    let search = Search::new(comparer, source, &eligible, &pushed, compare)?;
+    let records = &search.records;
+    let mut findings = Findings {
+        description: "each compared with its last deployment".into(),
+        diagnostics: records.warnings(eligible.iter().map(|stack| project.path(*stack))),
+        seeds: eligible
+            .iter()
+            .filter_map(|stack| seed_by_record(*stack, records.of(project.path(*stack))))
+            .collect(),
+        edited: pushed.edited_stacks(),
+        inherited: pushed.inherited.clone(),
+        ..Findings::default()
     };
-    let mut findings =
-        Findings { description: "each compared with its last deployment".into(), ..Findings::default() };
-    findings
-        .diagnostics
-        .extend(search.records.lost_commits(eligible.iter().map(|stack| project.path(*stack))));
-    let unrecorded = eligible.iter().filter(|stack| search.records.deployed(project.path(**stack)).is_none());
-    findings.seeds.extend(unrecorded.map(|stack| Seed::new(*stack, vec![Reason::NoRecord])));
 
-    let mut outstanding = Outstanding::new(comparer, &search.records);
-    let bases = search.bases();
+    let spread_since = |commit: &Commit, stack: StackId| {
+        let (found, region) =
+            search.compare_around(&Base::deployed(commit), &[project.path(stack).clone()])?;
+        Ok((Spread::of(request, &region, found.seeds), region))
+    };
+    let carry = Carry::new(comparer, records, &may_run, &spread_since);
+    let (mut outstanding, mut lacks, bases) =
+        (Outstanding::new(comparer, records), Lacks::default(), search.bases());
     for (done, (commit, directories)) in bases.iter().enumerate() {
         (request.progress)(&format!("comparing with deployed commit {} of {}", done + 1, bases.len()));
         let (mut found, region) = search.compare_around(&Base::deployed(commit), directories)?;
         let mut spread = Spread::of(request, &region, std::mem::take(&mut found.seeds));
+        carry.note(commit, &spread, &region);
         let stacks =
-            directories.iter().filter_map(|path| project.id(path)).filter(|stack| left_out[*stack].is_none());
-        findings.seeds.extend(stacks.filter_map(|stack| spread.take_as_seed(stack, commit)));
-        let is_its_base = |stack: &StackId| search.records.deployed(project.path(*stack)) == Some(commit);
-        findings
-            .spared
-            .extend(std::mem::take(&mut found.spared).into_iter().filter(|(stack, _)| is_its_base(stack)));
+            Vec::from_iter(directories.iter().filter_map(|path| project.id(path)).filter(|it| may_run[*it]));
+        stacks.iter().for_each(|stack| lacks.note(*stack, commit, &spread));
+        findings.seeds.extend(stacks.into_iter().filter_map(|stack| spread.take_as_seed(stack, commit)));
+        let is_its_base = |path: &RepoPath| records.deployed(path) == Some(commit);
+        let spared = std::mem::take(&mut found.spared).into_iter();
+        findings.spared.extend(spared.filter(|(stack, _)| is_its_base(project.path(*stack))));
+        let has_base_below =
+            |path: &RepoPath| directories.iter().any(|it| it.is_within(path) && is_its_base(it));
+        findings.unfetched.extend(found.unfetched.drain(..).filter(|(path, _)| has_base_below(path)));
+        findings.inherited.append(&mut found.inherited);
         outstanding.add(commit, found, &region);
     }
-    search.add_reverts(&mut findings, &pushed, &eligible)?;
+
+    let selected =
+        BTreeSet::from_iter(findings.seeds.iter().filter(|seed| !seed.settles).map(|seed| seed.stack));
+    for stack in eligible.iter().filter(|stack| !selected.contains(stack)) {
+        findings.seeds.extend(carry.seed(*stack)?);
+    }
+    search.add_reverts(&mut findings, &pushed, &eligible);
+    findings.seeds.extend(beyond_comparison(comparer, &findings.seeds));
     outstanding.decide(&mut findings, pushed, compare)?;
+
+    let paths = project.stacks.iter().map(|stack| &stack.path).chain(search.gone.keys());
+    let summed_up = paths
+        .filter_map(|path| Some((path.clone(), records.of(path).filter(|it| it.is_of_a_stack())?.clone())));
+    findings.recorded = Some(Recorded {
+        records: summed_up.collect(),
+        lacks: lacks.first_commits(comparer, &records.ancestry)?,
+    });
     Ok(findings)
+}
+
+/// The seed for a stack that is selected whatever its files say.
+fn seed_by_record(stack: StackId, record: Option<&Record>) -> Option<Seed> {
+    let reason = match record {
+        Some(Record { unfinished: Some(last), .. }) => Reason::Unfinished {
+            commit: last.commit.clone(),
+            is_running: last.status == DeploymentStatus::Running,
+        },
+        Some(Record { elsewhere: Some(last), base: Some(_), .. }) => {
+            Reason::AppliedElsewhere { commit: last.commit.clone() }
+        }
+        Some(Record { base: Some(_), .. }) => return None,
+        _ => Reason::NoRecord,
+    };
+    Some(Seed::new(stack, vec![reason]))
+}
+
+/// With `dependents: outputs`, the dependents of the seeds that no changed file explains. The apply of such a seed
+/// may change anything, and would leave them all owed.
+fn beyond_comparison(comparer: &Comparer, seeds: &[Seed]) -> Vec<Seed> {
+    let is_explained = |reason: &Reason| reason.file().is_some() || matches!(reason, Reason::Behind { .. });
+    let unexplained =
+        seeds.iter().filter(|seed| seed.is_revert || !seed.settles && !seed.reasons.iter().any(is_explained));
+    let starts =
+        Vec::from_iter(unexplained.map(|seed| seed.stack).filter(|_| comparer.request.follows_outputs()));
+    let users = |stack| comparer.project.graph.downstream(stack).filter(|edge| edge.role == Role::Orders);
+    let reached = BTreeSet::from_iter(
+        reachable(&starts, |stack| users(stack).map(|edge| edge.from)).into_iter().chain(starts),
+    );
+    reached
+        .into_iter()
+        .flat_map(users)
+        .map(|edge| Seed::new(edge.from, vec![Reason::Upstream(edge.clone())]))
+        .collect()
 }
 
 struct Search<'a> {
     comparer: &'a Comparer<'a>,
     compare: Compare,
-    records: Records,
+    records: Records<'a>,
     departures: Departures<'a>,
     /// Directories that may have held a stack, with the newest deployed commit that has them if that is known.
     gone: BTreeMap<RepoPath, Option<Commit>>,
@@ -71,38 +143,36 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// The inner error says why GitLab gave no answer.
     fn new(
         comparer: &'a Comparer,
+        source: &'a RecordSource,
         eligible: &[StackId],
         pushed: &Findings,
         compare: Compare,
-    ) -> Result<Result<Self, String>> {
+    ) -> Result<Self> {
         let Comparer { project, settings, .. } = comparer;
-        let mut records = Records::default();
-        if let Err(why) = records.ask(comparer, eligible.iter().map(|stack| project.path(*stack).clone())) {
-            return Ok(Err(why));
-        }
+        let upstream = reachable(eligible, |stack| project.graph.upstream(stack).map(|edge| edge.to));
+        let wanted = Vec::from_iter(eligible.iter().chain(&upstream).map(|stack| project.path(*stack)));
+        let mut records = Records::read(comparer, source, &wanted)?;
         let mut gone =
             BTreeMap::from_iter(pushed.removals.iter().map(|removal| (removal.stack.path.clone(), None)));
+        gone.extend(
+            records.absent().filter(|(_, record)| record.is_of_a_stack()).map(|(path, _)| (path, None)),
+        );
         // Stacks that turn out to be gone have records too, which say whether they were ever destroyed.
         let departures = loop {
-            let departures = Departures::new(comparer, records.commits.clone())?;
+            let departures = Departures::new(comparer, records.commits())?;
             gone.extend(departures.directories()?.into_iter().map(|(path, commit)| (path, Some(commit))));
-            match records.ask(
-                comparer,
+            if !records.add(
                 gone.keys().flat_map(|path| settings.later_paths(path).into_iter().chain([path.clone()])),
-            ) {
-                Ok(true) => {}
-                Ok(false) => break departures,
-                Err(why) => return Ok(Err(why)),
+            )? {
+                break departures;
             }
         };
-        let recorded = records.directories().filter(|path| path.is_within(&settings.directory));
-        recorded.filter(|path| project.id(path).is_none()).for_each(|path| _ = gone.entry(path).or_default());
+        gone.retain(|path, _| project.id(path).is_none());
         let paths = project.stacks.iter().map(|stack| &stack.path);
         let undeployed = paths.filter(|path| records.deployed(path).is_none()).cloned().collect();
-        Ok(Ok(Self {
+        Ok(Self {
             comparer,
             compare,
             records,
@@ -110,7 +180,7 @@ impl<'a> Search<'a> {
             gone,
             undeployed,
             former_providers: OnceCell::new(),
-        }))
+        })
     }
 
     /// Each deployed commit, and the directories to look at there.
@@ -189,16 +259,18 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// A revert restores what was last deployed, but the apply between them may have failed half-way.
-    fn add_reverts(&self, findings: &mut Findings, pushed: &Findings, eligible: &[StackId]) -> Result<()> {
-        let Comparer { project, repository, request, .. } = self.comparer;
+    /// A revert restores what was last deployed. It is applied all the same, so that the reverted commit's own
+    /// pipeline is outdated and cannot be approved late.
+    fn add_reverts(&self, findings: &mut Findings, pushed: &Findings, eligible: &[StackId]) {
+        let Comparer { project, request, .. } = self.comparer;
         // On other branches the base lies before earlier pushes too, and their changes are not news.
         if pushed.base.is_none() || pushed.base != request.ci.before.commit {
-            return Ok(());
+            return;
         }
-        let head = repository.head()?;
         let is_earlier = |stack: &&StackId| {
-            self.records.deployed(project.path(**stack)).is_some_and(|commit| *commit != head)
+            self.records
+                .deployed(project.path(**stack))
+                .is_some_and(|commit| self.records.ancestry.age(commit) != Some(0))
         };
         let mut unselected: BTreeSet<_> = eligible.iter().filter(is_earlier).collect();
         findings
@@ -206,20 +278,9 @@ impl<'a> Search<'a> {
             .iter()
             .filter(|seed| !seed.settles)
             .for_each(|seed| _ = unselected.remove(&seed.stack));
-        findings.seeds.extend(pushed.seeds.iter().filter(|seed| unselected.contains(&seed.stack)).cloned());
-        Ok(())
-    }
-}
-
-fn without_records(comparer: &Comparer, pushed: Findings, why: &str) -> Findings {
-    let warning = Diagnostic::warning(format!(
-        "every stack is selected, because the last deployments are unknown: {why}"
-    ))
-    .help("check that the job token may read this project's deployments; the next pipeline asks again");
-    Findings {
-        diagnostics: vec![warning],
-        removals: pushed.removals,
-        suspect_moves: pushed.suspect_moves,
-        ..Findings::everything(comparer.project, "the last deployments are unknown")
+        let reverted = pushed.seeds.iter().filter(|seed| unselected.contains(&seed.stack));
+        findings.seeds.extend(
+            reverted.map(|seed| Seed { is_revert: true, ..Seed::new(seed.stack, seed.reasons.clone()) }),
+        );
     }
 }

@@ -63,15 +63,17 @@ impl<'a> Diff<'a> {
             let above = std::iter::successors(added.path.parent(), RepoPath::parent);
             files.new_directories.extend(above.take_while(|directory| old.get(directory).is_none()));
         }
-        let has_changed = past_settings::places(comparer).any(|file| files.paths.contains_key(&file));
-        let (old_settings, unreadable_settings) =
-            match has_changed.then(|| past_settings::read(comparer, &old)) {
-                None => (None, None),
-                Some(Ok(settings)) => (Some(settings.into()), None),
-                Some(Err(error)) => {
-                    (Some(Settings::parse(&comparer.settings.directory, "")?.into()), Some(error))
-                }
-            };
+        let has_changed = past_settings::places(comparer.request.filter.directory)
+            .any(|file| files.paths.contains_key(&file));
+        let (old_settings, unreadable_settings) = match has_changed
+            .then(|| past_settings::read(request.filter.directory, &comparer.settings.directory, &old))
+        {
+            None => (None, None),
+            Some(Ok(settings)) => (Some(settings.into()), None),
+            Some(Err(error)) => {
+                (Some(Settings::parse(&comparer.settings.directory, "")?.into()), Some(error))
+            }
+        };
         Ok(Self { base, listed, files, old_settings, unreadable_settings })
     }
 }
@@ -101,7 +103,10 @@ fn places_that_matter(comparer: &Comparer, part: &RegionPart) -> FxHashSet<RepoP
     });
     let versions = project.version_reads(part.stacks.iter().copied());
     let read = read.chain(versions.values().flat_map(|reads| reads.iter()).map(|read| read.path.clone()));
-    read.chain(fixed_starts).chain(part.gone.iter().cloned()).chain(past_settings::places(comparer)).collect()
+    read.chain(fixed_starts)
+        .chain(part.gone.iter().cloned())
+        .chain(past_settings::places(comparer.request.filter.directory))
+        .collect()
 }
 
 fn is_file(index: &Index, path: &RepoPath) -> bool {

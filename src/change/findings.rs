@@ -1,12 +1,14 @@
 //! What comparing found, before it spreads to dependents.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::bases::{Base, NoBase};
 use super::diff::ChangedFiles;
 use super::spread::Seed;
-use super::{Reason, Removal, Request, Spared, SuspectMove, touched};
+use super::standing::Recorded;
+use super::{PendingStack, Reason, Removal, Request, Spared, SuspectMove, touched};
 use crate::diagnostic::Diagnostic;
+use crate::path::RepoPath;
 use crate::project::Project;
 use crate::project::graph::StackId;
 use crate::repo::git::Commit;
@@ -23,6 +25,14 @@ pub struct Findings {
     pub suspect_moves: Vec<SuspectMove>,
     /// The old states that `forget` or `moved` answers for.
     pub kept_states: Vec<Address>,
+    /// The directories whose state another stack has taken over.
+    pub inherited: BTreeSet<RepoPath>,
+    /// The errors about old sources that could not be fetched, by the directory that named each.
+    pub unfetched: Vec<(RepoPath, Diagnostic)>,
+    /// The stacks whose files this push changed, where the seeds come from deployments instead.
+    pub edited: Vec<StackId>,
+    pub recorded: Option<Recorded>,
+    pub pending: Vec<PendingStack>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -76,8 +86,16 @@ impl Findings {
         self.seeds.extend(touched.into_iter().map(|(stack, reasons)| Seed::new(stack, reasons)));
     }
 
+    /// The seeds that a changed file selects.
+    pub fn edited_stacks(&self) -> Vec<StackId> {
+        let edited =
+            self.seeds.iter().filter(|seed| seed.reasons.iter().any(|reason| reason.file().is_some()));
+        edited.map(|seed| seed.stack).collect()
+    }
+
     /// A removal alone may reach the stacks whose edges are unknown.
     pub fn take_seeds(&mut self, project: &Project) -> Vec<Seed> {
+        self.edited.extend(self.edited_stacks());
         if self.seeds.is_empty() && !self.removals.is_empty() {
             return Seed::doubtful(project).collect();
         }

@@ -1,18 +1,26 @@
 //! What a change affects. [`compute`] is the one way to a selection, and each of its steps is a file here.
 
 mod absent;
+mod analysis;
+mod ancestry;
 mod bases;
+mod carry;
 mod departures;
 mod deployed;
 mod diff;
+mod entries;
 mod filter;
 mod findings;
+mod first_lacking;
+mod hooks;
 mod includes;
+mod kept;
 mod moves;
 mod outputs;
 mod outstanding;
 mod past;
 mod past_settings;
+mod pending;
 mod reason;
 mod records;
 mod region;
@@ -21,29 +29,36 @@ mod renames;
 mod request;
 mod selection;
 mod spread;
+mod standing;
 mod submodules;
 mod then;
 mod touched;
+mod unfetched;
 mod values;
 
-use bases::{Base, BaseChoice};
+pub use analysis::{Analyser, Analysis, Query};
+pub use bases::Base;
+use bases::BaseChoice;
 use diff::Diff;
 pub use filter::Filter;
 use findings::Findings;
 pub use moves::SuspectMove;
 use past::Past;
-pub use reason::Reason;
+pub use pending::{PendingStack, Relation};
+pub use reason::{Cause, Link, Reason, Usage};
+pub use records::RecordSource;
 use region::Region;
 pub use removals::Removal;
-use request::Comparer;
-pub use request::{Question, Request};
-pub use selection::Selection;
+pub use request::{BaseRule, RecordUse};
+use request::{Comparer, Question, Request};
+pub use selection::{PassedOver, Selection};
 use spread::Spread;
+pub use standing::{StackStanding, Standing, Standings};
 pub use values::Spared;
 
 use crate::diagnostic::Result;
 
-pub fn compute(request: &Request) -> Result<Selection> {
+fn compute(request: &Request) -> Result<Selection> {
     let absent = absent::stacks(request)?;
     // 1. Choose the base: one commit or none, and then perhaps one for each stack's last deployment.
     let mut findings = match bases::choose(request)? {
@@ -55,12 +70,15 @@ pub fn compute(request: &Request) -> Result<Selection> {
         }
         BaseChoice::None(why) => Findings::without_base(request, why),
     };
-    if request.uses_deployments() {
-        findings = deployed::since_deployments(&request.comparer(&absent)?, findings, compare)?;
+    if let RecordUse::Compare(source) = request.records {
+        findings = deployed::since_deployments(&request.comparer(&absent)?, source, findings, compare)?;
     }
     findings.add_what_was_asked_for(request);
     // 6. Spread from the seeds to their dependents.
-    let spread = Spread::of(request, &Region::Whole, findings.take_seeds(request.project));
+    let mut spread = Spread::of(request, &Region::Whole, findings.take_seeds(request.project));
+    if let RecordUse::AddPending(standings) = request.records {
+        findings.pending = pending::add_to(&mut spread, request, standings);
+    }
     // 7. Filter, and gather every diagnostic.
     Selection::new(request, findings, spread, &absent)
 }
@@ -74,11 +92,12 @@ fn compare(comparer: &Comparer, base: &Base, region: &Region) -> Result<(Finding
     let past = Past::evaluate(comparer, &diff, &touched, region)?;
     // 4. Compare what each is given with what it was given.
     let mut findings = values::compare(comparer, &diff, &touched, &past);
-    findings.diagnostics.extend(past.warnings());
+    findings.diagnostics.extend(past.unread_submodules.iter().cloned());
     past_settings::select_all_if_unreadable(comparer, &diff, region, &mut findings);
     // 5. Find what was removed, what moved, and who lost an upstream stack.
     if let Some(then) = then::Then::of(comparer, &past, &touched, region) {
         then.add_to(&mut findings, &diff)?;
     }
+    findings.unfetched = unfetched::in_past(comparer, &past, &findings);
     Ok((findings, past))
 }

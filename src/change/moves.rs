@@ -6,10 +6,11 @@ use super::diff::Diff;
 use super::past::{became_template, has_config};
 use super::renames::{Newcomers, has_same_state, states};
 use super::then::{OldId, Then};
-use crate::diagnostic::{Diagnostic, Result, Severity, Span};
+use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::path::RepoPath;
 use crate::project::graph::StackId;
 use crate::repo::git::Commit;
+use crate::settings::yaml::quoted;
 use crate::stack::Stack;
 use crate::stack::terraform::{Address, ByKey};
 use crate::stack::terragrunt::STACK_FILE;
@@ -45,7 +46,10 @@ impl Then<'_> {
                 |new: &&StackId| !inherited.contains(*new) && has_same_state(old, &now.stacks[**new]);
             let same_state =
                 || added_by_key.get(&old.code.state.as_ref()?.key).iter().find(takes_over).copied();
-            if let Some(heir) = self.declared_heir(&old.path).or_else(same_state) {
+            let declared = self
+                .declared_heir(&old.path)
+                .filter(|heir| Some(*heir) != today || self.accepts_in_place(old, diff));
+            if let Some(heir) = declared.or_else(same_state) {
                 inherited.insert(heir);
                 self.heirs.insert(id, heir);
             } else if settings.covers(&settings.destroy, &old.path) {
@@ -73,6 +77,15 @@ impl Then<'_> {
 
     fn declared_heir(&self, path: &RepoPath) -> Option<StackId> {
         self.settings.later_paths(path).iter().find_map(|later| self.now.id(later))
+    }
+
+    /// An entry for a state that moves in place holds for one move: the one that it came with, or the one from
+    /// the address that it names.
+    fn accepts_in_place(&self, old: &Stack, diff: &Diff) -> bool {
+        let is_new = diff.old_settings.as_ref().is_some_and(|before| !before.moves_in_place(&old.path));
+        let address = old.code.state.as_ref().map(Address::to_string).unwrap_or_default();
+        is_new && self.settings.moves_in_place(&old.path)
+            || self.settings.names_old_state(&old.path, &address)
     }
 
     /// Under `forget`, or moved to a stack that is another project's.
@@ -107,6 +120,9 @@ impl Then<'_> {
         };
         let migrate = if before == after { "if both are the same state," } else { "migrate the state and" };
         let (from, to_path) = (settings.spell(&old.path), settings.spell(&new.path));
+        // The entry that is there was for an earlier move.
+        let is_repeated = old.path == new.path && settings.later_paths(&old.path).contains(&old.path);
+        let state = if is_repeated { format!(", state: {}", quoted(&before)) } else { String::new() };
         let otherwise = match old.path.is_within(&settings.directory) {
             true => format!("`destroy: [{from}]` to destroy the old resources"),
             false => format!("`forget: [{from}]` to leave the old resources alone"),
@@ -116,7 +132,7 @@ impl Then<'_> {
         ))
         .at(new.span())
         .help(format!(
-            "{migrate} add `moved: [{{from: {from}, to: {to_path}}}]` to {}, or add {otherwise}",
+            "{migrate} add `moved: [{{from: {from}, to: {to_path}{state}}}]` to {}, or add {otherwise}",
             settings.file()
         ));
         SuspectMove {
@@ -128,21 +144,16 @@ impl Then<'_> {
     }
 
     fn abandoned(&self, old: &Stack) -> SuspectMove {
-        let (file, why, severity) = match &old.generated_in {
-            Some(origin) => (
-                origin.child(STACK_FILE),
-                "needs `values` or is copied by another stack file",
-                Severity::Error,
-            ),
-            // That is how every template without `values` starts.
+        let (file, why) = match &old.generated_in {
+            Some(origin) => (origin.child(STACK_FILE), "needs `values` or is copied by another stack file"),
             None if self.now.expansion.is_template(&old.path) => {
-                (old.config.clone(), "is copied by a stack file", Severity::Warning)
+                (old.config.clone(), "is copied by a stack file")
             }
-            None => (old.config.clone(), "needs `values`", Severity::Error),
+            None => (old.config.clone(), "needs `values`"),
         };
         let (path, settings) = (self.settings.spell(&old.path), self.settings.file());
         let message = format!("{} is no longer a stack, because this file {why}", old.path);
-        let diagnostic = Diagnostic::new(severity, message).at(Span::start_of(&file)).help(format!(
+        let diagnostic = Diagnostic::error(message).at(Span::start_of(&file)).help(format!(
             "if it is meant to be a template, add `forget: [{path}]` or `destroy: [{path}]` to {settings}; \
              a catalog that was never applied belongs under `exclude`"
         ));

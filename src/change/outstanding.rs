@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::ancestry::Place;
 use super::deployed::Compare;
+use super::kept::History;
 use super::records::Records;
 use super::{Base, Comparer, Findings, Region, Removal, SuspectMove};
 use crate::diagnostic::Result;
@@ -18,7 +20,7 @@ const STACK_FILE_VERSIONS: usize = 16;
 
 pub struct Outstanding<'a> {
     comparer: &'a Comparer<'a>,
-    records: &'a Records,
+    records: &'a Records<'a>,
     /// Each removed stack, as it was at each commit where it was seen.
     sightings: BTreeMap<RepoPath, BTreeMap<Commit, Removal>>,
     suspect_moves: BTreeMap<Commit, Vec<SuspectMove>>,
@@ -33,7 +35,9 @@ impl<'a> Outstanding<'a> {
         Self { comparer, records, sightings, suspect_moves, kept_states, whole }
     }
 
-    pub fn add(&mut self, commit: &Commit, found: Findings, region: &Region) {
+    pub fn add(&mut self, commit: &Commit, mut found: Findings, region: &Region) {
+        // A destroy runs the code of that commit with this branch's credentials.
+        found.removals.retain(|_| self.records.ancestry.place(commit) == Place::Behind);
         if region.is_whole() {
             self.whole.insert(commit.clone());
             self.sightings.values_mut().for_each(|seen| _ = seen.remove(commit));
@@ -45,8 +49,7 @@ impl<'a> Outstanding<'a> {
         self.kept_states.extend(found.kept_states);
     }
 
-    /// What happened to a stack counts from its own last deployment. A destroy records one at a commit
-    /// without the stack, so it is not offered again. With no usable record, this push decides.
+    /// What happened to a stack counts from its own last deployment. With no usable record, this push decides.
     pub fn decide(mut self, findings: &mut Findings, pushed: Findings, compare: Compare) -> Result<()> {
         let in_push: BTreeMap<_, _> =
             pushed.removals.iter().map(|removal| (&removal.stack.path, removal)).collect();
@@ -66,12 +69,20 @@ impl<'a> Outstanding<'a> {
 
         let kept_states =
             self.kept_states.iter().chain(&pushed.kept_states).map(|state| (&*state.key, state)).collect();
-        let unrecorded =
-            pushed.removals.iter().filter(|removal| self.deployed(&removal.stack.path).is_none());
-        let (kept, standing): (Vec<_>, Vec<_>) = self
-            .as_deployed()
-            .chain(unrecorded)
-            .partition(|removal| self.is_kept(&removal.stack, &kept_states));
+        let unrecorded = pushed.removals.iter().filter(|removal| !self.records.has(&removal.stack.path));
+        let history =
+            History::new(self.comparer, self.records, self.as_deployed().map(|removal| &removal.commit));
+        let (mut kept, mut standing) = (Vec::new(), Vec::new());
+        for removal in self.as_deployed().chain(unrecorded) {
+            let (stack, settings) = (&removal.stack, self.comparer.settings);
+            let last = last_seen.get(&stack.path).into_iter().flatten().find(|commit| {
+                self.sightings.get(&stack.path).is_some_and(|seen| seen.contains_key(*commit))
+            });
+            let is_kept = !settings.covers(&settings.destroy, &stack.path)
+                && (self.is_kept(stack, &kept_states)
+                    || last.map_or(Ok(false), |last| history.keeps(stack, last))?);
+            if is_kept { &mut kept } else { &mut standing }.push(removal);
+        }
         for deployed in standing {
             let mut removal = latest(&self, deployed).unwrap_or_else(|| deployed.clone());
             // The variables that count are those that it was applied with.
@@ -85,9 +96,8 @@ impl<'a> Outstanding<'a> {
 
         let removed: BTreeSet<_> = findings.removals.iter().map(|removal| &removal.stack.path).collect();
         let kept: BTreeSet<_> = kept.iter().map(|removal| &removal.stack.path).collect();
-        let is_news = |suspect: &&SuspectMove| {
-            self.deployed(&suspect.from).is_none() || removed.contains(&suspect.from)
-        };
+        let is_news =
+            |suspect: &&SuspectMove| !self.records.has(&suspect.from) || removed.contains(&suspect.from);
         let unanswered = self.suspect_moves.values().flatten().filter(|suspect| self.is_unanswered(suspect));
         let suspects = unanswered.chain(pushed.suspect_moves.iter().filter(is_news));
         findings.suspect_moves = suspects.filter(|suspect| !kept.contains(&suspect.from)).cloned().collect();
@@ -108,11 +118,9 @@ impl<'a> Outstanding<'a> {
         let Comparer { project, repository, .. } = self.comparer;
         let gone: Vec<_> =
             self.as_deployed().filter(|removal| project.id(&removal.stack.path).is_none()).collect();
-        let branch: Vec<_> =
-            repository.first_parents(repository.head()?).take_while(|_| !gone.is_empty()).collect();
-        let ages: BTreeMap<_, _> = branch.iter().zip(0..).collect();
+        let ancestry = &self.records.ancestry;
         let candidates = gone.into_iter().map(|Removal { stack, commit, .. }| {
-            let since = ages.get(commit).map_or(&branch[..], |age| &branch[..=*age]);
+            let since = ancestry.age(commit).map_or(&ancestry.line[..], |age| &ancestry.line[..=age]);
             let (file, count) = match &stack.generated_in {
                 Some(origin) => (origin.child(STACK_FILE), STACK_FILE_VERSIONS),
                 None => (stack.config.clone(), 1),
@@ -136,10 +144,9 @@ impl<'a> Outstanding<'a> {
         let is_listed = |state: &Address| {
             kept_states.get(&state.key).iter().any(|kept| state.likeness(kept) == Likeness::Same)
         };
-        let lived_on = |later: &RepoPath| *later != stack.path && self.deployed(later).is_some();
-        !settings.covers(&settings.destroy, &stack.path)
-            && (stack.code.state.as_ref().is_some_and(is_listed)
-                || settings.later_paths(&stack.path).iter().any(lived_on))
+        let lived_on = |later: &RepoPath| *later != stack.path && self.records.has(later);
+        stack.code.state.as_ref().is_some_and(is_listed)
+            || settings.later_paths(&stack.path).iter().any(lived_on)
     }
 
     /// A dependent holds on to what it used at its own last deployment.
@@ -155,6 +162,6 @@ impl<'a> Outstanding<'a> {
     fn is_unanswered(&self, suspect: &SuspectMove) -> bool {
         let to = suspect.to.map(|to| self.comparer.project.path(to));
         self.deployed(&suspect.from) == Some(&suspect.commit)
-            && to.is_none_or(|to| *to == suspect.from || self.deployed(to).is_none())
+            && to.is_none_or(|to| *to == suspect.from || !self.records.has(to))
     }
 }

@@ -26,8 +26,8 @@ pub struct Past {
     pub expansion: Expansion,
     /// `None` if the file is unchanged.
     pub settings: Option<Arc<Settings>>,
-    /// The changed submodules that could not be read. In apply mode they are an error instead.
-    unread_submodules: Vec<Diagnostic>,
+    /// A warning for each changed submodule that could not be read. In apply mode that is an error instead.
+    pub unread_submodules: Vec<Diagnostic>,
 }
 
 impl Past {
@@ -70,16 +70,11 @@ impl Past {
             stacks,
             expansion,
             settings: diff.old_settings.clone(),
-            unread_submodules,
+            unread_submodules: unread_submodules
+                .into_iter()
+                .map(|it| it.with_severity(Severity::Warning))
+                .collect(),
         })
-    }
-
-    /// What could not be read as it was, and so may have held stacks that are gone now.
-    pub fn warnings(&self) -> impl Iterator<Item = Diagnostic> {
-        let units = self.expansion.units.iter();
-        let submodules =
-            self.unread_submodules.iter().map(|error| error.clone().with_severity(Severity::Warning));
-        units.filter_map(|(path, unit)| Some(unit.fetch_failure.clone()?.about(path))).chain(submodules)
     }
 
     /// The directories that its stacks declared a dependency on.

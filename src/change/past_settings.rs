@@ -10,15 +10,14 @@ use crate::settings::{FILE_NAME, Settings};
 use crate::stack::reads::CONFIG_FILES;
 
 /// Where the settings file may have stood, nearest first: in the directory that was given, or above it.
-pub fn places<'a>(comparer: &Comparer<'a>) -> impl Iterator<Item = RepoPath> + 'a {
-    let directories = comparer.request.filter.directory.ancestors().filter_map(RepoPath::new);
-    directories.map(|directory| directory.child(FILE_NAME))
+pub fn places(given: &RepoPath) -> impl Iterator<Item = RepoPath> {
+    given.ancestors().filter_map(RepoPath::new).map(|directory| directory.child(FILE_NAME))
 }
 
-/// The settings in an old tree. Without a file they are the defaults.
-pub fn read(comparer: &Comparer, old: &Index) -> Result<Settings> {
-    let Some(file) = places(comparer).find(|file| old.entry(file).is_some()) else {
-        return Settings::parse(&comparer.settings.directory, "");
+/// The settings in an old tree. Without a file they are the defaults, for today's `project`.
+pub fn read(given: &RepoPath, project: &RepoPath, old: &Index) -> Result<Settings> {
+    let Some(file) = places(given).find(|file| old.entry(file).is_some()) else {
+        return Settings::parse(project, "");
     };
     let text = old.text(&file).ok_or_else(|| ErrorKind::Settings.error(format!("{file} is not a file")))?;
     let directory = file.directory();

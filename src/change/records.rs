@@ -1,72 +1,257 @@
-//! GitLab's record of where each stack, present or gone, was last deployed.
+//! What GitLab's deployments say of each stack, present or gone.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Comparer;
-use crate::diagnostic::{Diagnostic, counted};
-use crate::gitlab::Deployment;
+use super::ancestry::{Ancestry, Place};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, counted, printable};
+use crate::environment::Environment;
+use crate::gitlab::http::{HttpError, Patience};
 use crate::gitlab::names::lock_key;
+use crate::gitlab::{Api, Ci, Deployment, DeploymentKind, DeploymentStatus, Deployments, TOKEN_VARIABLE};
 use crate::path::RepoPath;
-use crate::repo::git::Commit;
+use crate::repo::git::{Commit, Repository};
 
-/// By the environment's name.
-pub type LastDeployments = BTreeMap<String, Deployment>;
-
-#[derive(Default)]
-pub struct Records {
-    /// `None` until the first question, which is asked even about no stack.
-    asked: Option<BTreeSet<String>>,
-    last: LastDeployments,
-    /// The deployed commits that the clone has, or could fetch.
-    pub commits: BTreeSet<Commit>,
+/// Where the deployments are read, and from which branch they count.
+pub struct RecordSource {
+    pub api: Api,
+    pub branch: Option<String>,
 }
 
-impl Records {
-    /// Asks about the stacks that have not been asked about, and tells whether that brought more commits.
-    pub fn ask(
-        &mut self,
-        comparer: &Comparer,
-        stacks: impl Iterator<Item = RepoPath>,
-    ) -> Result<bool, String> {
-        let (is_first, known) = (self.asked.is_none(), self.commits.len());
-        let mut keys: Vec<_> = stacks.map(|stack| lock_key(&stack)).collect();
-        let asked = self.asked.get_or_insert_default();
-        keys.retain(|key| !self.last.contains_key(key) && asked.insert(key.clone()));
-        if keys.is_empty() && !is_first {
-            return Ok(false);
+/// One stack's deployments, summed up.
+#[derive(Clone, Default)]
+pub struct Record {
+    /// Its last successful apply, unless it was destroyed after that.
+    pub applied: Option<Deployment>,
+    /// The newest apply or destroy after its last success that failed, or is still running.
+    pub unfinished: Option<Deployment>,
+    /// The newest success after that one which this branch cannot account for.
+    pub elsewhere: Option<Deployment>,
+    /// The commit to compare it with. `None` if nothing is deployed, or the commit cannot be had.
+    pub base: Option<Commit>,
+    pub was_destroyed: bool,
+}
+
+pub struct Records<'a> {
+    comparer: &'a Comparer<'a>,
+    deployments: RefCell<Deployments>,
+    pub ancestry: Ancestry<'a>,
+    /// By the environment's name.
+    by_name: BTreeMap<String, Record>,
+    /// The environments of today's stacks.
+    present: BTreeSet<String>,
+}
+
+impl Record {
+    /// Whether a job of this branch has ever applied or destroyed it.
+    pub fn is_of_a_stack(&self) -> bool {
+        self.applied.is_some() || self.unfinished.is_some() || self.was_destroyed
+    }
+}
+
+impl RecordSource {
+    /// In a job, with the job's token. Elsewhere with an access token, from the host of the remote `origin`.
+    pub fn of_default_branch(ci: &Ci, environment: &Environment, repository: &Repository) -> Result<Self> {
+        if ci.is_job && ci.has_server {
+            let api = Api::of_job(ci, environment, Patience::Long).map_err(Self::unreadable)?;
+            return Ok(Self { api, branch: ci.default_branch.clone() });
         }
-        let mut answer = (comparer.request.deployments)(&keys)?;
-        answer.retain(|key, _| !self.last.contains_key(key));
-        let commits = answer.values().filter(|record| record.same_ref).map(|record| record.commit.clone());
-        self.commits.extend(comparer.repository.obtain(&Vec::from_iter(commits), comparer.request.progress));
-        self.last.extend(answer);
-        Ok(self.commits.len() > known)
+        let token = Api::access_token(environment).ok_or_else(|| {
+            let error = ErrorKind::Usage
+                .error(format!("{TOKEN_VARIABLE} is not set, and GitLab keeps the deployments"));
+            error.help("make a personal access token with the scope `read_api`, and put it in that variable")
+        })?;
+        let unusable =
+            |why: HttpError| ErrorKind::Usage.error(format!("cannot find the GitLab project: {why}"));
+        let origin = repository.origin().ok_or("the repository has no remote `origin`".into());
+        let api = origin.and_then(|origin| Api::of_remote(&origin, token, environment));
+        let api =
+            api.map_err(|why| unusable(why).help("point `origin` at the project, over HTTPS or SSH"))?;
+        let help = format!(
+            "check `origin`, and that {TOKEN_VARIABLE} has the scope `read_api` and may see the project"
+        );
+        Ok(Self { branch: api.default_branch().map_err(|why| unusable(why).help(help))?, api })
     }
 
-    fn on_this_branch(&self, stack: &RepoPath) -> Option<&Commit> {
-        self.last.get(&lock_key(stack)).filter(|record| record.same_ref).map(|record| &record.commit)
+    /// The error for a run that cannot do without the deployments.
+    pub fn unreadable(error: HttpError) -> Diagnostic {
+        let help = match error.status {
+            Some(401 | 403 | 404) => {
+                "let the token read this project's deployments and environments: turn Environments on in the \
+                 project's features, and give a fine-grained job token `read_deployments` and `read_environments`"
+            }
+            _ => "retry the job once GitLab answers",
+        };
+        ErrorKind::Io
+            .error(format!("cannot read the deployments, which say what is applied: {error}"))
+            .help(format!("{help}. To do without them, set `pipeline.environments: false`"))
+    }
+}
+
+impl<'a> Records<'a> {
+    /// Reads those of the `wanted` stacks, and of every environment that may be a removed stack's.
+    pub fn read(comparer: &'a Comparer, source: &'a RecordSource, wanted: &[&RepoPath]) -> Result<Self> {
+        let Comparer { project, request, repository, .. } = comparer;
+        let present = BTreeSet::from_iter(project.stacks.iter().map(|stack| lock_key(&stack.path)));
+        let may_be_gone = |name: &str| {
+            !present.contains(name)
+                && RepoPath::new(name).is_some_and(|it| it.is_within(request.filter.directory))
+        };
+        let wanted = BTreeSet::from_iter(wanted.iter().map(|path| lock_key(path)));
+        let mut deployments = Deployments::new(source.api.clone(), source.branch.clone());
+        deployments.read(&wanted, &may_be_gone, request.progress).map_err(RecordSource::unreadable)?;
+        let names =
+            Vec::from_iter(deployments.names().filter(|it| wanted.contains(*it) || may_be_gone(it)).cloned());
+        let ancestry = Ancestry::new(repository, source.branch.as_deref())?;
+        let mut records =
+            Self { comparer, deployments: deployments.into(), ancestry, by_name: BTreeMap::new(), present };
+        records.sum_up(names).map(|()| records)
     }
 
-    /// The commit of a stack's last deployment, if that was from this branch and can be compared with.
+    /// Reads the records of more stacks, and tells whether that brought a commit to compare with.
+    pub fn add(&mut self, stacks: impl Iterator<Item = RepoPath>) -> Result<bool> {
+        let names =
+            Vec::from_iter(stacks.map(|it| lock_key(&it)).filter(|name| !self.by_name.contains_key(name)));
+        self.deployments.get_mut().read_last(names.clone()).map_err(RecordSource::unreadable)?;
+        self.sum_up(names.clone())?;
+        Ok(names.iter().any(|name| self.by_name[name].base.is_some()))
+    }
+
+    fn sum_up(&mut self, names: Vec<String>) -> Result<()> {
+        let deployments = self.deployments.get_mut();
+        let last = names.iter().filter_map(|name| deployments.of(name).iter().find(|it| it.is_done()));
+        let commits =
+            Vec::from_iter(last.filter(|it| it.kind != DeploymentKind::Destroy).map(|it| it.commit.clone()));
+        // One fetch for all that the clone lacks.
+        let lost = &BTreeSet::from_iter(commits.clone())
+            - &self.comparer.repository.obtain(&commits, self.comparer.request.progress);
+        for name in names {
+            let mut record = self.record_of(&name, &lost);
+            if record.elsewhere.is_some() && record.applied.is_none() {
+                self.read_history(&name)?;
+                record = self.record_of(&name, &lost);
+            }
+            self.by_name.insert(name, record);
+        }
+        Ok(())
+    }
+
+    /// A removed stack is run from its base, so for such a stack only the branch's own commits count.
+    fn record_of(&self, name: &str, lost: &BTreeSet<Commit>) -> Record {
+        let (deployments, is_present) = (self.deployments.borrow(), self.present.contains(name));
+        let place = |commit: &Commit| {
+            let is_here = !lost.contains(commit)
+                && !self.comparer.repository.obtain(std::slice::from_ref(commit), &|_| {}).is_empty();
+            is_here.then(|| self.ancestry.place(commit))
+        };
+        let is_trusted = |it: &Deployment| {
+            it.same_ref && (is_present || place(&it.commit).is_some_and(|it| it != Place::Apart))
+        };
+        let all = deployments.of(name);
+        let (since, earlier) =
+            all.split_at(all.iter().position(|it| it.is_done() && is_trusted(it)).unwrap_or(all.len()));
+        let applied = earlier.first().filter(|last| last.kind != DeploymentKind::Destroy);
+        let unfinished = since.iter().filter(|it| it.status != DeploymentStatus::Succeeded && is_trusted(it));
+        let attempts =
+            unfinished.clone().filter(|it| it.kind != DeploymentKind::Destroy).map(|it| &it.commit);
+        let base = match (applied.map(|it| &it.commit), is_present) {
+            (Some(commit), true) => Some(commit),
+            // A failed apply may have reached another state. One of an old pipeline was only refused.
+            (commit, _) => attempts.rev().fold(commit, |newest, commit| {
+                newest.filter(|newest| !self.ancestry.precedes(newest, commit)).or(Some(commit))
+            }),
+        };
+        let is_usable =
+            |commit: &&Commit| place(commit).is_some_and(|place| is_present || place == Place::Behind);
+        let off_branch = applied.filter(|it| place(&it.commit) == Some(Place::Apart));
+        Record {
+            applied: applied.cloned(),
+            unfinished: unfinished.clone().next().cloned(),
+            elsewhere: since
+                .iter()
+                .find(|it| it.status == DeploymentStatus::Succeeded)
+                .or(off_branch)
+                .cloned(),
+            base: base.filter(is_usable).cloned(),
+            was_destroyed: applied.is_none() && !earlier.is_empty(),
+        }
+    }
+
+    fn read_history(&self, name: &str) -> Result<()> {
+        self.deployments.borrow_mut().read_by_name(vec![name.to_owned()]).map_err(RecordSource::unreadable)
+    }
+
+    pub fn of(&self, stack: &RepoPath) -> Option<&Record> {
+        self.by_name.get(&lock_key(stack))
+    }
+
+    /// The commit that a stack is compared with.
     pub fn deployed(&self, stack: &RepoPath) -> Option<&Commit> {
-        self.on_this_branch(stack).filter(|commit| self.commits.contains(commit))
+        self.of(stack)?.base.as_ref()
     }
 
-    /// The environments, as the directories that they are named after.
-    pub fn directories(&self) -> impl Iterator<Item = RepoPath> {
-        self.last.keys().filter_map(|key| RepoPath::new(key))
+    /// Whether the deployments tell what became of a stack.
+    pub fn has(&self, stack: &RepoPath) -> bool {
+        self.of(stack).is_some_and(|record| record.base.is_some() || record.was_destroyed)
     }
 
-    /// The warning for the stacks whose deployed commit cannot be had.
-    pub fn lost_commits<'s>(&self, stacks: impl Iterator<Item = &'s RepoPath>) -> Option<Diagnostic> {
-        let lost = stacks.filter_map(|stack| Some((stack, self.on_this_branch(stack)?)));
-        let lost: Vec<_> = lost.filter(|(_, commit)| !self.commits.contains(commit)).collect();
-        let warning = Diagnostic::warning(format!(
-            "the last deployment of {} is at a commit that could not be fetched, such as {}",
-            counted(lost.len(), "stack"),
-            lost.first()?.1.short()
-        ));
-        let help = "such a stack counts as never deployed; a force push can lose a commit";
-        Some(lost.iter().fold(warning.help(help), |warning, (stack, _)| warning.about(stack)))
+    /// A stack's deployments after another deployment, newest first, and then the one before those.
+    /// Without `all`, only those back to its last success are sure to be there.
+    pub fn since(
+        &self,
+        stack: &RepoPath,
+        earlier: &Deployment,
+        all: bool,
+    ) -> Result<(Vec<Deployment>, Option<Deployment>)> {
+        let name = lock_key(stack);
+        let split = || {
+            let deployments = self.deployments.borrow();
+            let (later, rest) = deployments
+                .of(&name)
+                .split_at(deployments.of(&name).partition_point(|it| it.is_after(earlier)));
+            (later.to_vec(), rest.first().cloned())
+        };
+        match split() {
+            (later, None) if all && !later.is_empty() => self.read_history(&name).map(|()| split()),
+            found => Ok(found),
+        }
+    }
+
+    pub fn commits(&self) -> BTreeSet<Commit> {
+        self.by_name.values().filter_map(|record| record.base.clone()).collect()
+    }
+
+    /// The environments that no stack has today, as the directories that they are named after.
+    pub fn absent(&self) -> impl Iterator<Item = (RepoPath, &Record)> {
+        let absent = self.by_name.iter().filter(|(name, _)| !self.present.contains(*name));
+        absent.filter_map(|(name, record)| Some((RepoPath::new(name)?, record)))
+    }
+
+    /// The warnings about deployments that cannot be compared with.
+    pub fn warnings<'s>(&self, stacks: impl Iterator<Item = &'s RepoPath>) -> Vec<Diagnostic> {
+        let lost = stacks.filter_map(|stack| {
+            Some((stack, self.of(stack).filter(|it| it.base.is_none())?.applied.as_ref()?))
+        });
+        let lost = Vec::from_iter(lost);
+        let about_lost = lost.first().map(|(_, first)| {
+            let (stacks, commit) = (counted(lost.len(), "stack"), first.commit.short());
+            let warning = Diagnostic::warning(format!(
+                "the last deployment of {stacks} is at a commit that could not be fetched, such as {commit}"
+            ));
+            let warning =
+                warning.help("such a stack is selected, whatever changed; a force push can lose a commit");
+            lost.iter().fold(warning, |warning, (stack, _)| warning.about(stack))
+        });
+        let foreign = self.absent().filter(|(path, _)| {
+            !self.has(path) && !self.comparer.settings.covers(&self.comparer.settings.forget, path)
+        });
+        let about_foreign = foreign.filter_map(|(path, record)| {
+            let last = record.elsewhere.as_ref().filter(|it| it.same_ref && it.kind != DeploymentKind::Destroy)?;
+            let (name, commit) = (printable(path.as_str()), last.commit.short());
+            let message = format!("{name} is no stack, and was deployed at {commit}, which is not in this branch's history");
+            Some(Diagnostic::warning(message).help("it gets no destroy job; if it has resources, destroy them by hand, and then list it under `forget`"))
+        });
+        about_lost.into_iter().chain(about_foreign).collect()
     }
 }

@@ -3,17 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::Comparer;
 use super::diff::Diff;
+use super::past::expand;
 use super::then::{OldId, Then};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::path::RepoPath;
 use crate::project::graph::{Edge, Role, StackId, reachable};
-use crate::project::{Preparation, Project};
+use crate::project::{Preparation, StackLoader};
 use crate::repo::git::Commit;
+use crate::repo::tree::Index;
 use crate::settings::Settings;
 use crate::stack::Stack;
 use crate::stack::terraform::{ByKey, Handoff, HiddenRead, Likeness};
-use crate::stack::terragrunt::discover;
+use crate::stack::terragrunt::{Discovered, discover};
 
 #[derive(Clone)]
 pub struct Removal {
@@ -60,12 +63,8 @@ pub struct Survivors {
 }
 
 impl Survivors {
-    pub fn new(now: &Project, project: &RepoPath) -> Self {
-        let root = now.sources.index.get(&RepoPath::root()).filter(|_| !project.is_root());
-        let outside = now.stacks_outside(
-            project,
-            root.map(|root| discover(&now.sources.index, root).configs).unwrap_or_default(),
-        );
+    pub fn new(comparer: &Comparer) -> Self {
+        let (now, outside) = (comparer.project, stacks_outside(comparer));
         let states = now
             .stacks
             .iter()
@@ -82,6 +81,23 @@ impl Survivors {
     pub fn with_state_of(&self, stack: &Stack) -> &[Arc<Stack>] {
         stack.code.state.as_ref().map_or(&[], |state| self.by_state.get(&state.key))
     }
+}
+
+/// The stacks of the repository's other projects, with the units that their stack files generate.
+fn stacks_outside(Comparer { project: now, settings, repository, .. }: &Comparer) -> Vec<Arc<Stack>> {
+    let (index, project) = (&now.sources.index, &settings.directory);
+    let root = index.get(&RepoPath::root()).filter(|_| !project.is_root());
+    let Discovered { configs, mut stack_files } = root.map(|root| discover(index, root)).unwrap_or_default();
+    let mut stacks = now.stacks_outside(project, configs);
+    stack_files.retain(|directory| !directory.is_within(project));
+    if let Some(tree) = stack_files.first().and_then(|_| repository.work_tree().ok()) {
+        let mut files = now.sources.at(Index::new(tree, index.location()));
+        let expansion = expand(&mut files, stack_files);
+        stacks.retain(|stack| !expansion.supersedes(&stack.path));
+        let units = expansion.units.keys().filter(|unit| now.id(unit).is_none()).cloned().collect();
+        stacks.extend(StackLoader::new(&files, &expansion).only(units).stacks);
+    }
+    stacks
 }
 
 impl Then<'_> {
@@ -169,7 +185,7 @@ impl Then<'_> {
             stack.diagnostics.iter().find(|error| stack.is_opaque && !insisted && error.is_error())
         {
             let why = format!("its old configuration cannot be checked: {}", error.message);
-            object(why, "mend that if you can; otherwise list it under `destroy` to go ahead", None);
+            object(why, "fix that if you can; otherwise list it under `destroy` to go ahead", None);
         }
         let old_readers = self.graph.downstream(old).filter_map(|edge| self.still_reads(edge));
         for (reader, at) in old_readers.chain(self.unanswered_reads(stack)).collect::<BTreeMap<_, _>>() {

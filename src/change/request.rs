@@ -1,13 +1,12 @@
 //! What [`compute`](super::compute) is asked.
 
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashSet;
 
-use super::records::LastDeployments;
 use super::removals::Survivors;
-use super::{Filter, touched};
+use super::{Base, Filter, RecordSource, Standings, touched};
 use crate::diagnostic::{ErrorKind, Result};
 use crate::gitlab::Ci;
 use crate::path::RepoPath;
@@ -25,35 +24,45 @@ pub struct Request<'a> {
     pub ci: &'a Ci,
     pub question: Question,
     pub filter: Filter<'a>,
-    pub deployments: &'a AskDeployments<'a>,
+    pub records: RecordUse<'a>,
     pub progress: &'a (dyn Fn(&str) + Sync),
 }
 
-/// Gives the last deployments of these environments and of any others that it meets, or why it cannot.
-type AskDeployments<'a> = dyn Fn(&[String]) -> Result<LastDeployments, String> + Sync + 'a;
+/// What a selection does with the stacks' deployments.
+#[derive(Clone, Copy, Default)]
+pub enum RecordUse<'a> {
+    #[default]
+    Ignore,
+    /// Each stack is compared with its own last deployment.
+    Compare(&'a RecordSource),
+    /// The standings are known, and do not change what is selected.
+    Attach(&'a Arc<Standings>),
+    /// These are the standings on a merge request's target. Its pending stacks that are upstream of the change
+    /// are selected too.
+    AddPending(&'a Arc<Standings>),
+}
+
+/// How the commit to compare with is chosen.
+#[derive(Clone, Default)]
+pub enum BaseRule {
+    /// GitLab's variables choose it, unless stacks or files are asked for by name.
+    #[default]
+    Automatic,
+    /// The merge base of this revision is compared with the work tree.
+    Revision(String),
+    Exactly(Base),
+    None,
+}
 
 /// Which change to select for, and how far it reaches.
 pub struct Question {
-    /// A revision whose merge base is compared with the work tree.
-    pub base: Option<String>,
-    /// Whether GitLab's variables choose the base when nothing else here does.
-    pub finds_base: bool,
+    pub base: BaseRule,
     pub all: bool,
     /// Files to take as changed.
     pub changed: Vec<RepoPath>,
     pub compare: Comparison,
     pub dependents: Dependents,
     pub ignore_formatting: bool,
-}
-
-impl Question {
-    /// Whether answering it takes what each stack is given, which the project has to be loaded with.
-    pub fn needs_what_is_given(&self, ci: &Ci) -> bool {
-        let has_base = self.base.is_some() || ci.is_job && self.finds_base;
-        let follows_outputs =
-            self.dependents == Dependents::Outputs && (has_base || !self.changed.is_empty());
-        !self.all && (follows_outputs || has_base && self.compare == Comparison::Values)
-    }
 }
 
 /// A request that has commits to compare with, and what all its comparisons share.
@@ -71,8 +80,8 @@ pub struct Comparer<'a> {
 impl<'a> Request<'a> {
     /// Whether this is a GitLab job that is left to find its own base.
     pub(super) fn is_automatic(&self) -> bool {
-        let Question { base, finds_base, all, changed, .. } = &self.question;
-        self.ci.is_job && *finds_base && base.is_none() && !all && changed.is_empty()
+        let Question { base, all, changed, .. } = &self.question;
+        self.ci.is_job && matches!(base, BaseRule::Automatic) && !all && changed.is_empty()
     }
 
     pub(super) fn applies(&self) -> bool {
@@ -81,13 +90,6 @@ impl<'a> Request<'a> {
 
     pub(super) fn follows_outputs(&self) -> bool {
         self.question.dependents == Dependents::Outputs
-    }
-
-    pub(super) fn uses_deployments(&self) -> bool {
-        self.applies()
-            && self.settings.pipeline.environments
-            && self.is_automatic()
-            && self.repository.is_some()
     }
 
     pub(super) fn comparer(&'a self, absent: &'a BTreeSet<RepoPath>) -> Result<Comparer<'a>> {
@@ -121,6 +123,6 @@ impl Comparer<'_> {
     }
 
     pub fn survivors(&self) -> &Survivors {
-        self.survivors.get_or_init(|| Survivors::new(self.project, &self.settings.directory))
+        self.survivors.get_or_init(|| Survivors::new(self))
     }
 }

@@ -1,13 +1,19 @@
 //! Step 7, and the result: which stacks get jobs, why, and all that there is to say about them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use super::filter::LeftOut;
-use super::{Filter, Findings, Reason, Removal, Request, Spared, Spread, SuspectMove, absent};
+use super::{
+    Filter, Findings, PendingStack, Reason, RecordUse, Removal, Request, Spared, Spread, Standings,
+    SuspectMove, absent, entries, standing, unfetched,
+};
 use crate::diagnostic::{Diagnostic, Result, Severity, fold};
 use crate::path::RepoPath;
 use crate::project::graph::{StackId, Wait};
-use crate::project::{Project, is_allowed};
+use crate::project::is_allowed;
 use crate::repo::git::Commit;
 use crate::settings::{Level, Settings};
 use crate::stack::terragrunt::TerragruntAction;
@@ -31,10 +37,36 @@ pub struct Selection {
     pub waits: Vec<Wait>,
     pub removals: Vec<Removal>,
     pub suspect_moves: Vec<SuspectMove>,
+    /// `None` unless the deployments were read.
+    pub standings: Option<Arc<Standings>>,
+    /// What is pending on a merge request's target.
+    pub pending: Vec<PendingStack>,
+    pub passed_over: Vec<PassedOver>,
     /// All of them. Any error means that no pipeline may be written.
     pub diagnostics: Vec<Diagnostic>,
     /// Those that are about the comparison, the settings or a removal, and not about one of today's stacks.
     pub notices: Vec<Diagnostic>,
+}
+
+/// A stack that was edited or removed, and that an exclusion keeps from getting a job.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PassedOver {
+    pub path: RepoPath,
+    pub is_removed: bool,
+    /// The file and the line at which Terragrunt excludes it. `None` if the `exclude` setting does.
+    pub excluded_at: Option<String>,
+}
+
+impl PassedOver {
+    /// `None` for a stack that this run was not asked about.
+    fn new(path: &RepoPath, is_removed: bool, why: &LeftOut) -> Option<Self> {
+        let excluded_at = match why {
+            LeftOut::ExcludeSetting => None,
+            LeftOut::Terragrunt(at) => Some(at.to_string()),
+            _ => return None,
+        };
+        Some(Self { path: path.clone(), is_removed, excluded_at })
+    }
 }
 
 impl Selection {
@@ -45,6 +77,7 @@ impl Selection {
         absent: &BTreeSet<RepoPath>,
     ) -> Result<Self> {
         let Request { project, settings, filter, .. } = request;
+        let unmatched = entries::unmatched(request, &findings, absent)?;
         let Findings {
             description,
             base,
@@ -54,6 +87,7 @@ impl Selection {
             diagnostics: mut notices,
             ..
         } = findings;
+        let Findings { unfetched, edited, recorded, pending, .. } = findings;
         filter.require_matches(project, &removals)?;
         let no_stack = filter.require_stacks(project, &removals).err();
         notices.extend(
@@ -62,7 +96,7 @@ impl Selection {
         );
         notices.extend(absent.iter().filter(|path| filter.leaves_out(path).is_none()).map(absent::warning));
         notices.extend(filter.nothing_may_run(project));
-        notices.extend(project.idle_settings(settings));
+        notices.extend(project.idle_exclusions(settings).into_iter().chain(unmatched));
         let mut left_alone = BTreeMap::new();
         removals.retain(|Removal { stack, .. }| {
             left_alone.extend(filter.leaves_removal_out(stack).map(|why| (stack.path.clone(), why)));
@@ -85,22 +119,39 @@ impl Selection {
             waits: Vec::new(),
             removals,
             suspect_moves,
+            standings: None,
+            pending,
+            passed_over: Vec::new(),
             diagnostics: Vec::new(),
             notices: Vec::new(),
         };
         selection.waits =
             project.waits.iter().filter_map(|wait| wait.among(|stack| selection.has_job(stack))).collect();
         selection.layers = project.graph.layers(|stack| selection.has_job(stack), &selection.waits);
+        selection.standings = match request.records {
+            RecordUse::Attach(known) | RecordUse::AddPending(known) => Some(known.clone()),
+            _ => recorded.map(|recorded| standing::of(project, &selection, recorded).into()),
+        };
+        let edited = BTreeSet::from_iter(edited).into_iter();
+        let edited = edited.filter_map(|stack| {
+            PassedOver::new(project.path(stack), false, selection.left_out[stack].as_ref()?)
+        });
+        selection.passed_over = edited
+            .chain(left_alone.iter().filter_map(|(path, why)| PassedOver::new(path, true, why)))
+            .collect();
+
         // What forbids an apply is a warning elsewhere, so that a merge request shows it before the merge.
         let for_this_mode = |objection: Diagnostic| {
             if request.applies() { objection } else { objection.with_severity(Severity::Warning) }
         };
         let about_moves = selection.objections_to_moves(filter).map(for_this_mode);
         let mut about_removals = selection.objections_to_removals(request, &left_alone);
+        about_removals.extend(unfetched.into_iter().map(|(_, error)| error));
+        about_removals.extend(project.unread_settings(settings, |stack| selection.left_out[stack].is_none()));
         about_removals.extend(project.unfollowed_filters.iter().cloned());
         about_removals.extend(super::includes::unordered(request, &selection));
         let about_removals: Vec<_> = about_removals.into_iter().map(for_this_mode).collect();
-        let about_stacks = project.ids().flat_map(|stack| selection.diagnostics_of(project, settings, stack));
+        let about_stacks = project.ids().flat_map(|stack| selection.diagnostics_of(request, stack));
         let about_project = notices.iter().cloned().chain(no_stack).chain(project.impossible_wait());
         selection.diagnostics =
             fold(about_project.chain(about_moves).chain(about_removals.clone()).chain(about_stacks));
@@ -174,11 +225,13 @@ impl Selection {
         objections
     }
 
-    fn diagnostics_of(&self, project: &Project, settings: &Settings, stack: StackId) -> Vec<Diagnostic> {
+    fn diagnostics_of(&self, request: &Request, stack: StackId) -> Vec<Diagnostic> {
+        let Request { project, settings, .. } = request;
         let severity = if self.has_job(stack) { Severity::Error } else { Severity::Warning };
         let mut found: Vec<_> = project.errors(stack).map(|error| error.with_severity(severity)).collect();
         if self.left_out[stack].is_none() {
-            found.extend(project.warnings(stack, settings));
+            let warnings = project.warnings(stack, settings).into_iter();
+            found.extend(warnings.map(|warning| unfetched::in_present(request, self, stack, warning)));
             let is_silenced = settings.lint.rules.get("unresolved-state") == Some(&Level::Off);
             let unresolved = project.unresolved_reads(stack, settings).into_iter();
             let unanswered = unresolved.filter(|(read, _)| {

@@ -19,13 +19,15 @@ pub struct Seed {
     pub reasons: Vec<Reason>,
     /// It only has to catch up with a read that closes a cycle.
     pub settles: bool,
+    /// The push changed it back to what is deployed.
+    pub is_revert: bool,
     /// Those that its own change can change.
     pub outputs: Outputs,
 }
 
 impl Seed {
     pub fn new(stack: StackId, reasons: Vec<Reason>) -> Self {
-        Self { stack, reasons, settles: false, outputs: Outputs::All }
+        Self { stack, reasons, settles: false, is_revert: false, outputs: Outputs::All }
     }
 
     /// The stacks whose edges are unknown, which any change or removal may reach.
@@ -82,12 +84,16 @@ impl Spread {
         }
         spread.flow = request.follows_outputs().then(|| OutputFlow::follow(project, &downstream, &seeds));
         let (mut pending, mut settling) = (VecDeque::new(), Vec::new());
+        // A seed that only catches up with an upstream stack has no change of its own for `dependents: direct`.
+        let is_own = |seed: &Seed| seed.reasons.iter().any(|reason| reason.upstream().is_none());
+        seeds.sort_by_key(|seed| !is_own(seed));
         for seed in seeds {
+            let is_own = is_own(&seed);
             spread.entry(seed.stack).reasons.extend(seed.reasons);
             if seed.settles {
                 settling.push(seed.stack);
             } else if spread.joins_first_pass(seed.stack) {
-                pending.push_back((seed.stack, true));
+                pending.push_back((seed.stack, is_own));
             }
         }
         let mut closing = Vec::new();
@@ -202,6 +208,12 @@ impl Spread {
         }
     }
 
+    /// Selects a stack, and none of its dependents.
+    pub fn add_alone(&mut self, stack: StackId, reason: Reason) {
+        self.entry(stack).reasons.push(reason);
+        self.joins_first_pass(stack);
+    }
+
     pub fn get(&self, stack: StackId) -> Option<&Affected> {
         self.affected.get(&stack)
     }
@@ -218,6 +230,7 @@ impl Spread {
             stack,
             reasons: reasons.into_iter().map(restate).collect(),
             settles: !in_first_pass,
+            is_revert: false,
             outputs,
         })
     }

@@ -66,6 +66,7 @@ impl<'a> Then<'a> {
         findings.suspect_moves = suspect_moves;
         findings.removals = self.removals(&retired, diff);
         findings.kept_states = self.kept_states();
+        findings.inherited = self.heirs.keys().map(|old| self.stacks[*old].path.clone()).collect();
         findings.seeds.extend(self.lost_edges());
         Ok(())
     }

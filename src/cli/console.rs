@@ -1,22 +1,37 @@
 //! Standard output, standard error and output files.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::job::JobLog;
-pub use crate::job::write_file;
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, printable};
+use crate::engine::{Log, Section};
+use crate::output::diagnostics;
 use crate::path::RepoPath;
 use crate::repo::tree::{Disk, Index};
-use crate::report::diagnostics;
 
 #[derive(Default)]
 pub struct Console {
     /// The repository's root, once known, for source excerpts.
-    pub root: OnceLock<PathBuf>,
-    shows_progress: AtomicBool,
+    root: OnceLock<PathBuf>,
+    pub progress: Arc<ProgressLine>,
+}
+
+/// A line at the end of a terminal that says what slow work is under way.
+#[derive(Default)]
+pub struct ProgressLine {
+    is_shown: AtomicBool,
+}
+
+impl ProgressLine {
+    /// An empty text clears the line. One that is too long for the terminal is cut.
+    pub fn show(&self, text: &str) {
+        let was_shown = self.is_shown.swap(!text.is_empty(), Ordering::Relaxed);
+        if (was_shown || !text.is_empty()) && io::stderr().is_terminal() {
+            let _ = write!(io::stderr().lock(), "\r\x1b[K\x1b[?7l{text}\x1b[?7h");
+        }
+    }
 }
 
 impl Console {
@@ -37,7 +52,7 @@ impl Console {
 
     pub fn diagnostics(&self, diagnostics: &[Diagnostic]) {
         // An error can end the slow work before its line is cleared.
-        self.progress("");
+        self.progress.show("");
         let text = diagnostics::summary(diagnostics, &|path| self.source(path));
         let _ = write!(anstream::stderr().lock(), "{text}");
     }
@@ -48,17 +63,13 @@ impl Console {
         Index::new(Box::new(Disk::new(root)), &root.to_string_lossy()).text(path)
     }
 
-    /// Shows what slow work is under way, on a terminal only. An empty text clears the line.
-    pub fn progress(&self, text: &str) {
-        let was_shown = self.shows_progress.swap(!text.is_empty(), Ordering::Relaxed);
-        if (was_shown || !text.is_empty()) && io::stderr().is_terminal() {
-            let _ = write!(io::stderr().lock(), "\r\x1b[K{text}");
-        }
+    pub fn note_root(&self, root: &Path) {
+        let _ = self.root.set(root.to_owned());
     }
 }
 
 /// A job goes on when its log is gone: it may have an apply to see through.
-impl JobLog for Console {
+impl Log for Console {
     fn print(&self, text: &str) {
         let _ = self.styled(text);
     }
@@ -70,6 +81,12 @@ impl JobLog for Console {
     fn diagnose(&self, diagnostics: &[Diagnostic]) {
         self.diagnostics(diagnostics);
     }
+
+    fn begin_section(&self, title: &str, _: Section) {
+        self.print(&format!("{}\n", printable(title)));
+    }
+
+    fn end_section(&self) {}
 }
 
 fn write_stdout(mut stdout: impl Write, bytes: &[u8]) -> Result<()> {

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::analysis::{Analysis, Flags};
-use super::console::write_file;
-use super::workspace::Workspace;
-use super::{Context, Status, by_hand, layers};
+use super::{Context, Flags, Status, layers};
+use crate::change::Analysis;
 use crate::diagnostic::{Result, counted};
-use crate::pipeline::{Generator, Mode};
-use crate::report::preview;
+use crate::disk::write_file;
+use crate::job::detect::Detection;
+use crate::output;
+use crate::schedule::Mode;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -33,13 +33,13 @@ pub struct GenerateArgs {
 }
 
 pub fn run(args: GenerateArgs, context: &Context) -> Result<Status> {
-    let Context { environment, console, .. } = context;
-    let workspace = &Workspace::find(&args.directory, console)?;
-    let analysis = by_hand::analyse(args.flags, workspace, args.mode, context)?;
+    let (console, analyser) = (&context.console, context.open(&args.directory)?);
+    let query = args.flags.query(&analyser.workspace)?;
+    let mut detection = Detection::new(analyser, query, args.mode, console)?;
     if args.dry_run {
-        return layers::show(&analysis, layers::LayersFormat::Text, console);
+        return layers::show(&detection.analysis, layers::LayersFormat::Text, console);
     }
-    let Analysis { project, selection } = &analysis;
+    let Analysis { project, selection } = &detection.analysis;
     console.diagnostics(&selection.diagnostics);
     if selection.has_errors() {
         console.say("No pipeline was written.");
@@ -49,21 +49,19 @@ pub fn run(args: GenerateArgs, context: &Context) -> Result<Status> {
         }
         return Ok(Status::Refused);
     }
-    let pipeline =
-        Generator { project, settings: &workspace.settings, environment, ci: &context.ci, mode: args.mode }
-            .generate(selection)?;
+    let selected = output::layers::render(project, selection);
+    let pipeline = detection.generate(|pipeline| match &args.output {
+        Some(path) => write_file(path, &pipeline.yaml),
+        None => console.raw(&pipeline.yaml),
+    })?;
     console.diagnostics(&pipeline.warnings);
-    match &args.output {
-        Some(path) => write_file(path, &pipeline.yaml)?,
-        None => console.raw(&pipeline.yaml)?,
-    }
     let parts = if pipeline.parts > 0 {
         format!(" in {}", counted(pipeline.parts, "nested pipeline"))
     } else {
         String::new()
     };
     let place = args.output.map(|path| format!(" to {}", path.display())).unwrap_or_default();
-    console.say(&preview::headline(project, selection));
+    console.say(selected.trim_end());
     console.say(&format!(
         "Wrote {}{parts}{place}, in {} mode",
         counted(pipeline.jobs, "job"),

@@ -2,13 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::analysis::{Analysis, Flags};
-use super::workspace::Workspace;
-use super::{Context, Status};
+use super::{Context, Flags, Status};
+use crate::change::Analysis;
 use crate::diagnostic::{ErrorKind, Result};
-use crate::pipeline::Mode;
-use crate::report::picture::{Grouping, Picture};
-use crate::report::{dot, graph, json, mermaid};
+use crate::output::picture::{Grouping, Picture};
+use crate::output::{dot, graph, json, mermaid};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -47,8 +45,8 @@ pub fn run(args: GraphArgs, context: &Context) -> Result<Status> {
             .error("`--group` is for pictures")
             .help("add `--format dot` or `--format mermaid`"));
     }
-    let workspace = &Workspace::find(&args.directory, console)?;
-    let Analysis { project, selection } = &args.flags.analyse(workspace, Mode::Plan, context)?;
+    let analyser = context.open(&args.directory)?;
+    let (Analysis { project, selection }, workspace) = (&args.flags.analyse(&analyser)?, &analyser.workspace);
     let highlights = selection.base.is_some()
         || args.flags.select_some()
         || workspace.directory != workspace.settings.directory;

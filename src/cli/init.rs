@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::analysis::{Analysis, Flags};
-use super::console::write_file;
-use super::workspace::Workspace;
 use super::{Console, Context, Status};
+use crate::change::{Analyser, Analysis, BaseRule, Query};
 use crate::diagnostic::{Result, counted};
+use crate::disk::write_file;
 use crate::lint::{Baseline, Linter};
 use crate::path::RepoPath;
-use crate::pipeline::Mode;
+use crate::project::Workspace;
 use crate::repo::tree;
 use crate::settings;
 use crate::setup::{CI_FILE, Draft, ExistingCiFile, Survey, parent_pipeline};
@@ -26,20 +25,20 @@ pub struct InitArgs {
 
 pub fn run(args: InitArgs, context: &Context) -> Result<Status> {
     let Context { console, .. } = context;
-    let mut workspace = Workspace::find(&args.directory, console)?;
+    let mut workspace = context.workspace(&args.directory)?;
     // A new file below the one in force would hide it.
     let mut draft =
         (!exists(&workspace, &workspace.settings.file())).then(|| Draft::new(&workspace.directory));
-    let flags = Flags { all: true, ..Flags::default() };
-    let (analysis, survey) = loop {
+    let query = Query { all: true, base: BaseRule::None, ..Query::default() };
+    let (analyser, analysis, survey) = loop {
         if let Some(draft) = &draft {
             workspace.suppose_settings(&draft.render())?;
         }
-        // Drift is the mode that looks for no base, wherever this runs.
-        let analysis = flags.analyse(&workspace, Mode::Drift, context)?;
-        let survey = Survey::of(&analysis.project, &flags.filter(&workspace, Mode::Plan)?);
+        let analyser = context.analyser(workspace.clone());
+        let analysis = analyser.analyse(&query)?;
+        let survey = Survey::of(&analysis.project, &analyser.filter(&analysis.project, &query)?);
         if !draft.as_mut().is_some_and(|draft| survey.amend(draft)) {
-            break (analysis, survey);
+            break (analyser, analysis, survey);
         }
     };
 
@@ -47,7 +46,7 @@ pub fn run(args: InitArgs, context: &Context) -> Result<Status> {
     match &draft {
         Some(draft) => {
             write_new(&workspace, &workspace.settings.file(), &draft.render(), console)?;
-            account.extend(accept_findings(&workspace, &analysis, console)?);
+            account.extend(accept_findings(&analyser, &analysis, console)?);
         }
         None => console.say(&format!("Kept {}.", workspace.settings.file())),
     }
@@ -79,8 +78,8 @@ fn write_new(workspace: &Workspace, file: &RepoPath, text: &str, console: &Conso
 }
 
 /// Writes today's findings into a new baseline, and returns the line of the account about them.
-fn accept_findings(workspace: &Workspace, analysis: &Analysis, console: &Console) -> Result<Option<String>> {
-    let filter = Flags::default().filter(workspace, Mode::Plan)?;
+fn accept_findings(analyser: &Analyser, analysis: &Analysis, console: &Console) -> Result<Option<String>> {
+    let (workspace, filter) = (&analyser.workspace, analyser.filter(&analysis.project, &Query::default())?);
     let linter = Linter::new(&analysis.project, &filter, None)?;
     let (mut baseline, outcome) = (Baseline::load(&linter)?, linter.run());
     if outcome.findings.is_empty() || exists(workspace, &baseline.file) {
@@ -140,7 +139,7 @@ fn repairs(survey: &Survey, draft: Option<&Draft>, directory: &Path) -> Vec<Stri
             format!("Set {missing}, here and in GitLab or under `pipeline.job.variables`: the order depends on it.")
         }),
         draft.filter(|draft| !draft.excluded.is_empty()).map(|_| {
-            format!("Mend each excluded stack that you still use, and delete its entry in {file}: it gets no job.")
+            format!("Fix each excluded stack that you still use, and delete its entry in {file}: it gets no job.")
         }),
         draft.filter(|_| !survey.stranded.is_empty()).map(|_| {
             let stacks = Vec::from_iter(survey.stranded.iter().map(RepoPath::as_str)).join(", ");
@@ -148,7 +147,7 @@ fn repairs(survey: &Survey, draft: Option<&Draft>, directory: &Path) -> Vec<Stri
         }),
         (broken > 0).then(|| {
             let stacks = counted(broken, "stack");
-            format!("Mend {stacks} that `tgpipe lint{directory}` shows, or use `exclude` in {file}.")
+            format!("Fix {stacks} that `tgpipe lint{directory}` shows, or use `exclude` in {file}.")
         }),
         Some(match survey.stacks {
             0 => "Add a stack: a directory with a terragrunt.hcl.".into(),

@@ -1,20 +1,19 @@
-//! `tgpipe job`: what the jobs of `runner: tgpipe` run.
+//! `tgpipe job`: what every generated job runs.
 
 use std::io;
 
-use super::workspace::Workspace;
 use super::{Context, Status};
-use crate::diagnostic::{ErrorKind, Result};
-use crate::job::runner::{self, JobContext};
+use crate::diagnostic::Result;
+use crate::job;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-The pipelines that `tgpipe generate` writes with `pipeline.runner: tgpipe` run this. It reads the job's variables.
+The pipelines that `tgpipe generate` writes run this. It reads its instructions from standard input.
 
 Examples:
-  tgpipe job plan --generated-by 0.2.0")]
+  tgpipe job plan --generated-by 0.3.0 < spec.json")]
 pub struct JobArgs {
-    /// What the job is to do
+    /// What the job is to do, for people who read the pipeline
     task: String,
     /// The version of tgpipe that wrote the pipeline
     #[arg(long, value_name = "VERSION")]
@@ -23,16 +22,7 @@ pub struct JobArgs {
 
 pub fn run(args: JobArgs, context: &Context) -> Result<Status> {
     let Context { environment, ci, console } = context;
-    let task = runner::task(&args.task, &args.generated_by)?;
-    let root = ci.project_directory.as_ref().and_then(|directory| directory.canonicalize().ok()).ok_or_else(
-        || {
-            ErrorKind::Usage
-                .error("CI_PROJECT_DIR is not a directory")
-                .help("this command runs in a generated job")
-        },
-    )?;
-    let project = root.join(environment.get("TGPIPE_PROJECT").unwrap_or("."));
-    let settings = || Ok(Workspace::find(&project, console)?.settings);
-    let input = || io::read_to_string(io::stdin()).unwrap_or_default();
-    JobContext { root: &root, environment, ci, log: console }.run(task, settings, input).map(Status::from)
+    job::require_same_series(&args.task, &args.generated_by)?;
+    let input = io::read_to_string(io::stdin()).unwrap_or_default();
+    job::run(&input, environment, ci, console, &|root| console.note_root(root)).map(Status::from)
 }

@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::analysis::{Analysis, Flags};
-use super::workspace::Workspace;
-use super::{Console, Context, Status};
+use super::{Console, Context, Flags, Status};
+use crate::change::Analysis;
 use crate::diagnostic::Result;
-use crate::pipeline::Mode;
-use crate::report::{json, preview};
+use crate::output::{json, layers};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -32,9 +30,7 @@ pub enum LayersFormat {
 }
 
 pub fn run(args: LayersArgs, context: &Context) -> Result<Status> {
-    let Context { console, .. } = context;
-    let workspace = &Workspace::find(&args.directory, console)?;
-    show(&args.flags.analyse(workspace, Mode::Plan, context)?, args.format, console)
+    show(&args.flags.analyse(&context.open(&args.directory)?)?, args.format, &context.console)
 }
 
 pub fn show(
@@ -44,7 +40,7 @@ pub fn show(
 ) -> Result<Status> {
     console.diagnostics(&selection.diagnostics);
     match format {
-        LayersFormat::Text => console.styled(&preview::render(project, selection))?,
+        LayersFormat::Text => console.styled(&layers::render(project, selection))?,
         LayersFormat::Json => console.raw(json::layers(project, selection)?)?,
     }
     Ok(Status::refused_if(selection.has_errors()))

@@ -4,15 +4,13 @@ use std::path::PathBuf;
 
 use anstream::adapter::strip_str;
 
-use super::analysis::{Analysis, Flags};
-use super::console::write_file;
-use super::workspace::Workspace;
-use super::{Console, Context, Status};
+use super::{Console, Context, Flags, Status};
+use crate::change::{Analysis, Query};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::disk::write_file;
 use crate::lint::{Baseline, LintOutcome, Linter, Rule};
-use crate::pipeline::Mode;
+use crate::output::lint;
 use crate::project::Project;
-use crate::report::lint;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -59,9 +57,9 @@ pub fn run(args: LintArgs, context: &Context) -> Result<Status> {
         return console.raw(Rule::named(rule)?.page).map(|()| Status::Fine);
     }
     let flags = Flags { base: args.base.clone(), fetch: args.fetch, ..Flags::default() };
-    let workspace = &Workspace::find(&args.directory, console)?;
-    let Analysis { project, selection } = &flags.analyse(workspace, Mode::Plan, context)?;
-    let filter = flags.filter(workspace, Mode::Plan)?;
+    let analyser = context.open(&args.directory)?;
+    let (Analysis { project, selection }, workspace) = (&flags.analyse(&analyser)?, &analyser.workspace);
+    let filter = analyser.filter(project, &Query::default())?;
     filter.require_stacks(project, &selection.removals).map_err(|error| error.with_kind(ErrorKind::Usage))?;
     console.diagnostics(&selection.notices);
     let linter = Linter::new(project, &filter, selection.base.as_ref().map(|_| &*selection.suspect_moves))?;
@@ -74,7 +72,8 @@ pub fn run(args: LintArgs, context: &Context) -> Result<Status> {
     }
     baseline.apply(&linter, &mut outcome);
     report(&outcome, &selection.notices, project, &args, console)?;
-    Ok(Status::refused_if(outcome.has_errors() && !args.write_baseline))
+    let has_errors = outcome.has_errors() || selection.notices.iter().any(Diagnostic::is_error);
+    Ok(Status::refused_if(has_errors && !args.write_baseline))
 }
 
 fn report(

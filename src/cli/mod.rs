@@ -1,30 +1,34 @@
 //! The command line: the only code that prints or reads the environment.
 
-mod analysis;
-mod by_hand;
 mod console;
-mod drift;
 mod generate;
 mod graph;
 mod init;
 mod job;
 mod layers;
 mod lint;
+mod plan;
 mod review;
+mod selection;
+mod status;
 mod why;
-mod workspace;
 
+use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use console::Console;
+use selection::Flags;
 
+use crate::change::Analyser;
 use crate::diagnostic::{ErrorKind, Result};
+use crate::engine::Shim;
 use crate::environment::Environment;
 use crate::gitlab::Ci;
 use crate::hcl::eval::Budget;
 use crate::job::Ending;
-use crate::job::shim::EngineCall;
+use crate::project::Workspace;
 use crate::settings::Settings;
 
 #[derive(Parser)]
@@ -34,6 +38,7 @@ use crate::settings::Settings;
     after_help = "\
 Examples:
   tgpipe layers --base origin/main        Preview what this branch would run
+  tgpipe plan --base origin/main          Plan it, through every dependency
   tgpipe generate --output pipeline.yml   Write the child pipeline
   tgpipe init                             Set up a repository
 
@@ -50,6 +55,10 @@ enum Command {
     Generate(generate::GenerateArgs),
     /// Preview the selected stacks by layer, each with its reason
     Layers(layers::LayersArgs),
+    /// Plan the selected stacks on this machine, each on the planned outputs of those before it
+    Plan(plan::PlanArgs),
+    /// Show what is deployed, and what is waiting
+    Status(status::StatusArgs),
     /// Explain why a stack is selected, or why it is not
     Why(why::WhyArgs),
     /// Print every stack and edge
@@ -66,9 +75,6 @@ enum Command {
     /// Print the JSON schema of .tgpipe.yml
     #[command(after_help = "Examples:\n  tgpipe schema > tgpipe.schema.json")]
     Schema,
-    /// The steps of generated drift jobs
-    #[command(hide = true)]
-    Drift(drift::DriftArgs),
     /// The whole work of a generated job
     #[command(hide = true)]
     Job(job::JobArgs),
@@ -81,6 +87,21 @@ struct Context {
     console: Console,
 }
 
+impl Context {
+    fn workspace(&self, directory: &Path) -> Result<Workspace> {
+        Workspace::find(directory, &|root| self.console.note_root(root))
+    }
+
+    fn analyser(&self, workspace: Workspace) -> Analyser<'_> {
+        let progress = self.console.progress.clone();
+        Analyser::new(workspace, &self.environment, &self.ci, Arc::new(move |text| progress.show(text)))
+    }
+
+    fn open(&self, directory: &Path) -> Result<Analyser<'_>> {
+        Ok(self.analyser(self.workspace(directory)?))
+    }
+}
+
 /// How a command ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Status {
@@ -89,9 +110,8 @@ enum Status {
     Refused = 1,
     /// The command could not do its work.
     Failed = 2,
-    /// Only the steps of drift jobs end with this status or the next.
+    /// Only a drift job ends with this status.
     Drift = 3,
-    NothingToApply = 4,
 }
 
 impl Status {
@@ -110,7 +130,6 @@ impl From<Ending> for Status {
             Ending::Passed => Self::Fine,
             Ending::Refused => Self::Refused,
             Ending::Drift => Self::Drift,
-            Ending::NothingToApply => Self::NothingToApply,
         }
     }
 }
@@ -120,7 +139,7 @@ pub fn run() -> ExitCode {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let environment: Environment = variables.collect();
-    if let Some(call) = EngineCall::recognise(std::env::args_os(), &environment) {
+    if let Some(call) = Shim::recognise(std::env::args_os(), &environment) {
         return ExitCode::from(call.run().unwrap_or_else(|error| {
             Console::default().diagnostics(&[error]);
             Status::Refused as u8
@@ -162,6 +181,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
         Command::Init(args) => init::run(args, context),
         Command::Review(args) => review::run(args, context),
         Command::Job(args) => job::run(args, context),
-        Command::Drift(args) => drift::run(args, context),
+        Command::Plan(args) => plan::run(args, context),
+        Command::Status(args) => status::run(args, context),
     }
 }

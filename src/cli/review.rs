@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::workspace::Workspace;
-use super::{Context, Status, console};
-use crate::diagnostic::Result;
-use crate::job::review::{Plan, gate, summary};
+use super::{Context, Status};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::disk::write_file;
+use crate::output;
+use crate::plan::{Plan, PlanJson};
+use crate::run::Override;
+use crate::run::gate::{self, Excuse};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,14 +38,20 @@ pub struct ReviewArgs {
 
 pub fn run(args: ReviewArgs, context: &Context) -> Result<Status> {
     let Context { environment, console, .. } = context;
-    let review = Workspace::find(&args.project, console)?.settings.review.clone().unwrap_or_default();
-    let plan = Plan::read(&args.plan)?;
+    let review = context.workspace(&args.project)?.settings.review.clone().unwrap_or_default();
+    let plan = Plan::of(&PlanJson::read(&args.plan)?)?;
     if let Some(report) = &args.report {
-        console::write_file(report, &plan.gitlab_report())?;
+        write_file(report, output::plan::gitlab_report(&plan))?;
     }
-    console.styled(&summary::render(&plan))?;
-    let by_variable =
-        (environment.get(gate::OVERRIDE_VARIABLE) == Some("true")).then_some(gate::OVERRIDE_VARIABLE);
-    let excuse = args.allow_destroy.then_some("--allow-destroy").or(by_variable);
-    gate::enforce(&plan, &review, excuse, console).map(|()| Status::Fine)
+    console.styled(&output::plan::render(&plan))?;
+    let (variable, assignment) =
+        (Override::Destroy.variable(), format!("{}=true", Override::Destroy.variable()));
+    let excuse = match () {
+        () if args.allow_destroy => Excuse::Given("--allow-destroy"),
+        () if environment.get(variable) == Some("true") => Excuse::Given(variable),
+        () => Excuse::Possible(&assignment),
+    };
+    let diagnostics = gate::judge(&plan, &review, excuse);
+    console.diagnostics(&diagnostics);
+    Ok(Status::refused_if(diagnostics.iter().any(Diagnostic::is_error)))
 }

@@ -32,9 +32,16 @@ pub struct Ci {
     pub is_child: bool,
     pub job_name: Option<String>,
     pub commit: Option<Commit>,
-    pub environment_name: Option<String>,
     /// The project that has the merge request, and its number there.
     pub merge_request: Option<(String, u64)>,
+    /// The branch that the merge request is to be merged into.
+    pub target_branch: Option<String>,
+    /// The merge request's last commit. In a pipeline on a merge result, that is not `commit`.
+    pub source_commit: Option<Commit>,
+    /// Whether the commit's message is that of a merge that GitLab made.
+    pub names_a_merge_request: bool,
+    /// Whether any of the variables for the API is set. If none is, this only imitates a job.
+    pub has_server: bool,
 }
 
 /// What started the pipeline.
@@ -105,11 +112,25 @@ impl Ci {
             pipeline_id: id("CI_PIPELINE_ID"),
             is_child: environment.get("CI_PIPELINE_SOURCE") == Some("parent_pipeline"),
             job_name: text("CI_JOB_NAME"),
+            target_branch: text("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"),
+            source_commit: ["CI_MERGE_REQUEST_SOURCE_BRANCH_SHA", "CI_COMMIT_SHA"]
+                .into_iter()
+                .find_map(|name| Commit::parse(environment.get(name)?)),
+            names_a_merge_request: environment
+                .get("CI_COMMIT_MESSAGE")
+                .is_some_and(|it| it.contains("See merge request")),
+            has_server: ["CI_API_V4_URL", "CI_PROJECT_ID", "CI_JOB_TOKEN"]
+                .into_iter()
+                .any(|name| text(name).is_some()),
             commit: environment.get("CI_COMMIT_SHA").and_then(Commit::parse),
-            environment_name: text("CI_ENVIRONMENT_NAME"),
             merge_request: (text("CI_MERGE_REQUEST_PROJECT_ID").or_else(|| text("CI_PROJECT_ID")))
                 .zip(id("CI_MERGE_REQUEST_IID")),
         }
+    }
+
+    /// Whether the server is known to have at least this version.
+    pub fn is_at_least(&self, version: (u32, u32)) -> bool {
+        self.server_version.is_some_and(|own| own >= version)
     }
 
     /// How git may be run here.

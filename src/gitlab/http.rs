@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::path::Path;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ipnet::IpNet;
 use ureq::http::{Method, Request, Response, Uri, request};
@@ -15,36 +15,94 @@ use crate::environment::Environment;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_TIMEOUT_SECONDS: f64 = 3600.0;
-const RETRIES: u32 = 2;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 /// GitLab counts its rate limits by the minute.
 const MAX_PAUSE: Duration = Duration::from_secs(60);
-const MAX_BODY_BYTES: u64 = 16 << 20;
+const MAX_BODY_BYTES: u64 = 64 << 20;
+const MAX_REDIRECTS: usize = 3;
 
+#[derive(Clone)]
 pub struct Client {
     agent: Agent,
     environment: Environment,
+    /// For how long a request is tried again.
+    retry_time: Duration,
+}
+
+/// How long to keep trying while a server is busy, slow or down.
+#[derive(Clone, Copy)]
+pub enum Patience {
+    /// For an answer that a run can do without: a quarter of the time-out of one request.
+    Brief,
+    /// For an answer that a run needs: four time-outs, which is a minute by default.
+    Long,
+}
+
+#[derive(Clone, Debug)]
+pub struct HttpError {
+    /// `None` if there was no answer.
+    pub status: Option<u16>,
+    message: String,
+    /// Where a redirect leads.
+    location: Option<String>,
+}
+
+impl<T: Into<String>> From<T> for HttpError {
+    fn from(message: T) -> Self {
+        Self { status: None, message: message.into(), location: None }
+    }
+}
+
+impl std::fmt::Display for HttpError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl HttpError {
+    /// Whether the token may not make this request. GitLab says 404 for what a token may not see.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.status, Some(401 | 403 | 404))
+    }
 }
 
 impl Client {
-    pub fn new(environment: &Environment) -> Result<Self> {
-        let roots = RootCerts::new_with_certs(&trusted_roots(environment)?);
+    pub fn new(environment: &Environment, patience: Patience) -> Result<Self> {
+        let (roots, timeout) =
+            (RootCerts::new_with_certs(&trusted_roots(environment)?), timeout(environment)?);
         let config = Agent::config_builder()
             .tls_config(TlsConfig::builder().root_certs(roots).build())
-            .timeout_global(Some(timeout(environment)?))
+            .timeout_global(Some(timeout))
             // A redirect would carry a token or a report to a host that nobody named.
             .max_redirects(0)
             .http_status_as_error(false)
             .user_agent(concat!("tgpipe/", env!("CARGO_PKG_VERSION")));
-        Ok(Self { agent: config.build().into(), environment: environment.clone() })
+        let retry_time = match patience {
+            Patience::Brief => timeout / 4,
+            Patience::Long => timeout * 4,
+        };
+        Ok(Self { agent: config.build().into(), environment: environment.clone(), retry_time })
     }
 
-    pub fn get(&self, url: &str, header: (&str, &str)) -> Result<Response<Vec<u8>>, String> {
+    pub fn get(&self, url: &str, header: (&str, &str)) -> Result<Response<Vec<u8>>, HttpError> {
         let request = || Request::get(url).header("Accept", "application/json").header(header.0, header.1);
         self.send(request, (), true)
     }
 
-    pub fn post_json(&self, url: &str, value: &serde_json::Value) -> Result<(), String> {
+    /// Follows redirects, as to an object store. Only the first request gets the header.
+    pub fn download(&self, url: &str, header: (&str, &str)) -> Result<Vec<u8>, HttpError> {
+        let mut answer = self.get(url, header);
+        for _ in 0..MAX_REDIRECTS {
+            let location = answer.as_ref().err().and_then(|error| error.location.clone());
+            let is_as_safe = |next: &String| next.starts_with("https://") || url.starts_with("http://");
+            let Some(location) = location.filter(is_as_safe) else { break };
+            answer = self.send(|| Request::get(&location), (), true);
+        }
+        answer.map(Response::into_body)
+    }
+
+    pub fn post_json(&self, url: &str, value: &serde_json::Value) -> Result<(), HttpError> {
         let request = || Request::post(url).header("Content-Type", "application/json");
         self.send(request, value.to_string().as_str(), true).map(drop)
     }
@@ -56,47 +114,45 @@ impl Client {
         url: &str,
         header: (&str, &str),
         value: &serde_json::Value,
-    ) -> Result<(), String> {
+    ) -> Result<(), HttpError> {
         let request = || {
-            Request::builder()
-                .method(&method)
-                .uri(url)
-                .header("Content-Type", "application/json")
-                .header(header.0, header.1)
+            let request = Request::builder().method(&method).uri(url);
+            request.header("Content-Type", "application/json").header(header.0, header.1)
         };
         self.send(request, value.to_string().as_str(), method.is_idempotent()).map(drop)
     }
 
-    /// Gives only a successful response, after a few more tries if the server is busy or the connection drops.
+    /// Gives only a successful response. It tries again, with growing pauses, while the fault may pass.
     fn send(
         &self,
         request: impl Fn() -> request::Builder,
         body: impl AsSendBody + Copy,
         retries_errors: bool,
-    ) -> Result<Response<Vec<u8>>, String> {
-        let mut retries = 0;
+    ) -> Result<Response<Vec<u8>>, HttpError> {
+        let (start, mut backoff) = (Instant::now(), FIRST_PAUSE);
         loop {
             let request = request().body(body).map_err(|error| describe(error.into()))?;
             // A POST whose answer was lost may have taken effect.
             let may_repeat = request.method().is_idempotent();
-            let backoff = FIRST_PAUSE * (1 << retries);
             let proxy = self.proxy(request.uri())?;
             let (failure, pause) = match self.exchange(request, proxy) {
                 Ok(response) if response.status().is_success() => return Ok(response),
                 Ok(response) => {
                     let status = response.status();
                     let is_busy = status.as_u16() == 429 || retries_errors && status.is_server_error();
-                    let note = if status.is_redirection() { ", and redirects are not followed" } else { "" };
-                    let pause = is_busy.then(|| retry_after(&response).unwrap_or(backoff));
-                    (format!("the server answered {status}{note}"), pause)
+                    (
+                        refusal(&response),
+                        is_busy.then(|| retry_after(&response).unwrap_or_default().max(backoff)),
+                    )
                 }
                 Err(error) => {
-                    let pause = (may_repeat && is_dropped_connection(&error)).then_some(backoff);
-                    (describe(error), pause)
+                    let pause = (may_repeat && may_pass(&error)).then_some(backoff);
+                    (describe(error).into(), pause)
                 }
             };
-            thread::sleep(pause.filter(|pause| retries < RETRIES && *pause <= MAX_PAUSE).ok_or(failure)?);
-            retries += 1;
+            let has_time = backoff == FIRST_PAUSE || start.elapsed() < self.retry_time;
+            thread::sleep(pause.filter(|pause| has_time && *pause <= MAX_PAUSE).ok_or(failure)?);
+            backoff = (backoff * 2).min(LONGEST_BACKOFF);
         }
     }
 
@@ -141,12 +197,25 @@ fn is_direct(host: &str, no_proxy: &str) -> bool {
         || no_proxy.split([',', ' ']).filter(|entry| !entry.is_empty()).any(exempts)
 }
 
-fn is_dropped_connection(error: &ureq::Error) -> bool {
+fn refusal(response: &Response<Vec<u8>>) -> HttpError {
+    let status = response.status();
+    let note = if status.is_redirection() { ", and redirects are not followed" } else { "" };
+    let location = response.headers().get("Location").filter(|_| status.is_redirection());
+    HttpError {
+        status: Some(status.as_u16()),
+        message: format!("the server answered {status}{note}"),
+        location: location.and_then(|location| Some(location.to_str().ok()?.to_owned())),
+    }
+}
+
+/// Whether the connection was dropped, or timed out.
+fn may_pass(error: &ureq::Error) -> bool {
     use std::io::ErrorKind::{
         BrokenPipe, ConnectionAborted, ConnectionRefused, ConnectionReset, UnexpectedEof,
     };
     let dropped = [BrokenPipe, ConnectionAborted, ConnectionRefused, ConnectionReset, UnexpectedEof];
     matches!(error, ureq::Error::Io(error) if dropped.contains(&error.kind()))
+        || matches!(error, ureq::Error::Timeout(_))
 }
 
 fn retry_after(response: &Response<Vec<u8>>) -> Option<Duration> {

@@ -16,12 +16,6 @@ pub fn stack_name(stack: &RepoPath, shared_parent: &RepoPath) -> String {
     fit(name, stack, MAX_JOB_NAME - "plan-destroy:".len(), char::is_alphanumeric)
 }
 
-/// Whether [`stack_name`] can give this name, below some shared parent.
-pub fn is_name_of(name: &str, stack: &RepoPath) -> bool {
-    let mut parents = std::iter::successors(Some(stack.clone()), RepoPath::parent);
-    parents.any(|parent| stack_name(stack, &parent) == name)
-}
-
 fn fit(text: &str, stack: &RepoPath, length: usize, is_letter: fn(char) -> bool) -> String {
     let is_kept = |next: char| is_letter(next) || matches!(next, '_' | '.' | '/' | '-');
     if !text.is_empty() && text.chars().all(is_kept) && text.chars().count() <= length {

@@ -1,25 +1,31 @@
-//! What runs inside a generated job.
+//! The GitLab side of a job. A spec comes in; artifacts, a verdict and notes go out.
 
-pub mod drift;
-pub mod report;
-pub mod review;
-pub mod runner;
-pub mod shim;
+pub mod detect;
+mod drift_report;
+mod late_destroy;
+mod log;
+mod notes;
+mod outdated;
+mod report;
+mod stack;
+mod time_limit;
 
-use std::io::Write;
-use std::path::Path;
-use std::{fs, io};
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use log::JobLog;
 
-/// Where a job's words go.
-pub trait JobLog {
-    /// Text for people, which may have colours.
-    fn print(&self, text: &str);
-    /// Another program's output, byte for byte.
-    fn relay(&self, bytes: &[u8]);
-    fn diagnose(&self, diagnostics: &[Diagnostic]);
-}
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, cannot, counted, printable};
+use crate::disk::{remove_directory, write_file};
+use crate::engine::Log;
+use crate::environment::Environment;
+use crate::gitlab::Ci;
+use crate::pipeline::files::{PARTS_DIRECTORY, RESULTS_DIRECTORY};
+use crate::pipeline::spec::{JobSpec, NestedFiles, Work};
+use crate::run::{Origin, Store};
+
+/// Where the results that came with other jobs' artifacts are put, so that this job does not upload them again.
+const INCOMING_DIRECTORY: &str = ".tgpipe/incoming";
 
 /// How a job ended, unless it ended in an error.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,46 +34,89 @@ pub enum Ending {
     /// It has said why.
     Refused,
     Drift,
-    /// Remediation found nothing left to do.
-    NothingToApply,
 }
 
-impl Ending {
-    fn refused_if(refused: bool) -> Self {
-        if refused { Self::Refused } else { Self::Passed }
+struct Job<'a> {
+    /// The checkout, with links resolved.
+    root: PathBuf,
+    environment: &'a Environment,
+    ci: &'a Ci,
+    log: &'a dyn Log,
+    spec: &'a JobSpec,
+    /// Is told the root, so that an error in a file can be quoted.
+    note_root: &'a dyn Fn(&Path),
+}
+
+/// Fails unless this tgpipe can run the jobs that that version wrote.
+pub fn require_same_series(task: &str, generated_by: &str) -> Result<()> {
+    let own = env!("CARGO_PKG_VERSION");
+    if own.split('.').take(2).eq(generated_by.split('.').take(2)) {
+        return Ok(());
+    }
+    Err(ErrorKind::Usage
+        .error(format!(
+            "tgpipe {generated_by} generated this `{task}` job, and the job's tgpipe {own} cannot run it"
+        ))
+        .help(
+            "use one version in the parent pipeline and in `pipeline.job.image`, then start a new pipeline",
+        ))
+}
+
+/// Does what the job's input says.
+pub fn run(
+    input: &str,
+    environment: &Environment,
+    ci: &Ci,
+    console: &dyn Log,
+    note_root: &dyn Fn(&Path),
+) -> Result<Ending> {
+    let root = ci.project_directory.as_ref().and_then(|directory| directory.canonicalize().ok()).ok_or_else(
+        || {
+            ErrorKind::Usage
+                .error("CI_PROJECT_DIR is not a directory")
+                .help("this command runs in a generated job")
+        },
+    )?;
+    let (spec, files) = JobSpec::read(input).ok_or_else(damaged_input)?;
+    if ci.job_name.as_ref() != Some(&spec.job) {
+        let message =
+            format!("this input is for the job `{}`, and CI_JOB_NAME names another", printable(&spec.job));
+        return Err(ErrorKind::Usage.error(message).help("generate the pipeline again, and do not edit it"));
+    }
+    let job = Job { root, environment, ci, log: &JobLog::new(console), spec: &spec, note_root };
+    match &spec.work {
+        Work::Stack(work) => job.run_stack(work),
+        Work::Report(report) => job.report(report),
+        Work::DriftReport(steps) => job.report_drift(steps),
+        Work::WritePipelines => job.write_pipelines(files),
+        Work::Link(step, note) => job.link_note(step, note),
     }
 }
 
-/// Replaces a file whole or not at all.
-pub fn write_file(path: &Path, content: &str) -> Result<()> {
-    let write = || -> io::Result<()> {
-        // A device such as /dev/stdout must be written, not replaced.
-        if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
-            return fs::write(path, content);
+impl Job<'_> {
+    /// A runner may reuse its directory, so nothing of an earlier job may pass for this one's.
+    fn open_store(&self) -> Result<Store> {
+        let (incoming, outgoing) = (self.root.join(INCOMING_DIRECTORY), self.root.join(RESULTS_DIRECTORY));
+        remove_directory(&incoming)
+            .and_then(|()| fs::create_dir_all(&outgoing))
+            .and_then(|()| fs::rename(&outgoing, &incoming))
+            .map_err(cannot("take in the results of other jobs"))?;
+        let origin = Origin { run: self.spec.run, commit: self.ci.commit.clone() };
+        Ok(Store { incoming, outgoing, origin, log_url: self.ci.job_url.clone() })
+    }
+
+    fn write_pipelines(&self, files: NestedFiles) -> Result<Ending> {
+        for (name, text) in &files {
+            let name = Path::new(name).file_name().ok_or_else(damaged_input)?;
+            write_file(&self.root.join(PARTS_DIRECTORY).join(name), text)?;
         }
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let directory =
-            path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        fs::create_dir_all(directory)?;
-        let mut draft = tempfile::Builder::new().make_in(directory, |draft| fs::File::create_new(draft))?;
-        draft.write_all(content.as_bytes())?;
-        draft.persist(&path)?;
-        Ok(())
-    };
-    write().map_err(|error| {
-        ErrorKind::Io
-            .error(format!("cannot write {}: {error}", path.display()))
-            .help("choose a path that you can write to")
-    })
+        self.log.print(&format!("Wrote {}.\n", counted(files.len(), "nested pipeline")));
+        Ok(Ending::Passed)
+    }
 }
 
-/// For `map_err`: completes "cannot ...".
-fn cannot<E: std::fmt::Display>(what: &str) -> impl FnOnce(E) -> Diagnostic {
-    move |error| ErrorKind::Io.error(format!("cannot {what}: {error}"))
-}
-
-/// Removes a directory that may not be there.
-fn clear(directory: &Path) -> io::Result<()> {
-    fs::remove_dir_all(directory)
-        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+fn damaged_input() -> Diagnostic {
+    ErrorKind::Usage
+        .error("the input of this job is damaged")
+        .help("generate the pipeline again, and do not edit it")
 }

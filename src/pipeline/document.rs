@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::jobs::{Job, JobId, JobKind, Marker, StackWork};
+use super::Generator;
+use super::jobs::{Job, JobId, JobKind, JobStart, Marker};
 use super::keywords::{keys, literal};
 use super::needs::fit_needs;
-use super::{Assembly, Generator, Mode};
 use crate::diagnostic::{ErrorKind, Result};
-use crate::settings::{JobKeys, Remediate};
+use crate::run::Override;
+use crate::schedule::Mode;
+use crate::settings::JobKeys;
 
 pub struct Document {
     pub keys: JobKeys,
@@ -18,13 +20,13 @@ pub struct Document {
 }
 
 impl Generator<'_> {
-    pub(super) fn document(&self, mut jobs: Vec<Job>, assembly: &Assembly) -> Result<Document> {
+    pub(super) fn document(&self, mut jobs: Vec<Job>) -> Result<Document> {
         fit_needs(&mut jobs, self.settings.pipeline.limits.needs, self.has_report());
         let names: Vec<_> = jobs.iter().map(|job| job.kind.name()).collect();
         let mut entries = Vec::new();
         for (job, name) in jobs.iter().zip(&names) {
             let mut keywords = keys! {"stage": (job.stage.name())};
-            keywords.extend(self.keywords(job, assembly)?);
+            keywords.extend(self.keywords(job)?);
             keywords.extend(self.order_keywords(job, &jobs, &names));
             entries.push((job.stage, name, keywords));
         }
@@ -38,13 +40,11 @@ impl Generator<'_> {
             "rules": [{"when": "always"}],
         };
         let mut document = keys! {"workflow": workflow, "stages": stages};
-        // As a default, it yields to any image that a job has or extends.
-        document.extend(self.default_image().map(|image| ("default".into(), json!({"image": image}))));
         let keywords = || entries.iter().map(|(.., keywords)| keywords);
         if keywords().any(|keywords| keywords.contains_key("extends")) {
             document.insert("variables".into(), self.variables().into());
         }
-        document.extend(assembly.templates.for_jobs(keywords())?);
+        document.extend(self.helpers.for_jobs(keywords(), self.hidden_jobs())?);
         let jobs_with_environment =
             keywords().filter(|keywords| keywords.contains_key("environment")).count();
         for (_, name, keywords) in entries {
@@ -71,48 +71,28 @@ impl Generator<'_> {
             };
         };
         // Its one need is in another pipeline.
-        if matches!(job.kind, JobKind::Stack(_, StackWork::ApplyIfApproved)) {
+        if matches!(job.start, JobStart::ManualUnless(_)) {
             return JobKeys::new();
         }
-        let mut keywords = keys! {"needs": (named(&[job.takes_from.as_slice(), needs].concat()))};
+        let all = job.takes_from.iter().chain(needs.iter().filter(|need| !job.takes_from.contains(need)));
+        let mut keywords = keys! {"needs": (named(&Vec::from_iter(all.copied())))};
         let takes_all = job.kind.is_trigger()
-            || job.takes_from.is_some() && needs.is_empty()
+            || !job.takes_from.is_empty() && needs.is_empty()
             || self.has_report() && !needs.is_empty();
         if !takes_all {
-            keywords.insert("dependencies".into(), named(job.takes_from.as_slice()));
+            keywords.insert("dependencies".into(), named(&job.takes_from));
         }
         keywords
     }
 
-    /// The image that the parent pipeline hands on. The user's own templates may have a `default` of their own.
-    fn default_image(&self) -> Option<String> {
-        let pipeline = &self.settings.pipeline;
-        let is_wanted = pipeline.include.is_empty() && !pipeline.job.contains_key("image");
-        let image = self.environment.get("TGPIPE_JOB_IMAGE")?.trim();
-        // A runner expands variables in an image's name, and reads `$$` as `$`.
-        (is_wanted && !image.is_empty()).then(|| image.replace('$', "$$"))
-    }
-
     fn variables(&self) -> JobKeys {
-        let settings = self.settings;
-        let project = literal(&settings.directory.to_string());
+        let project = literal(&self.settings.directory.to_string());
         let mut variables = keys! {"TGPIPE_MODE": (self.mode.name()), "TGPIPE_PROJECT": project};
         // GitLab does not forward the variables of a run that was started by hand.
-        let passed_on = |name| (name, self.environment.get(name) == Some("true"));
-        let switches = [
-            ("TGPIPE_REVIEW", settings.review.is_some()),
-            ("TGPIPE_ENVIRONMENTS", settings.pipeline.environments),
-            passed_on("TGPIPE_ALLOW_DESTROY"),
-            passed_on("TGPIPE_ALLOW_OUTDATED"),
-        ];
-        variables
-            .extend(switches.into_iter().filter(|(_, on)| *on).map(|(name, _)| (name.into(), "true".into())));
-        let remediate = match settings.drift.remediate {
-            Remediate::Manual if self.mode == Mode::Drift => Some("manual"),
-            Remediate::Auto if self.mode == Mode::Drift => Some("auto"),
-            _ => None,
-        };
-        variables.extend(remediate.map(|how| ("TGPIPE_REMEDIATE".into(), how.into())));
+        let overrides = Override::ALL.map(Override::variable).into_iter();
+        variables.extend(
+            overrides.filter_map(|name| Some((name.into(), literal(self.environment.non_empty(name)?)))),
+        );
         variables
     }
 }

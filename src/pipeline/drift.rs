@@ -1,15 +1,16 @@
 //! The jobs of drift mode: checks, a report, and remediation.
 
 use super::Generator;
-use super::applying::Layout;
-use super::jobs::{Job, JobKind, JobStart, Marker, StackWork, Stage};
-use super::steps::Step;
+use super::jobs::{Job, JobKind, JobStart, Marker, Stage};
+use super::layout::Layout;
+use crate::run::{Consent, Intent};
+use crate::schedule::Scheduled;
 use crate::settings::{Approval, Remediate};
 
 impl Generator<'_> {
     pub(super) fn drift_jobs<'s>(
         &self,
-        steps: &'s [Step],
+        steps: &'s [Scheduled],
         remediate: Remediate,
         layout: Layout,
     ) -> Vec<Job<'s>> {
@@ -17,7 +18,7 @@ impl Generator<'_> {
         let lanes = self.settings.drift.concurrency;
         let checks = steps.iter().enumerate().map(|(index, step)| {
             let needs = Vec::from_iter(index.checked_sub(lanes));
-            Job::new(JobKind::Stack(step, StackWork::CheckDrift), Stage::Drift, needs)
+            Job::new(JobKind::Stack(step, Intent::CheckDrift), Stage::Drift, needs)
         });
         let mut jobs: Vec<_> = checks.collect();
         if remediate != Remediate::Never {
@@ -25,35 +26,39 @@ impl Generator<'_> {
         }
         // A person needs the report to approve anything; otherwise it also tells what was put right.
         let stage = if remediate == Remediate::Auto { Stage::Report } else { Stage::ReportBeforeRemediation };
-        jobs.push(Job::closing(JobKind::DriftReport { expected: steps.len() }, stage));
+        jobs.push(Job::closing(JobKind::DriftReport(steps), stage));
         jobs
     }
 
     fn add_remediation<'s>(
         &self,
-        steps: &'s [Step],
+        steps: &'s [Scheduled],
         needs_approval: bool,
         layout: Layout,
         jobs: &mut Vec<Job<'s>>,
     ) {
-        let is_manual =
-            |step: &Step| needs_approval && matches!(self.approval(step), Approval::Each | Approval::Changes);
+        let is_manual = |step: &Scheduled| {
+            needs_approval && !matches!(self.approval(step), Approval::Once | Approval::None)
+        };
         let last_checks = steps.len().saturating_sub(self.settings.drift.concurrency)..steps.len();
-        let has_gate = needs_approval && layout == Layout::Whole && !steps.iter().all(is_manual);
+        let has_gate = needs_approval && matches!(layout, Layout::Whole) && !steps.iter().all(is_manual);
         let (marker, barrier) = (if has_gate { Marker::Approve } else { Marker::DriftChecked }, jobs.len());
         jobs.push(Job::marker(marker, Stage::Remediate, last_checks.collect()));
         for (check, step) in steps.iter().enumerate() {
             let earlier = step.after.iter().filter_map(|before| before.checked_sub(steps[0].number));
             let needs = earlier.map(|before| barrier + 1 + before).chain([barrier]).collect();
-            if !step.may_apply {
-                jobs.push(Job::marker(Marker::Excluded(step), Stage::Remediate, needs));
+            if !step.may_apply || step.step.pending.is_some() {
+                let marker = if step.may_apply { Marker::Pending(step) } else { Marker::Excluded(step) };
+                jobs.push(Job::marker(marker, Stage::Remediate, needs));
                 continue;
             }
-            let is_unread = needs_approval && layout == Layout::Part && !is_manual(step);
+            // In a part, the check runs after the approval, so nobody has seen what it finds.
+            let is_read = is_manual(step) || needs_approval && !matches!(layout, Layout::Part);
+            let intent = Intent::Remediate(if is_read { Consent::Clicked } else { Consent::Unattended });
             jobs.push(Job {
                 start: if is_manual(step) { JobStart::Manual } else { JobStart::AfterSuccess },
-                takes_from: Some(check),
-                ..Job::new(JobKind::Stack(step, StackWork::Remediate { is_unread }), Stage::Remediate, needs)
+                takes_from: vec![check],
+                ..Job::new(JobKind::Stack(step, intent), Stage::Remediate, needs)
             });
         }
     }

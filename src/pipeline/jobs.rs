@@ -1,6 +1,11 @@
 //! A job: what it is for, when it starts and what it waits for.
 
-use super::steps::{Pass, Step};
+use super::spec::{Form, NestedFiles, job_name, trigger_name};
+use crate::run::{Consent, Intent};
+use crate::schedule::{Pass, Scheduled};
+
+pub const REPORT_JOB: &str = "report";
+pub const APPROVE_JOB: &str = "approve";
 
 /// A job's place in the list of its pipeline.
 pub type JobId = usize;
@@ -11,43 +16,31 @@ pub struct Job<'a> {
     pub start: JobStart,
     /// `None` waits for all earlier stages and takes all their artifacts.
     pub needs: Option<Vec<JobId>>,
-    /// The one job whose artifacts it takes.
-    pub takes_from: Option<JobId>,
+    /// The jobs whose artifacts it takes. It waits for those too.
+    pub takes_from: Vec<JobId>,
 }
 
 pub enum JobKind<'a> {
-    Stack(&'a Step, StackWork),
+    Stack(&'a Scheduled, Intent),
     /// Triggers the pipeline that holds a stack's apply.
-    NestedApply(&'a Step),
+    NestedApply(&'a Scheduled),
+    /// Stands beside the manual apply of such a pipeline, and links the merge request's note to it.
+    Link(&'a Scheduled),
     /// Reports on the plans of these steps.
-    Report(&'a [Step]),
-    DriftReport {
-        expected: usize,
-    },
+    Report(&'a [Scheduled]),
+    DriftReport(&'a [Scheduled]),
     Marker(Marker<'a>),
-    /// Writes the nested pipelines of applies, with this script.
-    WriteApplies(Vec<String>),
-    /// Writes the parts of a split run, with this script.
-    WriteParts(Vec<String>),
+    /// Writes the files of nested pipelines.
+    Write(Nested, &'a NestedFiles, Form),
     /// Triggers the part of this number.
     Part(usize),
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum StackWork {
-    /// `gives_verdict` if a nested apply needs to know whether it is empty.
-    Plan {
-        gives_verdict: bool,
-    },
-    Apply,
-    PlanAndApply,
-    /// The apply of a nested pipeline, which nobody may have clicked.
-    ApplyIfApproved,
-    CheckDrift,
-    /// `is_unread` if its check runs after the approval, so that nobody has seen what it finds.
-    Remediate {
-        is_unread: bool,
-    },
+/// What the nested pipelines of a run are.
+#[derive(Clone, Copy)]
+pub enum Nested {
+    Applies,
+    Parts,
 }
 
 /// A job that only orders others.
@@ -61,14 +54,19 @@ pub enum Marker<'a> {
     After(usize),
     DriftChecked,
     /// Holds the place of a stack that may not be applied.
-    Excluded(&'a Step),
+    Excluded(&'a Scheduled),
+    /// Holds the place of a stack whose differences are a change that waits for its own apply.
+    Pending(&'a Scheduled),
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum JobStart {
     AfterSuccess,
     Manual,
-    ManualUnlessEmpty,
+    /// Manual, unless the plan's verdict is one that this consent covers.
+    ManualUnless(Consent),
+    /// Left out if it is.
+    NeverIf(Consent),
     Always,
 }
 
@@ -86,11 +84,11 @@ pub enum Stage {
 
 impl<'a> Job<'a> {
     pub fn new(kind: JobKind<'a>, stage: Stage, needs: Vec<JobId>) -> Self {
-        Self { kind, stage, start: JobStart::AfterSuccess, needs: Some(needs), takes_from: None }
+        Self { kind, stage, start: JobStart::AfterSuccess, needs: Some(needs), takes_from: Vec::new() }
     }
 
-    pub fn for_stack(step: &'a Step, work: StackWork, needs: Vec<JobId>) -> Self {
-        Self::new(JobKind::Stack(step, work), step.stage, needs)
+    pub fn for_stack(step: &'a Scheduled, intent: Intent, needs: Vec<JobId>) -> Self {
+        Self::new(JobKind::Stack(step, intent), Stage::of(step), needs)
     }
 
     pub fn marker(marker: Marker<'a>, stage: Stage, needs: Vec<JobId>) -> Self {
@@ -100,26 +98,26 @@ impl<'a> Job<'a> {
 
     /// A job that follows all earlier stages, however they end.
     pub fn closing(kind: JobKind<'a>, stage: Stage) -> Self {
-        Self { kind, stage, start: JobStart::Always, needs: None, takes_from: None }
+        Self { kind, stage, start: JobStart::Always, needs: None, takes_from: Vec::new() }
     }
 }
 
 impl JobKind<'_> {
     pub fn name(&self) -> String {
         match self {
-            Self::Stack(step, work) => format!("{}:{}", work.action(step.pass), step.name),
-            Self::NestedApply(step) if step.pass == Pass::Second => format!("rerun:{}", step.name),
-            Self::NestedApply(step) => format!("run:{}", step.name),
-            Self::Report(_) => "report".into(),
-            Self::WriteApplies(_) => "write-applies".into(),
+            Self::Stack(scheduled, intent) => job_name(*intent, &scheduled.step),
+            Self::NestedApply(scheduled) => trigger_name(&scheduled.step),
+            Self::Link(scheduled) => format!("note:{}", scheduled.step.name),
+            Self::Report(_) => REPORT_JOB.into(),
+            Self::DriftReport(_) => "drift-report".into(),
             Self::Marker(Marker::After(number)) => format!("after:{number}"),
-            Self::DriftReport { .. } => "drift-report".into(),
             Self::Marker(Marker::NoChanges) => "no-changes".into(),
-            Self::Marker(Marker::Approve) => "approve".into(),
+            Self::Marker(Marker::Approve) => APPROVE_JOB.into(),
             Self::Marker(Marker::Join(number)) => format!("join:{number}"),
             Self::Marker(Marker::DriftChecked) => "drift-checked".into(),
-            Self::Marker(Marker::Excluded(step)) => format!("excluded:{}", step.name),
-            Self::WriteParts(_) => "write-parts".into(),
+            Self::Marker(Marker::Excluded(scheduled)) => format!("excluded:{}", scheduled.step.name),
+            Self::Marker(Marker::Pending(scheduled)) => format!("pending:{}", scheduled.step.name),
+            Self::Write(nested, ..) => nested.writer().into(),
             Self::Part(number) => format!("part-{number}"),
         }
     }
@@ -129,18 +127,12 @@ impl JobKind<'_> {
     }
 }
 
-impl StackWork {
-    /// What the job's name starts with.
-    fn action(self, pass: Pass) -> &'static str {
-        match (self, pass) {
-            (Self::CheckDrift, _) => "drift",
-            (Self::Remediate { .. }, _) => "remediate",
-            (Self::Plan { .. }, Pass::First) => "plan",
-            (Self::Plan { .. }, Pass::Second) => "replan",
-            (Self::Plan { .. }, Pass::Removal) => "plan-destroy",
-            (_, Pass::First) => "apply",
-            (_, Pass::Second) => "reapply",
-            (_, Pass::Removal) => "destroy",
+impl Nested {
+    /// The name of the job that writes them.
+    pub fn writer(self) -> &'static str {
+        match self {
+            Self::Applies => "write-applies",
+            Self::Parts => "write-parts",
         }
     }
 }
@@ -153,11 +145,16 @@ impl Marker<'_> {
             Self::Join(_) | Self::After(_) => "These jobs are done.",
             Self::DriftChecked => "Every stack is checked.",
             Self::Excluded(_) => "Terragrunt excludes this stack from applies.",
+            Self::Pending(_) => "This stack has a change that is not applied yet, so it is not remediated.",
         }
     }
 }
 
 impl Stage {
+    pub fn of(step: &Scheduled) -> Self {
+        Self::Layer(step.layer.0, step.layer.1)
+    }
+
     pub fn name(self) -> String {
         match self {
             Self::Layer(Pass::First, layer) => format!("layer-{layer}"),

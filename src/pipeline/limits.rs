@@ -11,7 +11,7 @@ const MAX_JOBS_WITH_ENVIRONMENT: usize = 500;
 /// The archive that nested pipelines are read from may have 5 MB.
 pub const MAX_NESTED_BYTES: usize = 4_500_000;
 /// On GitLab.com, whose limits start here, a project's active jobs have to stay below the limit too.
-const SMALLEST_HOSTED_LIMIT: usize = 500;
+pub const SMALLEST_HOSTED_LIMIT: usize = 500;
 const PARENT_JOBS: usize = 3;
 
 impl Generator<'_> {

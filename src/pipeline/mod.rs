@@ -1,66 +1,52 @@
-//! Decides the jobs, checks them against GitLab's limits, then writes them as YAML.
+//! Turns a schedule into GitLab jobs, checks them against GitLab's limits, and writes them as YAML.
 
-mod applying;
-pub mod briefing;
 mod document;
 mod drift;
+pub mod files;
+mod helpers;
+mod hidden_jobs;
 mod jobs;
 mod keywords;
+mod layout;
 mod limits;
 mod needs;
 mod nested;
-mod runner;
+pub mod packing;
+mod scripts;
+pub mod spec;
 mod split;
-mod steps;
-mod templates;
-mod upstream;
-mod waits;
 mod warnings;
 mod yaml;
 
-use applying::Layout;
-pub use runner::short_hash;
-use steps::Step;
-use templates::Templates;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::change::Selection;
+use helpers::Helpers;
+pub use jobs::{APPROVE_JOB, REPORT_JOB};
+use layout::Layout;
+use nested::Nesting;
+use spec::{NoteAddress, ReviewPointer, RunOverview};
+
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::digest::Digest;
 use crate::environment::Environment;
 use crate::gitlab::Ci;
+use crate::path::RepoPath;
 use crate::project::Project;
-use crate::settings::{Approval, JobKeys, Runner, Settings};
-use crate::stack::terragrunt::TerragruntAction;
+use crate::repo::git::Commit;
+use crate::schedule::{Mode, Schedule};
+use crate::settings::{JobKeys, Settings};
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Mode {
-    /// Plan the selected stacks
-    Plan,
-    /// Plan and apply them, each after its upstream stacks are applied
-    Apply,
-    /// Check every stack for drift, and report
-    Drift,
-}
-
-impl Mode {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Plan => "plan",
-            Self::Apply => "apply",
-            Self::Drift => "drift",
-        }
-    }
-
-    pub fn action(self) -> TerragruntAction {
-        if self == Self::Apply { TerragruntAction::Apply } else { TerragruntAction::Plan }
-    }
-}
-
-pub struct Generator<'a> {
-    pub project: &'a Project,
-    pub settings: &'a Settings,
-    pub environment: &'a Environment,
-    pub ci: &'a Ci,
-    pub mode: Mode,
+/// What the job that generates a pipeline has learnt of its merge request.
+#[derive(Default)]
+pub struct MergeContext {
+    /// Before the merge: the commit of the target that each preview merges.
+    pub target: Option<Commit>,
+    pub overview: RunOverview,
+    /// After the merge: each step's preview, by its key, and the stacks whose unknown outputs went into that.
+    pub reviews: BTreeMap<Digest, (ReviewPointer, BTreeSet<RepoPath>)>,
+    /// For the steps that are not among those.
+    pub no_review: Option<ReviewPointer>,
+    pub note: Option<NoteAddress>,
 }
 
 pub struct Pipeline {
@@ -71,64 +57,16 @@ pub struct Pipeline {
     pub warnings: Vec<Diagnostic>,
 }
 
-impl Generator<'_> {
-    pub fn generate(&self, selection: &Selection) -> Result<Pipeline> {
-        let overriding = keywords::STACK_VARIABLES.iter().find(|name| self.environment.get(name).is_some());
-        if let Some(name) = overriding {
-            let message = format!(
-                "{name} is set in this job's environment, and would override it in every generated job"
-            );
-            let help = "remove or rename that variable in the parent pipeline and in the project's and group's CI/CD settings";
-            return Err(ErrorKind::Usage.error(message).help(help));
-        }
-        let steps = self.steps(selection)?;
-        let assembly = Assembly { steps: &steps, templates: Templates::new(self)? };
-        let mut warnings = self.warnings(&steps);
-        let goes_by_changes =
-            |step: &Step| self.mode == Mode::Apply && self.approval(step) == Approval::Changes;
-        let nested =
-            steps.iter().any(goes_by_changes).then(|| self.with_nested_applies(&assembly)).transpose()?;
-        let draft = match nested {
-            Some(Ok(draft)) => draft,
-            Some(Err(obstacle)) => {
-                warnings.push(
-                    Diagnostic::warning(format!("`approval: changes` falls back to `each`: {obstacle}"))
-                        .help("click every apply of this run, also those whose plan is empty"),
-                );
-                self.whole_or_split(&assembly)?
-            }
-            None => self.whole_or_split(&assembly)?,
-        };
-        warnings.extend(assembly.templates.warnings);
-        Ok(Pipeline {
-            yaml: yaml::render(&draft.keys.into())?,
-            jobs: draft.jobs,
-            parts: draft.parts,
-            warnings,
-        })
-    }
-
-    fn whole_or_split(&self, assembly: &Assembly) -> Result<Draft> {
-        let room = self.room_for_jobs();
-        if assembly.steps.len() <= room {
-            let whole = self.document(self.jobs(assembly.steps, Layout::Whole, Vec::new()), assembly)?;
-            if self.fits(&whole, room) || assembly.steps.is_empty() {
-                return Ok(Draft { keys: whole.keys, jobs: whole.jobs, parts: 0 });
-            }
-        }
-        self.split(assembly)
-    }
-
-    /// Whether the plans leave results, for one another and for the job `report`.
-    fn has_report(&self) -> bool {
-        self.mode == Mode::Plan && self.settings.pipeline.runner == Runner::Tgpipe
-    }
-}
-
-/// What all pipelines of one run are made from.
-struct Assembly<'a> {
-    steps: &'a [Step],
-    templates: Templates<'a>,
+pub struct Generator<'a> {
+    project: &'a Project,
+    settings: &'a Settings,
+    settings_digest: Digest,
+    environment: &'a Environment,
+    ci: &'a Ci,
+    mode: Mode,
+    schedule: &'a Schedule,
+    merge: &'a MergeContext,
+    helpers: Helpers<'a>,
 }
 
 /// The outermost pipeline of a run.
@@ -139,10 +77,67 @@ struct Draft {
     parts: usize,
 }
 
-fn packed_json(value: &impl serde::Serialize) -> Result<String> {
-    briefing::pack_json(value).map_err(cannot_pack)
+impl<'a> Generator<'a> {
+    pub fn new(
+        project: &'a Project,
+        ci: &'a Ci,
+        mode: Mode,
+        schedule: &'a Schedule,
+        merge: &'a MergeContext,
+    ) -> Self {
+        let (settings, environment) = (&*project.sources.settings, &project.sources.environment);
+        let (settings_digest, helpers) = (settings.digest(), Helpers::read(project, settings));
+        Self { project, settings, settings_digest, environment, ci, mode, schedule, merge, helpers }
+    }
+
+    pub fn generate(&self) -> Result<Pipeline> {
+        if let Some(name) = keywords::STACK_VARIABLES.iter().find(|name| self.environment.get(name).is_some())
+        {
+            let message = format!(
+                "{name} is set in this job's environment, and would override it in every generated job"
+            );
+            let help = "remove or rename that variable in the parent pipeline and in the project's and group's CI/CD settings";
+            return Err(ErrorKind::Usage.error(message).help(help));
+        }
+        let mut warnings = self.warnings();
+        let draft = match self.with_nested_applies()? {
+            Nesting::Done(draft) => draft,
+            Nesting::NotNeeded => self.whole_or_split()?,
+            Nesting::Impossible { approval, why } => {
+                let warning =
+                    Diagnostic::warning(format!("`approval: {approval}` falls back to `each`: {why}"));
+                warnings.push(warning.help("click every apply of this run, also those whose plan is empty"));
+                self.whole_or_split()?
+            }
+        };
+        warnings.extend(self.crowding(&draft).into_iter().chain(self.helpers.warnings.iter().cloned()));
+        Ok(Pipeline {
+            yaml: yaml::render(&draft.keys.into())?,
+            jobs: draft.jobs,
+            parts: draft.parts,
+            warnings,
+        })
+    }
+
+    fn whole_or_split(&self) -> Result<Draft> {
+        let (room, steps) = (self.room_for_jobs(), &self.schedule.steps);
+        if steps.len() <= room {
+            let whole = self.document(self.jobs(steps, Layout::Whole))?;
+            if self.fits(&whole, room) || steps.is_empty() {
+                return Ok(Draft { keys: whole.keys, jobs: whole.jobs, parts: 0 });
+            }
+        }
+        self.split()
+    }
+
+    /// Whether the plans leave results, for one another and for the job `report`.
+    fn has_report(&self) -> bool {
+        self.mode == Mode::Plan
+    }
 }
 
-fn cannot_pack(error: std::io::Error) -> Diagnostic {
-    ErrorKind::Pipeline.error(format!("cannot compress the pipeline: {error}"))
+/// Tells the notes of one project from those of others on the same merge request.
+pub fn note_key(settings: &Settings, ci: &Ci) -> Digest {
+    Digest::of(format!("{}\n{}", settings.directory, ci.job_name.as_deref().unwrap_or_default()))
+        .shortened(16)
 }

@@ -11,7 +11,7 @@ pub fn fit_needs(jobs: &mut Vec<Job>, limit: usize, needs_bring_files: bool) {
     // Many jobs have the same long list, and each walk can visit every job.
     let mut reduced = FxHashMap::<Vec<JobId>, Vec<JobId>>::default();
     for index in 0..jobs.len() {
-        let room = limit - usize::from(jobs[index].takes_from.is_some());
+        let room = limit - jobs[index].takes_from.len();
         let Some(mut needs) = jobs[index].needs.clone().filter(|needs| needs.len() > room) else { continue };
         if !needs_bring_files {
             needs = reduced.entry(needs).or_insert_with_key(|needs| not_implied(needs, jobs)).clone();
@@ -31,7 +31,7 @@ pub fn fit_needs(jobs: &mut Vec<Job>, limit: usize, needs_bring_files: bool) {
 }
 
 fn not_implied(needs: &[JobId], jobs: &[Job]) -> Vec<JobId> {
-    let waits_for = |job: JobId| jobs[job].needs.iter().flatten().copied().chain(jobs[job].takes_from);
+    let waits_for = |job: JobId| jobs[job].needs.iter().flatten().chain(&jobs[job].takes_from).copied();
     let implied = reachable(needs, waits_for);
     needs.iter().copied().filter(|need| !implied.contains(need)).collect()
 }

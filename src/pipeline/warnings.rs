@@ -1,24 +1,13 @@
 //! What a pipeline will do that its settings may not lead one to expect.
 
-use super::steps::Step;
-use super::{Generator, Mode};
+use super::limits::SMALLEST_HOSTED_LIMIT;
+use super::{Draft, Generator};
 use crate::diagnostic::Diagnostic;
-use crate::settings::Runner;
+use crate::schedule::Mode;
 
 impl Generator<'_> {
-    pub(super) fn warnings(&self, steps: &[Step]) -> Vec<Diagnostic> {
+    pub(super) fn warnings(&self) -> Vec<Diagnostic> {
         let (settings, mut warnings) = (self.settings, Vec::new());
-        for block in settings.keyword_blocks().filter(|block| block.keys.contains_key("script")) {
-            warnings.push(
-                Diagnostic::warning(
-                    "`script` replaces all that these jobs do, so they pass without planning or applying",
-                )
-                .at(settings.place_in(&block, &["script"]))
-                .help(
-                    "use `before_script` or `after_script`, or your own templates under `pipeline.include`",
-                ),
-            );
-        }
         let has_environments = settings.pipeline.environments
             || settings.keyword_blocks().any(|block| block.keys.contains_key("environment"));
         for (entry, rule) in settings.stacks.iter().enumerate() {
@@ -35,25 +24,19 @@ impl Generator<'_> {
                 Diagnostic::warning(format!("`{key}` has no effect")).at(place).help(help)
             }));
         }
-        if self.mode == Mode::Apply && settings.pipeline.runner == Runner::Shell {
-            warnings.extend(steps.iter().filter_map(|step| self.lost_archive(step)));
-        }
-        crate::diagnostic::fold(warnings)
+        warnings
     }
 
-    fn lost_archive(&self, step: &Step) -> Option<Diagnostic> {
-        let built_at = self.project.stacks[step.id?].code.files().find_map(|code| {
-            let mut blocks = code.file.body.blocks.iter();
-            let archive = blocks.find(|block| {
-                matches!(&*block.kind, "data" | "resource") && block.label(0) == "archive_file"
-            });
-            Some(code.file.span(archive?.position))
-        })?;
-        Some(
-            Diagnostic::warning("the plan builds this archive, and a shell job's apply fails without it or deploys an old one")
-                .at(built_at)
-                .about(&step.stack)
-                .help("set `pipeline.runner: tgpipe`, which carries it to the apply"),
-        )
+    /// GitLab.com also limits a project's active jobs, and a run that waits for a click keeps its own.
+    pub(super) fn crowding(&self, draft: &Draft) -> Option<Diagnostic> {
+        let limit = self.settings.pipeline.limits.jobs;
+        let is_crowded = self.mode == Mode::Apply
+            && draft.parts == 0
+            && limit >= SMALLEST_HOSTED_LIMIT
+            && 2 * draft.jobs >= limit;
+        is_crowded.then(|| {
+            Diagnostic::warning(format!("this run has {} jobs, which is half or more of the limit of {limit}", draft.jobs))
+                .help("finish or cancel it before the next push: while it waits, GitLab.com may refuse another pipeline of this size")
+        })
     }
 }

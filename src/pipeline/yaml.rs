@@ -48,7 +48,8 @@ impl Serialize for Styled<'_> {
 impl Serialize for Scalar<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let text = self.0;
-        let is_script = text.ends_with('\n') && text.bytes().all(|byte| matches!(byte, b'\n' | b' '..=b'~'));
+        let is_script = text.ends_with('\n')
+            && text.chars().all(|next| matches!(next, '\n' | ' '..='~') || next.is_alphanumeric());
         // The library quotes `on`, `null` and their kin, but not every form of number or date.
         let is_word = text.trim_start_matches('.').starts_with(|first: char| first.is_ascii_alphabetic())
             && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_./:-".contains(&byte));

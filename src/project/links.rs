@@ -36,6 +36,8 @@ pub enum ProblemKind {
     Cycle,
     Missing(RepoPath),
     UnknownEdge,
+    /// Another stack keeps its state at the same address.
+    SharedState,
 }
 
 struct Linker<'a> {

@@ -8,18 +8,25 @@ mod links;
 mod load;
 mod preparation;
 mod producers;
+mod run_time_reads;
+mod shared_states;
+mod short_names;
 mod warnings;
+mod workspace;
 mod writers;
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
+pub use idle_settings::UnmatchedGlob;
 pub use links::{Links, Problem, ProblemKind};
 pub use load::{Loaded, NotAStack, StackLoader};
 pub use preparation::Preparation;
 pub use producers::Owner;
+pub use run_time_reads::{ActualRead, known_read_keys};
 pub use warnings::is_allowed;
+pub use workspace::Workspace;
 
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::path::RepoPath;
@@ -64,7 +71,9 @@ impl Project {
         unfollowed_filters.retain(|error| {
             !error.span.as_ref().is_some_and(|at| is_allowed(&sources.index, at, "unknown-filter"))
         });
-        let Links { graph, problems, owners } = Links::between(&stacks, &not_stacks, &expansion, settings);
+        let Links { graph, mut problems, owners } =
+            Links::between(&stacks, &not_stacks, &expansion, settings);
+        shared_states::add_problems(&stacks, &sources.index, &mut problems);
         let waits = links::waits(&stacks, settings);
         Ok(Self {
             needs_preparation: Preparation::is_needed(&stacks),

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Project;
 use super::graph::{Graph, StackId, reachable};
 use crate::path::RepoPath;
@@ -10,7 +12,7 @@ use crate::stack::Stack;
 use crate::stack::terragrunt::Experiment;
 
 /// It covers the stack and those whose outputs Terragrunt may fetch for it.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Preparation {
     /// Where `terragrunt stack generate` must run.
     pub generate: BTreeSet<RepoPath>,

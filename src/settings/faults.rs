@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::yaml::{REFERENCE, Route};
-use super::{Approval, KeywordBlock, Runner, Settings};
+use super::{KeywordBlock, Settings};
 use crate::diagnostic::{Diagnostic, ErrorKind};
 
 /// Job keys that hold the order, the gate or the saved plan.
@@ -25,7 +25,7 @@ impl Settings {
     /// The first fault.
     pub(super) fn fault(&self) -> Option<Diagnostic> {
         let in_keywords = || self.keyword_blocks().find_map(|block| self.fault_in_keywords(&block));
-        self.too_small().or_else(|| self.beyond_the_runner()).or_else(in_keywords)
+        self.too_small().or_else(in_keywords)
     }
 
     fn too_small(&self) -> Option<Diagnostic> {
@@ -40,40 +40,6 @@ impl Settings {
         Some(error.at(self.place(route)).help(format!("use {least} or more")))
     }
 
-    /// A setting that the chosen runner cannot honour.
-    fn beyond_the_runner(&self) -> Option<Diagnostic> {
-        let pipeline = &self.pipeline;
-        if pipeline.runner == Runner::Tgpipe {
-            let error = ErrorKind::Settings
-                .error("`include` replaces the shell jobs, and `runner: tgpipe` has none")
-                .help("move files that only add hidden jobs to `pipeline.helpers`, or use `runner: shell`");
-            return (!pipeline.include.is_empty()).then(|| error.at(self.place(&[&"pipeline", &"include"])));
-        }
-        let refuse = |is_set: bool, what: &str, route: Route| {
-            is_set.then(|| {
-                ErrorKind::Settings
-                    .error(format!("`{what}` needs `pipeline.runner: tgpipe`"))
-                    .at(self.place(route))
-                    .help("set that, and give the jobs an image that has tgpipe: shell jobs cannot do this")
-            })
-        };
-        let in_entries = || {
-            self.stacks.iter().enumerate().find_map(|(entry, rule)| {
-                let by_changes = rule.approval == Some(Approval::Changes);
-                refuse(by_changes, "approval: changes", &[&"stacks", &entry, &"approval"]).or_else(|| {
-                    refuse(
-                        !rule.allow_destroy.is_empty(),
-                        "allow_destroy",
-                        &[&"stacks", &entry, &"allow_destroy"],
-                    )
-                })
-            })
-        };
-        refuse(pipeline.approval == Approval::Changes, "approval: changes", &[&"pipeline", &"approval"])
-            .or_else(|| refuse(!pipeline.checks.is_empty(), "checks", &[&"pipeline", &"checks"]))
-            .or_else(in_entries)
-    }
-
     fn fault_in_keywords(&self, block: &KeywordBlock) -> Option<Diagnostic> {
         let refuse = |route: &[&str], what: &str, help: &str| {
             let error = ErrorKind::Settings.error(format!("`{}` may not {what}", block.name));
@@ -85,10 +51,6 @@ impl Settings {
         let is_plain_map = |value: &Value| value.is_object() && value.get(REFERENCE).is_none();
         block.keys.iter().find_map(|(key, value)| match key.as_str() {
             "environment" if self.pipeline.environments => forbid(&[key], "`pipeline.environments` sets it"),
-            "script" | "run" if self.pipeline.runner == Runner::Tgpipe => forbid(
-                &[key],
-                "it would replace the runner's work; use `before_script`, `after_script` or `pipeline.checks`",
-            ),
             "variables" | "artifacts" if !is_plain_map(value) => refuse(
                 &[key],
                 &format!("have `{key}` that are not a map"),
@@ -97,7 +59,12 @@ impl Settings {
             "artifacts" if value["paths"].is_object() => {
                 refuse(&[key, "paths"], "have `paths` that are not a list", "tgpipe adds its own to that list")
             }
-            "artifacts" if value.get("public").is_some() && self.pipeline.include.is_empty() => {
+            "artifacts" if value["reports"]["dotenv"].get(REFERENCE).is_some() => refuse(
+                &[key, "reports", "dotenv"],
+                "have a `!reference` as `dotenv`",
+                "write the file names out: tgpipe adds its own to that list, and GitLab refuses a list in a list",
+            ),
+            "artifacts" if value.get("public").is_some() => {
                 forbid(&[key, "public"], "tgpipe sets `access`, and GitLab refuses the two together")
             }
             "variables" => value.as_object()?.iter().find_map(|(name, value)| match value {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::Settings;
 use super::yaml::REFERENCE;
 use crate::diagnostic::Span;
+use crate::environment::Environment;
 use crate::path::RepoPath;
 
 /// GitLab job keywords, as the user wrote them.
@@ -54,6 +55,12 @@ impl Settings {
         })
     }
 
+    /// For each entry of `pipeline.helpers`, the file that it names, if it names one of this repository.
+    pub fn local_helpers(&self) -> impl Iterator<Item = Option<RepoPath>> {
+        let paths = self.pipeline.helpers.iter().map(|entry| entry.get("local").unwrap_or(entry).as_str());
+        paths.map(|path| RepoPath::new(path.filter(|path| !path.contains(['*', '$', ':']))?))
+    }
+
     /// Where a key of a block stands in the file.
     pub fn place_in(&self, block: &KeywordBlock, keys: &[&str]) -> Span {
         let mut route: Vec<&dyn Display> = match &block.entry {
@@ -79,6 +86,15 @@ impl Settings {
             written.map(|(name, entry)| (name.clone(), JobVariable::of(entry))).collect()
         };
         JobVariables { plan: variables(Access::Reads), apply: variables(Access::Writes) }
+    }
+
+    /// A job's variables, without those that the settings give the jobs of this stack.
+    pub fn without_job_variables(&self, stack: &RepoPath, environment: &Environment) -> Environment {
+        let JobVariables { plan, apply } = self.job_variables(stack);
+        environment
+            .iter()
+            .filter(|(name, _)| !plan.contains_key(*name) && !apply.contains_key(*name))
+            .collect()
     }
 
     /// A variable that a `stacks` entry here gives a stack's jobs, and that `later` does not give alike.

@@ -5,6 +5,7 @@ mod depends_on;
 mod faults;
 mod glob_index;
 mod keywords;
+mod migration;
 mod moved;
 mod past;
 mod patterns;
@@ -18,6 +19,7 @@ use std::collections::BTreeMap;
 
 pub use changes::*;
 pub use keywords::*;
+use migration::Runner;
 use moved::{Move, MovesByOrigin};
 pub use patterns::{Globs, Pattern};
 pub use pipeline::*;
@@ -28,6 +30,7 @@ pub use stacks::*;
 use yaml::{Route, YamlFile};
 
 use crate::diagnostic::{Result, Span};
+use crate::digest::Digest;
 use crate::path::RepoPath;
 
 pub const FILE_NAME: &str = ".tgpipe.yml";
@@ -63,6 +66,8 @@ pub struct Settings {
     pub review: Option<Review>,
     #[serde(deserialize_with = "or_default")]
     pub drift: Drift,
+    #[serde(deserialize_with = "or_default")]
+    pub report: ReportSettings,
     /// Stacks whose state has been migrated to a new address.
     #[serde(deserialize_with = "or_default")]
     pub moved: Vec<Move>,
@@ -118,6 +123,13 @@ impl Default for Review {
     }
 }
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReportSettings {
+    /// Shows the old and the new value of each changed attribute in reports, unless it is a secret.
+    pub values: bool,
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Drift {
@@ -128,13 +140,13 @@ pub struct Drift {
     #[schemars(range(min = 1))]
     pub concurrency: usize,
     pub remediate: Remediate,
-    /// Whether drift fails the pipeline. Otherwise only the report's job shows it.
+    /// Whether drift fails the pipeline. Otherwise only the report's job shows it. Default: true.
     pub fail: bool,
 }
 
 impl Default for Drift {
     fn default() -> Self {
-        Self { ignore: Vec::new(), concurrency: 8, remediate: Remediate::default(), fail: false }
+        Self { ignore: Vec::new(), concurrency: 8, remediate: Remediate::default(), fail: true }
     }
 }
 
@@ -172,11 +184,17 @@ impl Settings {
         let mut settings = Self { directory: directory.clone(), source, ..parsed };
         settings.restore_keywords();
         settings.restore_depends_on();
+        settings.migrate();
         settings
     }
 
     pub fn file(&self) -> RepoPath {
         self.directory.child(FILE_NAME)
+    }
+
+    /// Differs for any two settings files that differ. A missing file counts as an empty one.
+    pub fn digest(&self) -> Digest {
+        Digest::of(self.source.text().trim()).shortened(16)
     }
 
     /// Where a key or an item stands in the file.

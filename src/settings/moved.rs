@@ -14,17 +14,33 @@ use crate::path::RepoPath;
 pub struct Move {
     pub from: String,
     pub to: String,
+    /// For a stack whose state moves while its directory stays: the address that the state had.
+    pub state: Option<String>,
 }
 
 /// For each `from`, its entries' places in the list and their `to`.
 pub(super) type MovesByOrigin = OnceLock<FxHashMap<RepoPath, Vec<(usize, RepoPath)>>>;
 
 impl Settings {
+    /// Whether an entry names this as the address that a stack's state has left.
+    pub fn names_old_state(&self, stack: &RepoPath, address: &str) -> bool {
+        let covers =
+            |entry: &Move| self.directory.join(&entry.from).is_some_and(|from| stack.is_within(&from));
+        self.moved.iter().any(|entry| entry.state.as_deref() == Some(address) && covers(entry))
+    }
+
+    /// Whether an entry says that a stack's state moves in place, and does not say from where.
+    pub fn moves_in_place(&self, stack: &RepoPath) -> bool {
+        let is_named =
+            |entry: &Move| entry.state.is_some() && self.directory.join(&entry.from).as_ref() == Some(stack);
+        self.later_paths(stack).contains(stack) && !self.moved.iter().any(is_named)
+    }
+
     /// The paths that `moved` gives this one, nearest first. An entry covers what is under it too.
     pub fn later_paths(&self, path: &RepoPath) -> Vec<RepoPath> {
         let by_origin = self.moves_by_origin.get_or_init(|| {
             let mut by_origin = FxHashMap::<_, Vec<_>>::default();
-            for (place, Move { from, to }) in self.moved.iter().enumerate() {
+            for (place, Move { from, to, .. }) in self.moved.iter().enumerate() {
                 if let Some((from, to)) = self.directory.join(from).zip(self.directory.join(to)) {
                     by_origin.entry(from).or_default().push((place, to));
                 }

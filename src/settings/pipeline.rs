@@ -3,15 +3,18 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::migration::Runner;
 use super::{JobKeys, or_default};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PipelineSettings {
-    pub runner: Runner,
-    /// GitLab `include` entries that define your own `.terragrunt-*` jobs, instead of the embedded ones.
+    /// `runner` and `include` are keys of earlier versions. `migration.rs` says what becomes of them.
+    #[schemars(skip)]
+    pub(super) runner: Option<Runner>,
+    #[schemars(skip)]
     #[serde(deserialize_with = "or_default")]
-    pub include: Vec<serde_json::Value>,
+    pub(super) include: Vec<serde_json::Value>,
     /// GitLab `include` entries with hidden jobs for your keywords to extend or refer to.
     #[serde(deserialize_with = "or_default")]
     pub helpers: Vec<serde_json::Value>,
@@ -30,7 +33,7 @@ pub struct PipelineSettings {
     pub approval: Approval,
     /// Whether plan mode plans a stack after its upstream stacks, or all at once.
     pub ordered_plans: bool,
-    /// Records one GitLab deployment per stack, and selects each stack against its own.
+    /// Records a GitLab deployment for each apply, and compares each stack with its last one. Default: true.
     pub environments: bool,
     /// Whether plan mode's jobs name their environment. A protected one refuses those who may not deploy.
     pub plan_environments: bool,
@@ -41,7 +44,7 @@ pub struct PipelineSettings {
 impl Default for PipelineSettings {
     fn default() -> Self {
         Self {
-            runner: Runner::default(),
+            runner: None,
             include: Vec::new(),
             helpers: Vec::new(),
             job: JobKeys::new(),
@@ -50,7 +53,7 @@ impl Default for PipelineSettings {
             checks: Vec::new(),
             approval: Approval::default(),
             ordered_plans: true,
-            environments: false,
+            environments: true,
             plan_environments: true,
             limits: Limits::default(),
         }
@@ -59,21 +62,13 @@ impl Default for PipelineSettings {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(remote = "Self", rename_all = "lowercase")]
-pub enum Runner {
-    /// Each job runs `tgpipe job`.
-    Tgpipe,
-    /// Each job runs a shell script, and needs no tgpipe.
-    #[default]
-    Shell,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(remote = "Self", rename_all = "lowercase")]
 pub enum Approval {
     /// An apply is manual unless its plan is empty.
-    Changes,
-    /// Every apply is manual.
     #[default]
+    Changes,
+    /// An apply is manual unless its plan is empty, or the same as the one that its merge request showed.
+    Reviewed,
+    /// Every apply is manual.
     Each,
     /// One manual job releases the run.
     Once,

@@ -32,6 +32,10 @@ impl YamlFile {
         Self { path, text: untab(text), places: OnceLock::new() }
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     /// An empty file, or one with only comments, gives the defaults.
     pub fn parse<T: DeserializeOwned + Default>(&self) -> Result<T> {
         let parsed = Self::parse_text(&self.text).map_err(|error| explain(&self.path, &error));

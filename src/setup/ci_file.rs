@@ -8,12 +8,34 @@ use crate::path::RepoPath;
 use crate::settings::yaml::{YamlFile, quoted};
 
 pub const CI_FILE: &str = ".gitlab-ci.yml";
-const PARENT: &str = include_str!("../../templates/parent.yml");
+const COMPONENT: &str = include_str!("../../templates/pipeline.yml");
+const HEADER: &str = "\
+# Merge requests plan, the default branch applies, and a schedule on it checks for drift.
+#
+# Set the CI/CD variable TGPIPE_IMAGE to an image built from tgpipe's Dockerfile. The generated jobs run in it too.
+# To run chosen stacks, start a pipeline by hand with TGPIPE_STACKS set to their names or globs.
 
+";
+
+/// The component, with each input replaced by its default as that is written.
 pub fn parent_pipeline(directory: &RepoPath) -> String {
-    // GitLab reads `$$` as `$`.
-    let directory = quoted(&directory.to_string().replace('$', "$$"));
-    PARENT.replace("TGPIPE_DIRECTORY: \".\"", &format!("TGPIPE_DIRECTORY: {directory}"))
+    let (spec, jobs) = COMPONENT.split_once("\n---\n").unwrap_or_default();
+    let mut text = format!("{HEADER}{}", jobs.trim_start());
+    let inputs = YamlFile::new(RepoPath::root(), spec).as_written()["spec"]["inputs"].take();
+    for (name, input) in inputs.as_object().into_iter().flatten() {
+        let value = match &input["default"] {
+            // GitLab reads `$$` as `$`.
+            _ if name == "directory" => quoted(&directory.to_string().replace('$', "$$")),
+            Value::Array(rules) => rules
+                .iter()
+                .map(|rule| format!("\n    - if: {}", rule["if"].as_str().unwrap_or_default()))
+                .collect(),
+            Value::String(text) if text.is_empty() && name != "prefix" => quoted(text),
+            other => other.as_str().unwrap_or_default().to_owned(),
+        };
+        text = text.replace(&format!("$[[ inputs.{name} ]]"), &value).replace(": \n", ":\n");
+    }
+    text
 }
 
 pub struct ExistingCiFile {

@@ -6,9 +6,9 @@ use crate::diagnostic::Diagnostic;
 use crate::path::RepoPath;
 use crate::settings::yaml::quoted;
 
-const RECOMMENDED: &str = include_str!("../../templates/settings.yml");
+const INTRODUCTION: &str = include_str!("../../templates/settings.yml");
 
-/// What one repository needs besides the recommended settings.
+/// What one repository needs besides the defaults.
 pub struct Draft {
     pub directory: RepoPath,
     pub fetches: bool,
@@ -22,13 +22,13 @@ impl Draft {
     }
 
     pub fn render(&self) -> String {
-        let mut text = RECOMMENDED.to_owned();
+        let mut text = INTRODUCTION.to_owned();
         if self.fetches {
             text += "\n# A stack file has remote units, whose order is known only once they are fetched.\n";
             text += "sources:\n  fetch: true\n";
         }
         if !self.excluded.is_empty() {
-            text += "\n# These stacks could not run, so they get no job. Delete an entry when its stack is mended.\n";
+            text += "\n# These stacks could not run, so they get no job. Delete an entry when its stack is fixed.\n";
             text += "exclude:\n";
         }
         for (stack, error) in &self.excluded {

@@ -9,7 +9,7 @@ pub mod uses;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span};
 use crate::hcl::eval::{Budget, Cause};
 use crate::hcl::syntax::File;
 use crate::path::RepoPath;
@@ -40,6 +40,7 @@ pub struct Stack {
     /// The git sources that it would have read, had they been fetched.
     pub unfetched: BTreeSet<GitAddress>,
     pub may_read_job_token: bool,
+    pub has_hooks: bool,
     pub code: StackCode,
     /// Present if the revision compares, and the stack could be evaluated for that.
     pub given: Option<Box<Given>>,
@@ -160,6 +161,7 @@ impl Stack {
         self.experiments = loader.experiments.take();
         self.experiments.extend(generated.iter().flat_map(|generated| &generated.experiments));
         (self.dependencies, self.unknown_edges) = (declared.dependencies, declared.unknown);
+        self.has_hooks = config.hooks().next().is_some();
         self.exclusion = Exclusion::of(&config).map(Box::new);
         let protection =
             config.attribute("prevent_destroy").filter(|flag| flag.value.to_bool() != Some(false));
@@ -218,6 +220,13 @@ impl Stack {
         self.sources = located.iter().map(|one| one.source.clone()).collect();
         self.unpinned_sources.extend(UnpinnedSource::of(block, SourceOf::Module));
         (located, source.span.clone())
+    }
+
+    /// The warnings about the sources that `sources.fetch` could not fetch for it.
+    pub fn fetch_failures(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.kind == ErrorKind::Git && !diagnostic.is_error())
     }
 
     pub fn span(&self) -> Span {

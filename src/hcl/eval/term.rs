@@ -12,8 +12,8 @@ use super::{Attributes, Shape, Text, Value};
 
 pub type Digest = [u8; 16];
 
-/// How many names are kept of the way into an origin: enough for `dependency.LABEL.outputs.NAME`.
-const ORIGIN_NAMES: usize = 3;
+/// How many names are kept of the way into an origin: `dependency.LABEL.outputs.NAME`, and some attributes.
+const ORIGIN_NAMES: usize = 6;
 
 #[derive(Clone, Debug, Default)]
 pub enum Term {

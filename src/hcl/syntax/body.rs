@@ -35,7 +35,7 @@ impl Scanner<'_> {
         }
     }
 
-    fn block(&mut self, kind: Name, start: Mark) -> Result<Block> {
+    pub(super) fn block(&mut self, kind: Name, start: Mark) -> Result<Block> {
         let mut labels = Vec::new();
         loop {
             self.skip_space();

@@ -3,7 +3,9 @@
 mod ast;
 mod body;
 mod expression;
+mod extent;
 mod json;
+mod literal;
 mod scanner;
 #[cfg(test)]
 mod second_opinion;
@@ -11,6 +13,8 @@ mod template;
 mod walk;
 
 pub use ast::*;
+pub use extent::SourceText;
+pub use literal::{literal, quoted};
 use scanner::Scanner;
 pub use walk::Reference;
 

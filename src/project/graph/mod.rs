@@ -54,18 +54,6 @@ pub struct Edge {
 }
 
 impl Edge {
-    /// Stands between the names of its two stacks.
-    pub fn verb(&self) -> &'static str {
-        match (self.kind, self.role) {
-            (EdgeKind::State, Role::ClosesCycle) => "reads back the state of",
-            (EdgeKind::Parameter, Role::ClosesCycle) => "reads back a parameter of",
-            (EdgeKind::SecondPass, Role::ClosesCycle) => "reads back from",
-            (EdgeKind::State, _) => "reads the state of",
-            (EdgeKind::Parameter, _) => "reads a parameter of",
-            _ => "depends on",
-        }
-    }
-
     pub fn is_hidden(&self) -> bool {
         matches!(self.kind, EdgeKind::State | EdgeKind::Parameter | EdgeKind::SecondPass)
     }

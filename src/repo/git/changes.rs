@@ -50,7 +50,7 @@ impl Repository {
     /// Sorted, and with no renames. A changed submodule is one change, of its directory.
     pub fn changes(&self, base: &Commit, against: Against) -> Result<Vec<FileChange>> {
         let mut changes = self.committed_changes(base, &self.head()?, &|_| true).map_err(failure)?;
-        if against == Against::WorkTree {
+        if against == Against::WorkTree && self.pinned.is_none() {
             self.add_uncommitted(base, &mut changes).map_err(failure)?;
         }
         Ok(in_order(changes))

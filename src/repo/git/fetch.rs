@@ -44,14 +44,25 @@ impl Repository {
         }
     }
 
+    /// The tip that a branch has on `origin` now. `None` if it cannot be fetched.
+    pub fn fetched_branch(&self, branch: &str) -> Option<Commit> {
+        self.fetch_branch(branch).filter(|(_, is_fresh)| *is_fresh).map(|(tip, _)| tip)
+    }
+
     /// Brings `origin/BRANCH` up to date if it can, and gives its tip.
     pub fn remote_branch(&self, branch: &str) -> Option<Commit> {
+        self.fetch_branch(branch).map(|(tip, _)| tip)
+    }
+
+    /// The tip of `origin/BRANCH`, and whether the fetch succeeded.
+    fn fetch_branch(&self, branch: &str) -> Option<(Commit, bool)> {
         let tracking = format!("refs/remotes/{ORIGIN}/{branch}");
         if !git2::Reference::is_valid_name(&tracking.replace('\0', " ")) {
             return None;
         }
-        self.fetch(ORIGIN, &[], [format!("+refs/heads/{branch}:{tracking}").as_str()], TIME_LIMIT);
-        self.backend.resolve(&tracking).ok()?
+        let is_fresh =
+            self.fetch(ORIGIN, &[], [format!("+refs/heads/{branch}:{tracking}").as_str()], TIME_LIMIT);
+        Some((self.backend.resolve(&tracking).ok()??, is_fresh))
     }
 
     pub(super) fn deepen(&self, ends: &[Commit], option: &str) -> bool {

@@ -12,11 +12,13 @@ impl Repository {
     }
 
     pub fn head(&self) -> Result<Commit> {
-        self.resolve("HEAD")?.ok_or_else(|| {
-            ErrorKind::Git
-                .error("the repository has no commit to compare")
-                .help("commit first, or pass --all")
-        })
+        self.pinned.clone().map_or_else(|| self.resolve("HEAD"), |commit| Ok(Some(commit)))?.ok_or_else(
+            || {
+                ErrorKind::Git
+                    .error("the repository has no commit to compare")
+                    .help("commit first, or pass --all")
+            },
+        )
     }
 
     /// Whether `first` is `second` or one of its ancestors. A shallow clone is deepened unless it says yes.

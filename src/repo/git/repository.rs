@@ -26,6 +26,8 @@ pub struct Repository {
     pub(super) access: Arc<GitAccess>,
     /// The paths that may differ from HEAD, once they have been looked for.
     pub(super) uncommitted: Arc<OnceLock<Result<Suspects, Arc<io::Error>>>>,
+    /// The commit that stands for both HEAD and the work tree, if one was chosen.
+    pub(super) pinned: Option<Commit>,
     /// Shared by all commits, which have most directories in common.
     directories: Arc<RwLock<FxHashMap<ObjectId, Arc<Directory>>>>,
 }
@@ -60,8 +62,14 @@ impl Repository {
             promisor,
             access,
             uncommitted: Arc::default(),
+            pinned: None,
             directories: Arc::default(),
         })
+    }
+
+    /// The same repository, as if a commit were checked out and nothing were changed.
+    pub fn at(&self, commit: &Commit) -> Result<Self> {
+        Ok(Self { pinned: Some(commit.clone()), ..self.reopen()? })
     }
 
     /// libgit2 reads where a shallow history ends only when it opens the repository.
@@ -126,6 +134,10 @@ impl Repository {
     pub(super) fn shallow_ends(&self) -> Vec<Commit> {
         let list = fs::read_to_string(common_directory(&self.root).join("shallow")).unwrap_or_default();
         list.lines().filter_map(Commit::parse).collect()
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        !self.shallow_ends().is_empty()
     }
 
     pub(super) fn may_be_sparse(&self) -> bool {

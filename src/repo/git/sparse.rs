@@ -14,6 +14,9 @@ use crate::repo::tree::{Disk, Kind, Tree};
 
 impl Repository {
     pub fn work_tree(&self) -> Result<Box<dyn Tree>> {
+        if let Some(commit) = &self.pinned {
+            return self.tree(commit);
+        }
         let disk = Disk::new(&self.root);
         let Some(head) = self.may_be_sparse().then(|| self.head().ok()).flatten() else {
             return Ok(Box::new(disk));

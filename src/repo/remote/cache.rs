@@ -13,6 +13,9 @@ use crate::digest::Digest;
 use crate::environment::Environment;
 use crate::repo::git::Commit;
 
+/// Holds a digest of a kept repository's objects.
+const SEAL_FILE: &str = "tgpipe-seal";
+
 /// The commits of one address.
 pub struct Shelf(PathBuf);
 
@@ -62,11 +65,30 @@ impl Shelf {
     /// Another process may have been faster, and its copy is as good.
     pub fn keep(&self, draft: &TempDir, commit: &Commit) -> io::Result<()> {
         let place = self.place_of(commit);
+        if place.exists() && !self.is_intact(commit) {
+            let _ = self.discard(commit);
+        }
+        fs::write(draft.path().join(SEAL_FILE), seal_of(draft.path())?.as_str())?;
         fs::rename(draft, &place).or_else(|error| if place.exists() { Ok(()) } else { Err(error) })
+    }
+
+    /// Whether its objects are still as they were fetched. libgit2 is not safe to use on a damaged pack.
+    pub fn is_intact(&self, commit: &Commit) -> bool {
+        let place = self.place_of(commit);
+        let sealed = fs::read_to_string(place.join(SEAL_FILE));
+        sealed.is_ok_and(|sealed| seal_of(&place).is_ok_and(|now| now.as_str() == sealed))
     }
 
     pub fn discard(&self, commit: &Commit) -> io::Result<()> {
         let aside = self.draft()?;
         fs::rename(self.place_of(commit), aside.path().join("damaged"))
     }
+}
+
+fn seal_of(repository: &Path) -> io::Result<Digest> {
+    let entries = walkdir::WalkDir::new(repository.join("objects")).sort_by_file_name().into_iter();
+    let files = entries.flatten().filter(|entry| entry.file_type().is_file());
+    let digests = files
+        .map(|file| Ok((file.file_name().to_string_lossy().into_owned(), Digest::of_file(file.path())?)));
+    Ok(Digest::of_value(&digests.collect::<io::Result<Vec<_>>>()?))
 }

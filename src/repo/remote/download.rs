@@ -30,9 +30,11 @@ impl<'a> Download<'a> {
 
     pub fn tree(&self) -> io::Result<Box<dyn Tree>> {
         if let Some(commit) = self.cached()? {
-            match self.open(&self.shelf.place_of(&commit), &commit) {
-                Ok(tree) => return Ok(tree),
-                Err(_) => _ = self.shelf.discard(&commit),
+            let opened =
+                self.shelf.is_intact(&commit).then(|| self.open(&self.shelf.place_of(&commit), &commit));
+            match opened {
+                Some(Ok(tree)) => return Ok(tree),
+                _ => _ = self.shelf.discard(&commit),
             }
         }
         let commit = match self.fetch("sha1") {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Recorder, Revision};
-use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span};
 use crate::path::RepoPath;
 use crate::repo::remote::{GitAddress, GitSource, SourceOf, WrittenSource};
 use crate::repo::tree::{Node, split_mounted};
@@ -22,6 +22,7 @@ impl<'s> Recorder<'s> {
         let written = WrittenSource::split(source);
         let warning = |what: &dyn std::fmt::Display, why: &str| {
             Diagnostic::warning(self.redact(&format!("cannot fetch {what}: {why}")))
+                .with_kind(ErrorKind::Git)
                 .at(at.clone())
                 .help("correct the source, or let git read it here; until then, what it holds is unknown")
         };

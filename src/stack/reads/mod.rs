@@ -1,5 +1,6 @@
 //! What a stack reads. Every file access goes through a [`Recorder`], so nothing is read unrecorded.
 
+mod content;
 mod directories;
 mod fetched;
 mod functions;
@@ -18,7 +19,7 @@ use globset::GlobMatcher;
 pub use mentions::PathArgument;
 pub use recorder::Recorder;
 pub use unknown_paths::{FileRole, Language};
-pub use variables::AskedVariables;
+pub use variables::{AskedVariables, substitute};
 
 use crate::diagnostic::{Result, Span};
 use crate::environment::Environment;

@@ -189,7 +189,7 @@ impl Recorder<'_> {
 }
 
 /// Replaces `$NAME` and `${NAME}` as GitLab does, for which `$$` is a dollar.
-fn substitute(mut text: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
+pub fn substitute(mut text: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
     let mut result = String::new();
     while let Some((before, rest)) = text.split_once('$') {
         let bare = rest.split_at(

@@ -19,7 +19,7 @@ mod variables;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-pub use address::{Address, Likeness, compare};
+pub use address::{Address, BackendSettings, Likeness, compare};
 pub use aws::AwsPlace;
 pub use by_key::ByKey;
 use code::WorkingCopy;

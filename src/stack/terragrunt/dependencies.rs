@@ -31,6 +31,19 @@ pub struct Mocks {
     pub outputs: Option<Vec<Text>>,
     /// Nothing keeps an apply from using them.
     pub reach_apply: bool,
+    /// The block asks for them at the apply too: it skips the outputs, or lists `apply` among the commands.
+    pub are_deliberate: bool,
+    pub merge: MockMerge,
+    /// Kept only by a traced evaluation.
+    pub values: Option<Value>,
+}
+
+/// How mocks fill the gaps in a dependency that has outputs.
+#[derive(Clone, Copy)]
+pub enum MockMerge {
+    Never,
+    Shallow,
+    Deep,
 }
 
 /// A dependency that leads nowhere that can be known.
@@ -113,7 +126,7 @@ impl Loader<'_> {
                 declared_in: base.clone(),
                 block: block.span.clone(),
                 borrowed,
-                mocks: mocks(block),
+                mocks: mocks(block, self.recorder.trace.is_some()),
             });
         }
     }
@@ -149,7 +162,7 @@ impl Loader<'_> {
     }
 }
 
-fn mocks(block: &Section) -> Option<Box<Mocks>> {
+fn mocks(block: &Section, keeps_values: bool) -> Option<Box<Mocks>> {
     let outputs = block.value("mock_outputs")?.as_object().map(|outputs| outputs.keys().cloned().collect());
     let reach_apply = match block.value("mock_outputs_allowed_terraform_commands") {
         None => true,
@@ -157,5 +170,21 @@ fn mocks(block: &Section) -> Option<Box<Mocks>> {
             .as_items()
             .is_some_and(|commands| commands.is_empty() || commands.contains(&"apply".into())),
     };
-    Some(Box::new(Mocks { outputs, reach_apply }))
+    let commands = block.value("mock_outputs_allowed_terraform_commands").and_then(Value::as_items);
+    let are_deliberate =
+        block.flag("skip_outputs") == Some(true) || commands.is_some_and(|all| all.contains(&"apply".into()));
+    let merge = match block.value("mock_outputs_merge_strategy_with_state").map(Value::as_str) {
+        Some(Some("no_merge")) => MockMerge::Never,
+        Some(Some("shallow")) => MockMerge::Shallow,
+        Some(_) => MockMerge::Deep,
+        None if block
+            .value("mock_outputs_merge_with_state")
+            .is_some_and(|it| it.to_bool() != Some(false)) =>
+        {
+            MockMerge::Shallow
+        }
+        None => MockMerge::Never,
+    };
+    let values = block.value("mock_outputs").filter(|_| keeps_values).cloned();
+    Some(Box::new(Mocks { outputs, reach_apply, are_deliberate, merge, values }))
 }

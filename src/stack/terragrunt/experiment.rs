@@ -1,6 +1,9 @@
 //! Features that Terragrunt 1.1 has on, and that 1.0 ignores or refuses unless `TG_EXPERIMENT` names them.
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Experiment {
     /// `update_source_with_cas`
     Cas,

@@ -25,6 +25,7 @@ mod yaml_encode;
 
 pub use conversion::unify;
 pub use hashes::digest;
+pub use json::jsondecode;
 use table::{Implementation, Unknowns};
 pub use terragrunt::deep_merge;
 

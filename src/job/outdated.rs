@@ -1,0 +1,64 @@
+//! Keeps a pipeline that is approved late from undoing a newer one. GitLab's own guard compares ids, not commits.
+
+use super::Job;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::gitlab::http::Patience;
+use crate::gitlab::names::lock_key;
+use crate::gitlab::{Api, DeploymentStatus, Deployments};
+use crate::repo::git::{Commit, Repository};
+use crate::run::{Override, Run};
+
+impl Job<'_> {
+    pub(super) fn refuse_outdated(&self, run: &Run) -> Result<()> {
+        if !run.settings.pipeline.environments || !self.ci.has_server || run.is_lifted(Override::Outdated) {
+            return Ok(());
+        }
+        let unsure = |reason| Some(format!("cannot tell whether a newer commit is deployed: {reason}"));
+        self.newer_deployment(run).unwrap_or_else(unsure).map_or(Ok(()), |objection| {
+            let variable = Override::Outdated.assignment(run.step.path(), self.ci.commit.as_ref());
+            Err(Diagnostic::error(objection)
+                .help(format!("use the newest pipeline, or retry with the CI/CD variable {variable}")))
+        })
+    }
+
+    fn newer_deployment(&self, run: &Run) -> Result<Option<String>, String> {
+        let (name, own) =
+            (lock_key(run.step.path()), self.ci.commit.as_ref().ok_or("CI_COMMIT_SHA is not set")?);
+        let api =
+            Api::of_job(self.ci, self.environment, Patience::Long).map_err(|error| error.to_string())?;
+        let mut deployments = Deployments::new(api, self.ci.ref_name.clone());
+        deployments.read_by_name(vec![name.clone()]).map_err(|error| error.to_string())?;
+        // Back to this branch's last success, so that a row from another branch cannot hide that. A newer commit
+        // that failed half-way has changed things too.
+        let all = deployments.of(&name);
+        let recent = &all[..all.iter().position(|it| it.is_done()).map_or(all.len(), |last| last + 1)];
+        let repository = Repository::open(&self.root, run.git).map_err(|error| error.message.clone())?;
+        for deployment in recent.iter().filter(|it| it.commit != *own) {
+            let (last, has_succeeded) =
+                (&deployment.commit, deployment.status == DeploymentStatus::Succeeded);
+            let is_here = !repository.obtain(std::slice::from_ref(last), &|_| {}).is_empty();
+            let precedes = |a: &Commit, b: &Commit| {
+                Ok::<_, String>(is_here && repository.is_ancestor(a, b).map_err(|it| it.message.clone())?)
+            };
+            if precedes(last, own)? {
+                continue;
+            } else if precedes(own, last)? && (has_succeeded || deployment.same_ref) {
+                let what = if has_succeeded { "is already deployed" } else { "has been applied in part" };
+                return Ok(Some(format!("a newer commit, {last}, {what}")));
+            } else if has_succeeded && self.tip(&repository)? != *own {
+                return Ok(Some(format!(
+                    "{last} is deployed from another history, and this commit is not the branch's tip"
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Where the job's branch stands now.
+    pub(super) fn tip(&self, repository: &Repository) -> Result<Commit, String> {
+        let branch =
+            self.ci.branch.as_ref().or(self.ci.default_branch.as_ref()).or(self.ci.ref_name.as_ref());
+        let branch = branch.ok_or("the job has no branch")?;
+        repository.fetched_branch(branch).ok_or_else(|| format!("the branch {branch} cannot be fetched"))
+    }
+}

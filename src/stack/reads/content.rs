@@ -1,0 +1,40 @@
+//! Digests of what a read sees, for telling whether two versions of the repository give a stack the same files.
+
+use super::{Read, ReadKind};
+use crate::digest::Digest;
+use crate::path::RepoPath;
+use crate::repo::tree::{Index, Kind, Node};
+
+/// A job keeps its own files here.
+const JOB_DIRECTORY: &str = ".tgpipe";
+
+impl Read {
+    /// Each file that it sees in a tree, with a digest that is the same in every checkout.
+    pub fn contents(&self, index: &Index) -> Vec<(RepoPath, Option<Digest>)> {
+        let is_seen = |file: &Node| match &self.kind {
+            ReadKind::Glob(glob) => glob.is_match(file.path.below(&self.path).unwrap_or("")),
+            ReadKind::Under(ending) => file.path.ancestors().any(|named| named.ends_with(&**ending)),
+            _ => true,
+        };
+        let top = index.get(&self.path).filter(|_| !matches!(self.kind, ReadKind::FoundDirectory));
+        let (mut found, mut pending) = (Vec::new(), Vec::from_iter(top));
+        while let Some(node) = pending.pop() {
+            let children = index.children(node).unwrap_or_default().iter();
+            let children = children.filter(|it| it.kind != Kind::Directory || it.is_searched_directory());
+            pending.extend(children.filter(|child| child.path.name() != JOB_DIRECTORY));
+            let file = index.get(&node.path).filter(|file| file.kind == Kind::File && is_seen(node));
+            found.extend(
+                file.map(|file| (node.path.clone(), index.bytes(file).ok().map(|it| digest(it, index)))),
+            );
+        }
+        found
+    }
+}
+
+/// A generated file may hold the checkout's path.
+fn digest(bytes: Vec<u8>, index: &Index) -> Digest {
+    match String::from_utf8(bytes) {
+        Ok(text) => Digest::of(text.replace(index.location(), "")),
+        Err(binary) => Digest::of(binary.as_bytes()),
+    }
+}
