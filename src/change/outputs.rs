@@ -12,11 +12,17 @@ use crate::stack::given::{Given, OutputUse};
 use crate::stack::terraform::{Causes, Outputs};
 use crate::stack::terragrunt::Dependency;
 
+/// Which stacks a change reaches through their dependencies' outputs.
+#[derive(Default)]
 pub struct OutputFlow {
     /// Of each stack that the change reaches.
     pub outputs: FxHashMap<StackId, Outputs>,
     /// The dependents and their upstream stacks between which it crosses.
     crossed: FxHashSet<(StackId, StackId)>,
+    /// For each stack that is downstream of the change and is not reached: the nearest reached stack above it.
+    dropped: FxHashMap<StackId, StackId>,
+    /// Edges that stand for a route through dropped stacks, by their upstream stack and their dependent.
+    shortcuts: BTreeMap<(StackId, StackId), Edge>,
 }
 
 /// What the changed outputs of its upstream stacks change for a dependent.
@@ -29,16 +35,25 @@ struct Arrivals {
 
 impl OutputFlow {
     pub fn follow(project: &Project, downstream: &Downstream, seeds: &[Seed]) -> Self {
-        let mut flow = Self { outputs: FxHashMap::default(), crossed: FxHashSet::default() };
+        let mut flow = Self::default();
         // Upstream stacks first, so that each is visited once unless it is in a cycle.
         let place = |stack: StackId| (project.graph.rank(stack), stack);
         let mut pending = BTreeSet::new();
         for seed in seeds.iter().filter(|seed| !seed.settles) {
-            flow.outputs.entry(seed.stack).or_insert(Outputs::NONE).add(&seed.outputs);
+            let outputs = flow.outputs.entry(seed.stack).or_insert(Outputs::NONE);
+            outputs.add(&seed.outputs);
+            if *outputs != Outputs::All {
+                outputs.add(&Arrivals::default().outputs(project, seed.stack));
+            }
             pending.extend(downstream.of(seed.stack).map(|edge| place(edge.from)));
         }
         while let Some((_, stack)) = pending.pop_first() {
-            let Some(reached) = flow.arrive(project, stack) else { continue };
+            let Some(reached) = flow.arrive(project, stack) else {
+                if flow.drop_once(project, stack) {
+                    pending.extend(downstream.of(stack).map(|edge| place(edge.from)));
+                }
+                continue;
+            };
             let before = flow.outputs.get(&stack).cloned();
             let outputs = flow.outputs.entry(stack).or_insert(Outputs::NONE);
             outputs.add(&reached);
@@ -53,20 +68,47 @@ impl OutputFlow {
         self.crossed.contains(&(edge.from, edge.to))
     }
 
+    /// The edges by which a change to this stack reaches others past stacks that are dropped.
+    pub fn shortcuts_from(&self, stack: StackId) -> impl Iterator<Item = &Edge> {
+        self.shortcuts.range((stack, 0)..=(stack, StackId::MAX)).map(|(_, edge)| edge)
+    }
+
+    /// Notes that the change passes a stack by, and returns whether that is news.
+    fn drop_once(&mut self, project: &Project, stack: StackId) -> bool {
+        let mut ordering = project.graph.upstream(stack).filter(|edge| edge.role != Role::ClosesCycle);
+        let above = ordering.find_map(|edge| self.nearest_reached(edge.to));
+        above
+            .filter(|_| self.nearest_reached(stack).is_none())
+            .map(|above| self.dropped.insert(stack, above))
+            .is_some()
+    }
+
+    /// The stack itself if the change reaches it, or else the nearest one above it that it does.
+    fn nearest_reached(&self, stack: StackId) -> Option<StackId> {
+        if self.outputs.contains_key(&stack) { Some(stack) } else { self.dropped.get(&stack).copied() }
+    }
+
     /// The outputs of a stack that change through its edges; `None` if nothing crosses those that order it.
     fn arrive(&mut self, project: &Project, stack: StackId) -> Option<Outputs> {
         let given = project.stacks[stack].given.as_deref();
         let uses = given.and_then(|given| given.uses.as_deref()).map(|uses| Uses::new(project, stack, uses));
         let (mut arrivals, mut is_reached) = (Arrivals::default(), false);
-        // Its address may come from an output, and what it reads from the same upstream stack.
-        let has_unknown_read = project.owners[stack].iter().any(|owner| matches!(owner, Owner::Unknown));
+        // What it looks up, or reads at an unknown address, may belong to any stack upstream.
+        let looks_things_up = given.is_none_or(|given| given.looks_things_up)
+            || project.owners[stack].iter().any(|owner| matches!(owner, Owner::Unknown));
+        let none = Outputs::NONE;
         for edge in project.graph.upstream(stack) {
-            let Some(changed) = self.outputs.get(&edge.to) else { continue };
+            let Some(source) = self.nearest_reached(edge.to) else { continue };
+            let is_direct = source == edge.to;
+            if !is_direct && edge.role == Role::ClosesCycle {
+                continue;
+            }
+            let changed = self.outputs.get(&edge.to).unwrap_or(&none);
             // What comes back along a cycle is for the second pass.
             let arrivals =
                 if edge.role == Role::ClosesCycle { &mut Arrivals::default() } else { &mut arrivals };
             let crosses = match (edge.kind, edge.read) {
-                _ if has_unknown_read => None,
+                _ if looks_things_up => None,
                 (EdgeKind::State, Some(read)) => {
                     let label = &project.stacks[stack].code.hidden_reads[read].label;
                     given.and_then(|given| arrivals.through_state(given, label, changed))
@@ -79,23 +121,33 @@ impl OutputFlow {
             // An edge that uses no output is there for a reason that cannot be seen.
             arrivals.is_unbounded |= crosses.is_none();
             if crosses != Some(false) {
-                self.crossed.insert((stack, edge.to));
+                self.crossed.insert((stack, source));
+                if !is_direct {
+                    let shortcut =
+                        Edge { to: source, kind: EdgeKind::Dependency, read: None, ..edge.clone() };
+                    self.shortcuts.entry((source, stack)).or_insert(shortcut);
+                }
                 is_reached |= edge.role != Role::ClosesCycle;
             }
         }
-        is_reached.then(|| match given {
-            Some(given)
-                if !arrivals.is_unbounded
-                    && (!given.runs_programs || arrivals.causes.variables.is_empty()) =>
-            {
-                given.modules.outputs_reached_by(&arrivals.causes)
-            }
-            _ => Outputs::All,
-        })
+        is_reached.then(|| arrivals.outputs(project, stack))
     }
 }
 
 impl Arrivals {
+    /// The outputs that can change when the stack is applied with these.
+    fn outputs(mut self, project: &Project, stack: StackId) -> Outputs {
+        let Some(given) = project.stacks[stack].given.as_deref().filter(|_| !self.is_unbounded) else {
+            return Outputs::All;
+        };
+        // A state that no stack here owns may have changed at any time.
+        let reads = project.stacks[stack].code.hidden_reads.iter().zip(&project.owners[stack]);
+        for (read, _) in reads.filter(|(_, owner)| owner.stacks().is_empty()) {
+            self.causes.states.insert(format!("data.terraform_remote_state.{}", read.label), Outputs::All);
+        }
+        given.outputs_reached_by(self.causes)
+    }
+
     /// Whether the code asks a state for an output that changes; `None` if what it asks for is not known.
     fn through_state(&mut self, given: &Given, label: &str, changed: &Outputs) -> Option<bool> {
         let address = format!("data.terraform_remote_state.{label}");

@@ -80,7 +80,7 @@ impl Spread {
         if region.is_whole() && seeds.iter().any(|seed| !matches!(seed.reasons[..], [Reason::UnknownEdges])) {
             seeds.extend(Seed::doubtful(project));
         }
-        spread.flow = request.follows_outputs().then(|| OutputFlow::follow(project, &downstream, &seeds));
+        let flow = request.follows_outputs().then(|| OutputFlow::follow(project, &downstream, &seeds));
         let (mut pending, mut settling) = (VecDeque::new(), Vec::new());
         for seed in seeds {
             spread.entry(seed.stack).reasons.extend(seed.reasons);
@@ -92,10 +92,10 @@ impl Spread {
         }
         let mut closing = Vec::new();
         while let Some((stack, is_seed)) = pending.pop_front() {
-            for edge in downstream.of(stack) {
+            for edge in downstream.of(stack).chain(flow.iter().flat_map(|flow| flow.shortcuts_from(stack))) {
                 let selects = match dependents {
                     Dependents::All => true,
-                    Dependents::Outputs => spread.flow.as_ref().is_none_or(|flow| flow.crosses(edge)),
+                    Dependents::Outputs => flow.as_ref().is_none_or(|flow| flow.crosses(edge)),
                     Dependents::Direct => is_seed,
                     Dependents::None => false,
                 };
@@ -123,7 +123,7 @@ impl Spread {
             matches!(dependents, Dependents::All | Dependents::Outputs),
         );
         settling.iter().for_each(|stack| _ = spread.entry(*stack).second_pass.get_or_insert(0));
-        spread
+        Self { flow, ..spread }
     }
 
     /// The second pass. There is no third, so a stack joins it once.

@@ -10,7 +10,7 @@ use super::touched::{MAX_REASONS, Matcher, Touched};
 use super::{Comparer, Findings, Past, Reason};
 use crate::path::RepoPath;
 use crate::project::graph::StackId;
-use crate::project::{self};
+use crate::project::{self, Project};
 use crate::settings::Comparison;
 use crate::stack::Stack;
 use crate::stack::given::Given;
@@ -38,6 +38,9 @@ pub fn compare(comparer: &Comparer, diff: &Diff, touched: &Touched, past: &Past)
         ) else {
             return Ok(seed);
         };
+        if [was, is].iter().any(|given| is_incomparable(given, project)) {
+            return Ok(seed);
+        }
         let has_watch = settings.has_watch(&new.path);
         let unseen = unseen_changes(&matcher, diff, has_watch, reasons, [(old, was), (new, is)]);
         let difference = is.since(was);
@@ -62,6 +65,13 @@ pub fn compare(comparer: &Comparer, diff: &Diff, touched: &Touched, past: &Past)
         }
     }
     findings
+}
+
+/// Whether equal digests would prove nothing. A branch is read as it is now, and may have moved since the base.
+fn is_incomparable(given: &Given, project: &Project) -> bool {
+    let may_be_branch =
+        |address| project.sources.fetcher.as_ref().is_none_or(|fetcher| fetcher.may_be_branch(address));
+    given.is_incomparable || given.versions.iter().any(may_be_branch)
 }
 
 /// The changed files whose bytes count, because what is given does not show all that they hold.

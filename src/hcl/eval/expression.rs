@@ -222,6 +222,7 @@ impl<'a> Evaluator<'a> {
         self.choose(condition, |chosen| {
             let (taken, other) = if chosen { (then, otherwise) } else { (otherwise, then) };
             let value = self.evaluate(taken)?;
+            self.note_branch_types(&value, other, || stand_in(other));
             let may_change = value.is_known() && !matches!(value, Value::Null | Value::String(_));
             let other = if may_change { stand_in(other) } else { Value::Null };
             if other == Value::Null {

@@ -30,6 +30,8 @@ pub struct Computation {
     pub digest: Digest,
     /// The outside values that it is computed from. Sorted.
     pub origins: Vec<Origin>,
+    /// It can give another result in each run, as a command or `timestamp()` can.
+    pub is_volatile: bool,
     /// It is its one origin, and nothing has been computed of it.
     is_origin: bool,
     /// Of a merge with unknown objects: the known attributes that those may or may not replace.
@@ -116,14 +118,20 @@ pub struct TermBuilder {
     hash: Sha256,
     origins: Vec<Origin>,
     is_lost: bool,
+    pub(super) is_volatile: bool,
     /// Whether an unknown that has no term yet is expected among the values.
     pub(super) allows_pending: bool,
 }
 
 impl TermBuilder {
     pub fn new(operation: impl Hash) -> Self {
-        let mut builder =
-            Self { hash: Sha256::new(), origins: Vec::new(), is_lost: false, allows_pending: false };
+        let mut builder = Self {
+            hash: Sha256::new(),
+            origins: Vec::new(),
+            is_lost: false,
+            is_volatile: false,
+            allows_pending: false,
+        };
         operation.hash(&mut builder);
         builder
     }
@@ -161,7 +169,10 @@ impl TermBuilder {
     pub fn term(&mut self, term: &Term) {
         term.digest().hash(self);
         match term {
-            Term::Made(computation) => self.origins.extend_from_slice(&computation.origins),
+            Term::Made(computation) => {
+                self.origins.extend_from_slice(&computation.origins);
+                self.is_volatile |= computation.is_volatile;
+            }
             Term::Pending if self.allows_pending => {}
             Term::Pending | Term::Lost => self.is_lost = true,
         }
@@ -174,11 +185,18 @@ impl TermBuilder {
     fn finish_with(mut self, is_origin: bool, beneath: BTreeMap<Text, Term>) -> Term {
         self.origins.sort();
         self.origins.dedup();
-        let (is_lost, origins) = (self.is_lost, std::mem::take(&mut self.origins));
+        let (is_lost, is_volatile, origins) =
+            (self.is_lost, self.is_volatile, std::mem::take(&mut self.origins));
         if is_lost {
             Term::Lost
         } else {
-            Term::Made(Arc::new(Computation { digest: self.digest(), origins, is_origin, beneath }))
+            Term::Made(Arc::new(Computation {
+                digest: self.digest(),
+                origins,
+                is_volatile,
+                is_origin,
+                beneath,
+            }))
         }
     }
 

@@ -1,35 +1,54 @@
-//! Evaluation for comparing. It gives every unknown its [`Term`], and assumes less than the usual one: a
-//! failure is an unknown, since the job may have the file that is missing here.
+//! Traced evaluation, which is used to compare two versions of a stack.
+//!
+//! It gives every unknown a [`Term`], and notes what could make a run fail. It also assumes less than a plain
+//! evaluation does: a failure becomes an unknown, because the job may have a file that is missing here.
 
 use std::cell::{Cell, RefCell};
 use std::hash::Hash;
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use super::term::{Term, TermBuilder};
-use super::{Cause, Evaluator, Value};
+use super::term::{Digest, Term, TermBuilder};
+use super::{Cause, Evaluator, Shape, Value, functions};
 use crate::diagnostic::Result;
 use crate::hcl::syntax::{Accessor, Expression, Form, Part};
 
-/// What one traced evaluation leaves besides its values.
+/// What a traced evaluation finds besides its values.
 #[derive(Default)]
 pub struct Trace {
     pub effects: RefCell<Vec<(Effect, Term)>>,
-    /// The usual evaluation would have gone another way, so this one's values are only good for comparing.
+    /// A plain evaluation would have gone another way, so this one's values are only good for comparing.
     pub has_diverged: Cell<bool>,
+    /// Some value depends on a file not being there.
+    pub assumes_absence: Cell<bool>,
     /// An unknown that the innermost `try` or `can` has met, and that may make its attempt fail.
     doubt: Cell<Option<Arc<Cause>>>,
 }
 
-/// Something that can change a run although no value that is given to it shows that.
+/// Something that can change a run or make it fail, although it shows in no value that the run is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Effect {
+    /// An expression that fails here.
     Failure,
+    /// A call of `run_cmd`.
     Command,
     /// An environment variable that is set here. The job may have another value.
     Variable,
     /// A `dependency` block that is not merged into the stack's configuration, and whose outputs it can use.
     Dependency,
+    /// A conditional whose two results differ in type. HCL converts them to one type, or fails.
+    BranchTypes,
+    /// A computation whose result is unknown. It may fail, even if nothing uses the result.
+    Unknown,
+    /// A block that Terragrunt checks but does not run with, such as one in a file that is only read.
+    UnusedBlock,
+}
+
+impl Effect {
+    /// Whether it can only make a run fail, and never change what a successful run does.
+    pub fn only_fails(self) -> bool {
+        matches!(self, Self::Unknown | Self::UnusedBlock)
+    }
 }
 
 impl Trace {
@@ -45,6 +64,7 @@ impl Evaluator<'_> {
         let result = Evaluator { operands: Some(&operands), ..*self }.checked(expression);
         let term = |result: &Value, failure: &str| {
             let mut builder = TermBuilder::new(failure);
+            builder.is_volatile = !failure.is_empty() || calls(form, functions::is_volatile);
             self.outline(form, &mut builder);
             operands.borrow().iter().for_each(|operand| builder.value(operand));
             builder.allows_pending = true;
@@ -59,7 +79,13 @@ impl Evaluator<'_> {
         };
         self.note_operand(&value);
         match (result, value.term()) {
-            (Err(error), _) if self.is_guarded || self.budget.refusal().is_some() => return Err(error),
+            (Err(error), _) if self.is_guarded || self.budget.refusal().is_some() => {
+                calls(form, |name| !functions::is_pure(name)).then(|| trace.assumes_absence.set(true));
+                return Err(error);
+            }
+            (Ok(_), Some(term)) if !self.is_guarded && !matches!(form, Form::Variable(_)) => {
+                trace.note(Effect::Unknown, term.clone());
+            }
             (Err(_), Some(term)) => {
                 trace.has_diverged.set(true);
                 trace.note(Effect::Failure, term.clone());
@@ -67,6 +93,35 @@ impl Evaluator<'_> {
             _ => {}
         }
         Ok(value)
+    }
+
+    /// Notes the types of a conditional's results if they differ, which takes evaluating the one that is not
+    /// chosen. `written` is a value of that one's type as far as its syntax shows, for when it fails.
+    pub(super) fn note_branch_types(
+        &self,
+        chosen: &Value,
+        other: &Expression,
+        written: impl FnOnce() -> Value,
+    ) {
+        let Some(trace) = self.trace.filter(|_| *chosen != Value::Null) else { return };
+        // A plain evaluation does not read the files of this branch.
+        other
+            .any(&|inner| calls(&inner.form, |name| !functions::is_pure(name)))
+            .then(|| trace.has_diverged.set(true));
+        let doubt = trace.doubt.take();
+        let value = Evaluator { operands: None, is_guarded: true, ..*self }
+            .evaluate(other)
+            .unwrap_or_else(|_| written());
+        trace.doubt.set(doubt);
+        let is_affordable =
+            self.spend(chosen.weight().saturating_add(value.weight()), other.position).is_ok();
+        if is_affordable && value != Value::Null {
+            match type_of(chosen).zip(type_of(&value)) {
+                Some((chosen, other)) if chosen == other => {}
+                Some(types) => trace.note(Effect::BranchTypes, Term::of(types, &[])),
+                None => trace.note(Effect::BranchTypes, Term::Lost),
+            }
+        }
     }
 
     pub(super) fn note_operand(&self, value: &Value) {
@@ -114,6 +169,32 @@ impl Evaluator<'_> {
             Form::Not(_) | Form::Negate(_) | Form::Conditional(_) => {}
         }
     }
+}
+
+fn calls(form: &Form, test: impl Fn(&str) -> bool) -> bool {
+    matches!(form, Form::Call(call) if test(&call.name))
+}
+
+/// A digest of a value's type; `None` if that cannot be compared. The length of a list whose items have one type
+/// is left out. An unknown counts as a type of its own, unless it is known to be a string.
+fn type_of(value: &Value) -> Option<Digest> {
+    let builder = match value {
+        Value::List(items) | Value::Set(items) => {
+            let mut types = items.iter().map(type_of).collect::<Option<Vec<_>>>()?;
+            if types.windows(2).all(|pair| pair[0] == pair[1]) {
+                types.truncate(1);
+            }
+            TermBuilder::new((discriminant(value), types))
+        }
+        Value::Object(attributes) => {
+            let types = attributes.iter().map(|(name, inner)| Some((name, type_of(inner)?)));
+            TermBuilder::new((discriminant(value), types.collect::<Option<Vec<_>>>()?))
+        }
+        Value::Unknown(unknown) if matches!(unknown.shape, Shape::Partial(_)) => return type_of(&"".into()),
+        Value::Unknown(_) => return Term::of("type", &[value]).digest().copied(),
+        _ => TermBuilder::new(discriminant(value)),
+    };
+    Some(builder.digest())
 }
 
 fn outline_parts(parts: &[Part], builder: &mut TermBuilder) {

@@ -14,6 +14,8 @@ pub type Name = Arc<str>;
 pub struct File {
     pub path: RepoPath,
     pub body: Body,
+    /// The text has a form that this parser accepts and HCL's own parser may refuse.
+    pub is_lax: bool,
 }
 
 #[derive(Debug, Default, PartialEq, Hash)]
@@ -154,7 +156,7 @@ impl Body {
         self.attributes.iter().rfind(|attribute| &*attribute.name == name).map(|attribute| &attribute.value)
     }
 
-    pub fn blocks<'a>(&'a self, kind: &'a str) -> impl DoubleEndedIterator<Item = &'a Block> {
+    pub fn blocks<'a>(&'a self, kind: &'a str) -> impl DoubleEndedIterator<Item = &'a Block> + Clone {
         self.blocks.iter().filter(move |block| &*block.kind == kind)
     }
 }

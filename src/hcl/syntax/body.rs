@@ -12,9 +12,13 @@ impl Scanner<'_> {
 
     fn body(&mut self) -> Result<Body> {
         let mut body = Body::default();
+        self.skip_space();
+        let is_one_line = self.depth > 0 && !matches!(self.peek(), Some(b'\n' | b'}'));
         loop {
             self.skip_lines();
             if matches!(self.peek(), None | Some(b'}')) {
+                // A block on one line may hold one attribute and nothing else.
+                self.is_lax |= is_one_line && !body.blocks.is_empty();
                 return Ok(body);
             }
             // Unknown text in generated code, such as optional arguments.
@@ -32,6 +36,7 @@ impl Scanner<'_> {
             if !matches!(self.peek(), None | Some(b'\n' | b'}')) {
                 return Err(self.expected("a new line"));
             }
+            self.is_lax |= is_one_line != (self.peek() == Some(b'}'));
         }
     }
 

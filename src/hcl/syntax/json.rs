@@ -31,6 +31,7 @@ impl Scanner<'_> {
     pub(super) fn json_file(&mut self, name: &str) -> Result<Body> {
         // In a variables file, a string is only a string and nothing is a block.
         let is_code = [".hcl.json", ".tf.json", ".tofu.json"].iter().any(|ending| name.ends_with(ending));
+        self.is_lax |= serde_json::from_str::<serde::de::IgnoredAny>(self.rest()).is_err();
         self.skip_lines();
         match self.peek() {
             None => return Ok(Body::default()),

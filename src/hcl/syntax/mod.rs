@@ -32,7 +32,7 @@ pub fn parse_generated(name: &str, text: &str, origin: &Span) -> Result<File> {
 
 fn parse_with(mut scanner: Scanner, name: &str) -> Result<File> {
     let body = if name.ends_with(".json") { scanner.json_file(name)? } else { scanner.file()? };
-    Ok(File { path: scanner.path.clone(), body })
+    Ok(File { path: scanner.path.clone(), body, is_lax: scanner.is_lax })
 }
 
 /// Parses text that is one template. With an `origin`, every place in it is that one.

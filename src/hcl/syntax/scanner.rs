@@ -13,6 +13,8 @@ pub struct Scanner<'a> {
     /// Inside brackets, a line break is only white space.
     multiline: bool,
     pub(super) depth: usize,
+    /// See [`File::is_lax`](super::File::is_lax).
+    pub(super) is_lax: bool,
     origin: Option<Position>,
     /// Lines are counted up to here.
     counted: usize,
@@ -29,7 +31,18 @@ pub struct Mark {
 
 impl<'a> Scanner<'a> {
     pub fn new(path: &'a RepoPath, text: &'a str, origin: Option<Position>) -> Self {
-        Self { path, text, offset: 0, multiline: false, depth: 0, origin, counted: 0, line: 1, line_start: 0 }
+        Self {
+            path,
+            text,
+            offset: 0,
+            multiline: false,
+            depth: 0,
+            is_lax: false,
+            origin,
+            counted: 0,
+            line: 1,
+            line_start: 0,
+        }
     }
 
     pub fn rest(&self) -> &'a str {
@@ -102,7 +115,11 @@ impl<'a> Scanner<'a> {
     fn skip(&mut self, line_breaks: bool) {
         loop {
             self.offset += match self.text.as_bytes().get(self.offset..).unwrap_or_default() {
-                [b' ' | b'\t' | b'\r', ..] => 1,
+                [b' ' | b'\t', ..] | [b'\r', b'\n', ..] => 1,
+                [b'\r', ..] => {
+                    self.is_lax = true;
+                    1
+                }
                 [b'\n', ..] if line_breaks => 1,
                 rest @ ([b'#', ..] | [b'/', b'/', ..]) => memchr::memchr(b'\n', rest).unwrap_or(rest.len()),
                 [b'/', b'*', rest @ ..] => match memchr::memmem::find(rest, b"*/") {

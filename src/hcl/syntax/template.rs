@@ -102,7 +102,9 @@ impl Scanner<'_> {
             End::Line(_) if !at_line_start => false,
             End::Line(delimiter) => {
                 let line = self.rest().split('\n').next().unwrap_or("");
-                line.trim() == delimiter && self.eat(line)
+                let is_end = line.trim() == delimiter && self.eat(line);
+                self.is_lax |= is_end && self.peek().is_none();
+                is_end
             }
         }
     }
@@ -146,7 +148,7 @@ impl Scanner<'_> {
             let error = self.error_at(here, "syntax error: this is not an escape sequence".into());
             return Err(error.help("write a backslash as `\\\\`"));
         };
-        self.take(length);
+        self.is_lax |= self.take(length).contains('+');
         Ok(character)
     }
 

@@ -1,6 +1,6 @@
 //! Questions about a tree that need no evaluation.
 
-use super::{Accessor, Body, Expression, Form, Loop, Part};
+use super::{Accessor, Body, Expression, File, Form, Loop, Part};
 
 /// A variable and the steps taken from it.
 pub struct Reference<'a> {
@@ -13,6 +13,36 @@ pub struct Reference<'a> {
 impl<'a> Reference<'a> {
     pub fn name_at(&self, index: usize) -> Option<&'a str> {
         self.steps.get(index).and_then(Accessor::name)
+    }
+}
+
+impl File {
+    /// Whether HCL certainly accepts the file's syntax. It refuses an attribute that is set twice, and a `locals`
+    /// block with a label or a block of its own.
+    pub fn is_well_formed(&self) -> bool {
+        let has_distinct_names = |body: &Body| {
+            let mut names = Vec::from_iter(body.attributes.iter().map(|attribute| &attribute.name));
+            names.sort_unstable();
+            names.windows(2).all(|pair| pair[0] != pair[1])
+        };
+        !self.is_lax
+            && self.body.bodies().all(has_distinct_names)
+            && self.body.blocks("locals").all(|block| block.labels.is_empty() && block.body.blocks.is_empty())
+    }
+
+    /// Whether the file is well formed and holds nothing but attributes with literal values, as a var-file must.
+    pub fn has_only_literals(&self) -> bool {
+        let is_computed = |inner: &Expression| match &inner.form {
+            Form::Null | Form::Bool(_) | Form::Number(_) | Form::String(_) | Form::List(_) => false,
+            Form::Object(entries) => {
+                entries.iter().any(|(key, _)| !matches!(key.form, Form::String(_) | Form::Number(_)))
+            }
+            Form::Negate(number) => !matches!(number.form, Form::Number(_)),
+            _ => true,
+        };
+        self.is_well_formed()
+            && self.body.blocks.is_empty()
+            && !self.body.expressions().any(|value| value.any(&is_computed))
     }
 }
 

@@ -84,6 +84,18 @@ impl<'a> WrittenSource<'a> {
         pins.iter().all(|name| self.parameter(name).is_none())
     }
 
+    /// Whether it may give other code tomorrow: it has no version, or a ref that looks like neither a version nor a commit.
+    pub fn may_move(&self, of: SourceOf) -> bool {
+        let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        let is_version = |word: &str| {
+            let numbers = word.strip_prefix('v');
+            (numbers.is_some() || word.contains('.')) && numbers.unwrap_or(word).split('.').all(is_number)
+        };
+        let is_fixed =
+            |name: String| is_commit_id(&name) || name.split(['/', '-', '_', '+', '@']).any(is_version);
+        self.is_unpinned(of) || self.is_git(of) && !self.parameter("ref").is_some_and(is_fixed)
+    }
+
     pub fn is_git(&self, of: SourceOf) -> bool {
         let location = self.location;
         let is_on_forge = |rest: &str| {
@@ -185,6 +197,11 @@ impl GitAddress {
         let reference = escape(self.reference.as_deref().unwrap_or("HEAD"));
         RepoPath::root().child(&format!("{MOUNT_PREFIX}{}@{reference}", Vec::from_iter(names).join("/")))
     }
+}
+
+/// Whether a ref is a commit's id, whole or abbreviated.
+pub(super) fn is_commit_id(name: &str) -> bool {
+    name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// Neither an option nor a refspec.

@@ -42,6 +42,12 @@ impl<'a> Download<'a> {
         self.open(&self.shelf.place_of(&commit), &commit)
     }
 
+    /// Whether the server has a branch of the ref's name.
+    pub fn is_branch(&self) -> io::Result<bool> {
+        let (draft, branch) = (self.shelf.draft()?, format!("refs/heads/{}", self.reference()));
+        Ok(!self.git(draft.path(), &["ls-remote", "--", REMOTE, &branch])?.is_empty())
+    }
+
     fn reference(&self) -> &str {
         self.address.reference.as_deref().unwrap_or("HEAD")
     }

@@ -38,6 +38,7 @@ type FetchOutcome = Result<RepoPath, Arc<str>>;
 pub struct Fetcher {
     pub mounts: Arc<Mounts>,
     outcomes: Memo<GitAddress, Arc<OnceLock<FetchOutcome>>>,
+    branches: Memo<GitAddress, Arc<OnceLock<bool>>>,
     silences: Mutex<BTreeMap<String, usize>>,
     server: OwnServer,
     access: GitAccess,
@@ -65,6 +66,7 @@ impl Fetcher {
         Self {
             mounts: Arc::default(),
             outcomes: Memo::default(),
+            branches: Memo::default(),
             silences: Mutex::default(),
             server: OwnServer::read(environment),
             access,
@@ -83,6 +85,13 @@ impl Fetcher {
     /// `None` until it has been fetched.
     pub fn outcome(&self, address: &GitAddress) -> Option<FetchOutcome> {
         self.outcomes.get(address, Arc::default).get().cloned()
+    }
+
+    /// Whether the ref of an address that has been fetched is a branch. If the server does not say, it may be.
+    pub fn may_be_branch(&self, address: &GitAddress) -> bool {
+        let ask = || Download::new(self, address).and_then(|download| download.is_branch()).unwrap_or(true);
+        !address.reference.as_deref().is_some_and(address::is_commit_id)
+            && *self.branches.get(address, Arc::default).get_or_init(ask)
     }
 
     /// Gives each address an outcome. One that another thread is fetching is waited for.

@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use super::{GivenPart, Terms};
-use crate::hcl::eval::{Term, TermBuilder, Value};
+use crate::hcl::eval::{Effect, Term, TermBuilder, Value};
 use crate::hcl::syntax::{File, Name};
 use crate::stack::terraform::Modules;
 use crate::stack::terragrunt::{Config, Section, block_label};
@@ -28,7 +28,7 @@ pub fn add(terms: &mut Terms, config: &Config, modules: &Modules) {
     for section in config.sections.iter().chain(&config.replaced) {
         match &*section.kind {
             // A feature counts through the values that are made of it, and a catalog only serves `scaffold`.
-            "feature" | "catalog" if section.context.is_none() => {}
+            "feature" | "catalog" => add(GivenPart::Effect(Effect::UnusedBlock), term_of(section, modules)),
             "terraform" if section.label.is_empty() => section.fields.iter().for_each(|field| {
                 add(GivenPart::Terraform(field.name.clone()), Term::of("attribute", &[&field.value]))
             }),
@@ -69,5 +69,7 @@ fn is_parsed_code(section: &Section, modules: &Modules) -> bool {
         |file: &File| file.body.blocks.first().is_some_and(|block| file.span(block.position) == section.span);
     &*section.kind == "generate"
         && section.fields.iter().all(|field| field.value.is_known())
-        && modules.root.iter().any(|code| Some(&*code.name) == name && is_from_here(&code.file))
+        && modules.root.iter().any(|code| {
+            Some(&*code.name) == name && code.outline().is_well_formed && is_from_here(&code.file)
+        })
 }

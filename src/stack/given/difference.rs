@@ -42,13 +42,23 @@ impl Given {
     /// The outputs that can change with a difference.
     pub fn outputs_after(&self, difference: GivenDifference) -> Outputs {
         let mut causes = Causes { code: difference.code, ..Causes::default() };
-        for part in difference.parts {
-            match part {
-                GivenPart::Input(name) if !self.runs_programs => _ = causes.variables.insert(name),
-                _ => return Outputs::All,
-            }
+        for part in difference.parts.into_iter().filter(|part| !part.only_fails()) {
+            let GivenPart::Input(name) = part else { return Outputs::All };
+            causes.variables.insert(name);
         }
-        self.modules.outputs_reached_by(&causes)
+        self.outputs_reached_by(causes)
+    }
+
+    /// The outputs that can change with these causes, or at any apply.
+    pub fn outputs_reached_by(&self, mut causes: Causes) -> Outputs {
+        let Some(volatile) = self.volatile_inputs.as_ref().filter(|_| !self.is_incomparable) else {
+            return Outputs::All;
+        };
+        causes.variables.extend(volatile.iter().cloned());
+        match self.runs_programs && !causes.variables.is_empty() {
+            true => Outputs::All,
+            false => self.modules.outputs_reached_by(&causes),
+        }
     }
 }
 
@@ -61,10 +71,10 @@ impl GivenDifference {
             names.dedup();
             names
         });
-        // It follows from most other differences, and says least.
-        let (files, others): (Vec<_>, Vec<_>) =
-            self.parts.iter().partition(|part| **part == GivenPart::Files);
-        let files = files.into_iter().filter(|_| self.parts.len() == 1 && self.code.is_empty());
-        others.into_iter().chain(files).map(ToString::to_string).chain(code)
+        // These follow from most other differences, so they are named only if nothing else differs.
+        let (vague, others): (Vec<_>, Vec<_>) =
+            self.parts.iter().partition(|part| **part == GivenPart::Files || part.only_fails());
+        let named = if others.is_empty() && self.code.is_empty() { vague } else { others };
+        named.into_iter().map(ToString::to_string).chain(code)
     }
 }

@@ -50,7 +50,11 @@ pub fn add<'r>(
     };
     for read in &reads {
         let unseen = files_of(recorder, read).filter(|file| !read.is_seen || !evaluated.contains(&file.path));
-        unseen.for_each(|file| note(&file.path, recorder.version(file).unwrap_or_default()));
+        unseen.for_each(|file| note(&file.path, recorder.version(&file.path).unwrap_or_default()));
+        // A path that is missing here may be inside a submodule, which Terragrunt does fetch.
+        if let (ReadKind::Absent, Some(submodule)) = (&read.kind, recorder.version(&read.path)) {
+            note(&read.path, submodule);
+        }
     }
     let fetched: Vec<_> = modules.calls.extract_if(.., |call| is_mounted(&call.directory)).collect();
     for call in &fetched {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::Programs;
 use crate::hcl::eval::{Shape, Term, Value};
 use crate::hcl::syntax::{Expression, Form, Part};
 use crate::path::RepoPath;
@@ -10,14 +11,14 @@ use crate::stack::reads::{Read, ReadKind, Recorder};
 use crate::stack::terraform::Modules;
 use crate::stack::terragrunt::{Config, Layer};
 
-/// `runs_programs` counts `run_cmd` too.
+/// The reads whose bytes have to be compared after all. `runs_programs` is true for any program, plain or not.
 pub fn find(
     recorder: &Recorder,
     stack: &RepoPath,
     reads: &[Read],
     (config, layers): (&Config, &[Layer]),
     modules: &Modules,
-    runs_programs: bool,
+    (programs, runs_programs): (&Programs, bool),
 ) -> Vec<Read> {
     let texts = given_texts(config, layers);
     let own_directory = recorder.absolute(stack);
@@ -49,17 +50,24 @@ pub fn find(
             || texts.iter().any(holds_it)
             || expressions.any(|expression| expression.any(&|inner| may_name(inner, file, &is_above)))
     };
+    let malformed = modules.files().filter(|code| !code.outline().is_well_formed).map(|code| &code.file.path);
+    let malformed = BTreeSet::from_iter(malformed);
     let handed_over = reads.iter().filter(|Read { path, kind, is_seen, .. }| {
+        let is_in_a_command = || {
+            matches!(kind, ReadKind::Code | ReadKind::Config | ReadKind::Data)
+                && path.segments().any(|name| programs.names.contains(name))
+        };
         *is_seen
-            && match kind {
-                ReadKind::Directory => gives_directory || path != stack && in_code(path),
-                ReadKind::Code => in_code(path),
-                ReadKind::Config => is_named(path) || !path.name().ends_with(".hcl") && in_code(path),
-                ReadKind::Data => {
-                    is_named(path) || copied(path).iter().any(|inside| code_may_read(path, inside))
-                }
-                _ => false,
-            }
+            && (is_in_a_command()
+                || match kind {
+                    ReadKind::Directory => gives_directory || path != stack && in_code(path),
+                    ReadKind::Code => in_code(path) || malformed.contains(path),
+                    ReadKind::Config => is_named(path) || !path.name().ends_with(".hcl") && in_code(path),
+                    ReadKind::Data => {
+                        is_named(path) || copied(path).iter().any(|inside| code_may_read(path, inside))
+                    }
+                    _ => false,
+                })
     });
     let as_bytes = |read: &Read| match read.kind {
         // A change reaches code only through its directory.
@@ -69,14 +77,33 @@ pub fn find(
     handed_over.map(as_bytes).collect()
 }
 
+/// Reads of the files in the working copy that Terragrunt may replace or remove when it generates one. Code that
+/// moves into such a file is lost, and with `if_exists = "error"` the run fails.
+pub fn overwritten(recorder: &Recorder, config: &Config, bases: &[RepoPath]) -> Vec<Read> {
+    let blocks =
+        config.sections("generate").filter_map(|block| Some((block.value("path")?.clone(), &block.span)));
+    let backend = config
+        .attribute("remote_state")
+        .and_then(|state| Some((state.value.attribute("generate")?.attribute("path")?, &state.span)));
+    let mut reads = Vec::new();
+    for (path, at) in blocks.chain(backend) {
+        let places = bases.iter().filter_map(|base| recorder.place(base, path.as_str()?));
+        let files = places.filter_map(|place| recorder.real_path(&place));
+        reads.extend(files.map(|path| Read { path, kind: ReadKind::Data, at: at.clone(), is_seen: false }));
+    }
+    reads
+}
+
 /// Every text in the configuration, in its var-files and in its `-var` flags.
 fn given_texts<'a>(config: &'a Config, layers: &'a [Layer]) -> Vec<&'a str> {
-    // Var-files are named in `extra_arguments` in order to be read as they are here.
     let fields = config.sections.iter().flat_map(|section| {
-        section
-            .fields
-            .iter()
-            .filter(|field| &*section.kind != "extra_arguments" || &*field.name == "env_vars")
+        section.fields.iter().filter(|field| match &*section.kind {
+            // Var-files are named there in order to be read as they are here.
+            "extra_arguments" => &*field.name == "env_vars",
+            // That file is written, not read.
+            "generate" => &*field.name != "path",
+            _ => true,
+        })
     });
     let mut texts = Vec::new();
     fields.chain(&config.attributes).for_each(|field| gather_texts(&field.value, &mut texts));

@@ -2,38 +2,45 @@
 
 use std::collections::BTreeSet;
 
-use super::{GivenPart, Programs, Terms};
+use super::{GivenPart, InputAccess, Terms};
 use crate::hcl::eval::{Term, Value};
-use crate::hcl::syntax::Name;
+use crate::hcl::syntax::{Attribute, Block, Name};
 use crate::repo::tree::without_ref;
 use crate::stack::reads::{Read, ReadKind, Recorder};
-use crate::stack::terraform::Modules;
+use crate::stack::terraform::{Modules, certainly_fits, value_in_var_file};
 use crate::stack::terragrunt::{Config, Layer, Section};
 
-/// Adds the variables that can matter, and gives back the other inputs that are computed from something unknown.
+/// Adds the variables that can matter. Returns the other inputs that are computed from something unknown.
 pub fn add(
     terms: &mut Terms,
-    config: &Config,
-    layers: &[Layer],
+    recorder: &Recorder,
+    (config, layers): (&Config, &[Layer]),
     modules: &Modules,
-    programs: Programs,
+    programs: InputAccess,
 ) -> Vec<(Name, Term)> {
     let outlines = || modules.root.iter().map(|code| code.outline());
-    let sees_all = programs == Programs::Opaque
+    let sees_all = programs == InputAccess::All
         || modules.incomplete
         || outlines().any(|outline| outline.uses_every_variable);
-    let default_of = |name: &str| outlines().find_map(|outline| outline.declared.get(name).copied());
+    let declarations = |name: &str| {
+        let blocks = modules
+            .root
+            .iter()
+            .filter_map(|code| code.file.body.blocks.get(*code.outline().declared.get(name)?));
+        Vec::from_iter(blocks)
+    };
     let is_used = |name: &str| {
         // An input that no variable takes can only be meant for a program.
         sees_all
             || outlines().any(|outline| outline.variables.contains(name))
-            || programs == Programs::Plain && default_of(name).is_none()
+            || programs == InputAccess::Undeclared && declarations(name).is_empty()
     };
-    let mut set = |name: &Name, term: &dyn Fn() -> Term| {
-        let term = match is_used(name) {
+    let is_required = |block: &&Block| block.body.attribute("default").is_none();
+    let mut set = |name: &Name, fits: &dyn Fn(&Block) -> bool, term: &dyn Fn() -> Term| {
+        // A plan fails if even an unused variable has no value, or one of the wrong type.
+        let term = match is_used(name) || !declarations(name).into_iter().all(fits) {
             true => term(),
-            // A plan fails if it has no value, whether or not it is used.
-            false if default_of(name) == Some(false) => Term::of("set", &[]),
+            false if declarations(name).iter().any(is_required) => Term::of("set", &[]),
             false => return,
         };
         terms.entry(GivenPart::Input(name.clone())).or_default().push(term);
@@ -44,28 +51,32 @@ pub fn add(
     for (name, value) in certain.into_iter().flatten() {
         // A number or a bool arrives as its text.
         let term = || Term::of("input", &[value.to_text().map(Value::String).as_ref().unwrap_or(value)]);
-        set(name, &term);
+        set(name, &|variable| certainly_fits(value, variable, true), &term);
         unused.extend((!value.is_known() && !is_used(name)).then(|| (name.clone(), term())));
     }
     let has_others = inputs.as_object().is_none() && *inputs != Value::Null;
     if has_others {
-        let wanted: BTreeSet<_> = outlines().flat_map(|outline| &outline.variables).collect();
-        for name in
-            wanted.into_iter().filter(|name| certain.is_none_or(|certain| !certain.contains_key(*name)))
-        {
-            set(name, &|| inputs.attribute_term(name));
+        let named = outlines().flat_map(|outline| outline.variables.iter().chain(outline.declared.keys()));
+        for name in BTreeSet::from_iter(named) {
+            if certain.is_none_or(|certain| !certain.contains_key(name)) {
+                let takes_anything =
+                    |variable: &Block| !is_required(&variable) && certainly_fits(inputs, variable, true);
+                set(name, &takes_anything, &|| inputs.attribute_term(name));
+            }
         }
     }
     // Flags are compared with their `extra_arguments` block.
     for layer in layers {
         let Layer::File(file) = layer else { continue };
-        for attribute in &file.body.attributes {
-            set(&attribute.name, &|| Term::of((without_ref(file.path.as_str()), &attribute.value), &[]));
+        for Attribute { name, value } in &file.body.attributes {
+            let fits =
+                |variable: &Block| certainly_fits(&value_in_var_file(recorder, file, value), variable, false);
+            set(name, &fits, &|| Term::of((without_ref(file.path.as_str()), value), &[]));
         }
     }
     // A plan fails without a required var-file, whatever it held.
     let unseen = layers.iter().filter(|layer| matches!(layer, Layer::Unseen(_)));
-    let rest = (has_others && (sees_all || programs == Programs::Plain)).then(|| inputs.rest_term());
+    let rest = (has_others && (sees_all || programs == InputAccess::Undeclared)).then(|| inputs.rest_term());
     for term in unseen.map(|_| Term::of("unseen var-file", &[])).chain(rest) {
         terms.entry(GivenPart::OtherInputs).or_default().push(term);
     }

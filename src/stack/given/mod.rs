@@ -1,5 +1,5 @@
-//! What Terragrunt and Terraform are given for one stack, as digests that two versions of it can be compared by.
-//! Everything is in it but locals, comments, layout, and the inputs that nothing can use.
+//! What Terragrunt and Terraform are given for one stack, as digests by which two versions of it are compared.
+//! That is everything except locals, comments, layout, and the inputs that nothing can use.
 
 mod blocks;
 mod difference;
@@ -7,32 +7,43 @@ mod fetched;
 mod handed_over;
 mod inputs;
 mod programs;
+mod shell;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use self::fetched::FetchedCalls;
-use self::programs::Programs;
+use self::programs::{InputAccess, Programs};
 use super::Stack;
-use super::reads::{Read, Recorder};
+use super::reads::{Notes, Read, Recorder};
 use super::terraform::Modules;
 use super::terragrunt::{Config, Generated, LocatedSource};
 use crate::hcl::eval::{Digest, Effect, Origin, Term, TermBuilder};
 use crate::hcl::syntax::Name;
+use crate::repo::remote::GitAddress;
 
+/// Everything that can decide the plan of one version of a stack.
 pub struct Given {
-    /// Sorted. `None` equals nothing.
+    /// Each part with its digest, sorted. A part with no digest is never equal to another.
     parts: Box<[(GivenPart, Option<Digest>)]>,
-    /// `None` if one may have been missed.
+    /// Its uses of dependencies' outputs; `None` if one may have been missed.
     pub uses: Option<Box<[OutputUse]>>,
-    /// Without the called modules that were fetched, which count as a whole.
+    /// Its code, without the called modules that were fetched. Those are compared as a whole.
     pub modules: Modules,
     fetched_calls: FetchedCalls,
-    /// Any input can change anything, because a program may see it.
-    pub runs_programs: bool,
-    /// Files that it evaluates and also hands to something that may read them.
+    /// The fetched sources that look fixed. If one is a branch after all, the stack cannot be compared.
+    pub versions: Box<[GitAddress]>,
+    /// Its plan can differ although all its parts are equal, through a program or a source that moves.
+    pub is_incomparable: bool,
+    /// It may find another stack's resources without using an output, as a data source or a command can.
+    pub looks_things_up: bool,
+    /// A program inherits the inputs, so any input can change anything.
+    runs_programs: bool,
+    /// The inputs that can differ at any apply; `None` if anything can.
+    volatile_inputs: Option<BTreeSet<Name>>,
+    /// Files that tgpipe evaluates, and whose bytes have to be compared anyway.
     handed_over: Box<[Read]>,
-    /// What the traced evaluation read, if it is not the one that the stack is made of.
+    /// What the traced evaluation read, if the stack itself comes from a second, plain one.
     reads: Option<Box<[Read]>>,
 }
 
@@ -80,34 +91,49 @@ impl Given {
         let mut reads = recorder.reads();
         reads.extend(generated.iter().flat_map(|unit| unit.reads.iter().cloned()));
         modules.incomplete |= inputs::may_be_used_in_holes(recorder, config, &modules, &reads);
-        let programs = Programs::of(recorder, config, &modules, &reads);
-        let runs_programs = programs != Programs::None;
+        let own_notes = recorder.take_notes();
+        let notes = Vec::from_iter(
+            generated.iter().flat_map(|unit| &unit.notes).map(|notes| &**notes).chain([&own_notes]),
+        );
+        let in_sources = sources.iter().filter_map(|source| Some(source.directory.as_ref()?.path.clone()));
+        let bases = Vec::from_iter([stack.path.clone()].into_iter().chain(in_sources));
+        let programs = Programs::of(recorder, config, &modules, &bases, &notes);
+        let runs_programs = programs.inputs != InputAccess::None;
+        let looks_things_up = programs.is_active
+            || modules.incomplete
+            || code.has_unread_calls
+            || modules.files().any(|code| code.outline().looks_things_up);
+
         let (mut terms, layers) = (Terms::new(), std::mem::take(&mut code.variable_layers));
-        let unused = inputs::add(&mut terms, config, &layers, &modules, programs);
+        let unused = inputs::add(&mut terms, recorder, (config, &layers), &modules, programs.inputs);
         blocks::add(&mut terms, config, &modules);
         fetched::replace_source(&mut terms, sources);
+        add_effects(&mut terms, &notes);
 
-        let own_effects = recorder.trace.iter().flat_map(|trace| trace.effects.take());
-        let mut effects: Vec<_> =
-            own_effects.chain(generated.iter().flat_map(|unit| unit.effects.iter().cloned())).collect();
-        effects.sort_by_key(|(effect, term)| (*effect, term.digest().copied()));
-        effects.dedup_by_key(|(effect, term)| (*effect, term.digest().copied()));
-        let runs_any = runs_programs || effects.iter().any(|(effect, _)| *effect == Effect::Command);
-        effects
-            .into_iter()
-            .for_each(|(effect, term)| terms.entry(GivenPart::Effect(effect)).or_default().push(term));
-
-        let handed_over =
-            handed_over::find(recorder, &stack.path, &reads, (config, &layers), &modules, runs_any);
+        let runs_any = runs_programs || terms.contains_key(&GivenPart::Effect(Effect::Command));
+        let mut handed_over = handed_over::find(
+            recorder,
+            &stack.path,
+            &reads,
+            (config, &layers),
+            &modules,
+            (&programs, runs_any),
+        );
+        handed_over.extend(handed_over::overwritten(recorder, config, &bases));
         terms.insert(
             GivenPart::Files,
-            vec![handed_over::paths(&stack.config, reads.iter().chain(&handed_over))],
+            vec![
+                handed_over::paths(&stack.config, reads.iter().chain(&handed_over)),
+                file_names(config, &modules),
+            ],
         );
 
         let fetched_calls =
             fetched::add(&mut terms, recorder, stack, reads.iter().chain(&handed_over), &mut modules);
 
         let uses = uses(&terms, &unused);
+        let volatile_inputs = volatile_inputs(&terms).filter(|_| !programs.has_active_hook);
+        let is_incomparable = may_differ_anyway(recorder, &programs, &notes);
         let digest = |terms: Vec<Term>| match &terms[..] {
             [only] => only.digest().copied(),
             several => {
@@ -133,7 +159,11 @@ impl Given {
             uses,
             modules,
             fetched_calls,
+            versions: notes.iter().flat_map(|notes| notes.versions.iter().cloned()).collect(),
+            is_incomparable,
+            looks_things_up,
             runs_programs,
+            volatile_inputs,
             handed_over: handed_over.into(),
             reads: None,
         }
@@ -154,16 +184,60 @@ impl Given {
     }
 }
 
-/// An input that no code uses still uses its dependency's output.
+/// Adds each distinct effect once, so that neither their order nor their number counts.
+fn add_effects(terms: &mut Terms, notes: &[&Notes]) {
+    let mut effects = Vec::from_iter(notes.iter().flat_map(|notes| &notes.effects));
+    effects.sort_by_key(|(effect, term)| (*effect, term.digest()));
+    effects.dedup_by_key(|(effect, term)| (*effect, term.digest()));
+    for (effect, term) in effects {
+        terms.entry(GivenPart::Effect(*effect)).or_default().push(term.clone());
+    }
+}
+
+/// Which file holds which code. That matters only if some files may be replaced by name, or not be copied.
+fn file_names(config: &Config, modules: &Modules) -> Term {
+    let matters = modules.incomplete
+        || config.sections("terraform").any(|block| block.field("exclude_from_copy").is_some());
+    Term::of(Vec::from_iter(modules.files().filter(|_| matters).map(|code| code.outline().digest)), &[])
+}
+
+/// Whether any edit to the stack's files may change its plan in a way that no digest shows.
+fn may_differ_anyway(recorder: &Recorder, programs: &Programs, notes: &[&Notes]) -> bool {
+    let may_create_files = || programs.is_active || recorder.jobs_may_create_files();
+    programs.reads_any_file
+        || recorder.has_read_run_variables()
+        || notes.iter().any(|notes| notes.has_moving_source || notes.assumes_absence && may_create_files())
+}
+
+/// The inputs that are computed from a command or the time; `None` if some other part is.
+fn volatile_inputs(terms: &Terms) -> Option<BTreeSet<Name>> {
+    let is_volatile = |term: &Term| !matches!(term, Term::Made(computation) if !computation.is_volatile);
+    let parts = terms
+        .iter()
+        .filter(|(part, terms)| !matches!(part, GivenPart::Effect(_)) && terms.iter().any(is_volatile));
+    parts.map(|(part, _)| if let GivenPart::Input(name) = part { Some(name.clone()) } else { None }).collect()
+}
+
+/// The uses of outputs in these terms. An input that no code uses still uses its dependency's output.
 fn uses(terms: &Terms, unused: &[(Name, Term)]) -> Option<Box<[OutputUse]>> {
     let input = |part: &GivenPart| if let GivenPart::Input(name) = part { Some(name.clone()) } else { None };
-    let used = terms.iter().flat_map(|(part, terms)| terms.iter().map(|term| (term, input(part))));
+    let used = terms
+        .iter()
+        .filter(|(part, _)| !part.only_fails())
+        .flat_map(|(part, terms)| terms.iter().map(|term| (term, input(part))));
     let mut uses = Vec::new();
     for (term, input) in used.chain(unused.iter().map(|(name, term)| (term, Some(name.clone())))) {
         let Term::Made(computation) = term else { return None };
         uses.extend(computation.origins.iter().map(|origin| (origin.clone(), input.clone())));
     }
     Some(uses.into())
+}
+
+impl GivenPart {
+    /// See [`Effect::only_fails`].
+    fn only_fails(&self) -> bool {
+        matches!(self, Self::Effect(effect) if effect.only_fails())
+    }
 }
 
 /// Names it, and never shows a value.
@@ -180,6 +254,9 @@ impl fmt::Display for GivenPart {
             Self::Effect(Effect::Command) => formatter.write_str("a command"),
             Self::Effect(Effect::Variable) => formatter.write_str("the environment variables"),
             Self::Effect(Effect::Dependency) => formatter.write_str("a dependency of a file that it reads"),
+            Self::Effect(Effect::BranchTypes) => formatter.write_str("the types of a conditional's results"),
+            Self::Effect(Effect::Unknown) => formatter.write_str("an expression that only a run can check"),
+            Self::Effect(Effect::UnusedBlock) => formatter.write_str("a block that Terragrunt checks"),
             Self::Fetched => formatter.write_str("the files of a remote source"),
             Self::Files => formatter.write_str("the set of files"),
         }

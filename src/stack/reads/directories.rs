@@ -27,6 +27,13 @@ impl<'s> Recorder<'s> {
         self.originals(file).chain([file.clone()]).find_map(|version| self.index().text(&version))
     }
 
+    /// Where a file in a directory that is read as a whole really is, if it exists.
+    pub fn real_path(&self, file: &RepoPath) -> Option<RepoPath> {
+        self.originals(file)
+            .chain([file.clone()])
+            .find_map(|version| Some(self.index().get(&version)?.path.clone()))
+    }
+
     /// The same question about a directory that is at hand.
     pub fn holds(&self, directory: &Node, name: &str) -> bool {
         self.index().child(directory, name).is_ok_and(|entry| entry.is_some())

@@ -26,13 +26,17 @@ impl<'s> Recorder<'s> {
                 .help("correct the source, or let git read it here; until then, what it holds is unknown")
         };
         let fetcher = self.sources.fetcher.as_ref();
+        self.with_notes(|notes| notes.has_moving_source |= written.may_move(of));
         let GitSource { address, subdirectory } = match written.is_git(of).then(|| written.to_git()) {
             Some(Ok(source)) => source,
             Some(Err(why)) if fetcher.is_some() => return Err(warning(&"this source", why)),
             _ => return Ok(None),
         };
         match fetcher.and_then(|fetcher| fetcher.outcome(&address)) {
-            Some(Ok(top)) => Ok(Some(SourceDirectory { path: top.child(subdirectory.as_str()), top })),
+            Some(Ok(top)) => {
+                self.with_notes(|notes| notes.versions.push(address));
+                Ok(Some(SourceDirectory { path: top.child(subdirectory.as_str()), top }))
+            }
             Some(Err(why)) => Err(warning(&address, &why)),
             None => {
                 self.recorded.borrow_mut().unfetched.insert(address);
@@ -47,8 +51,8 @@ impl<'s> Recorder<'s> {
     }
 
     /// Text that differs whenever the content of a fetched file does.
-    pub fn version(&self, file: &Node) -> Option<String> {
-        self.index().version(&file.path)
+    pub fn version(&self, file: &RepoPath) -> Option<String> {
+        self.index().version(file)
     }
 
     /// Whether `changes.ignore` covers a fetched file, by its path in its own repository.

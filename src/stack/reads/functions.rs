@@ -1,5 +1,6 @@
 //! The impure functions that Terragrunt and Terraform share: `file`, `fileset`, `templatefile` and their kin.
 
+use super::recorder::BYTE_ORDER_MARK;
 use super::{FileRole, Language, ReadKind, Recorder};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hcl::eval::{Cause, Evaluator, Scope, Term, Trace, Value, functions};
@@ -96,7 +97,12 @@ impl<'a> FileFunctions<'a> {
 
     /// As Terraform reads it: a byte order mark stays.
     fn text(&self, file: &Node, at: &Span) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.recorder.bytes(file, at)?).into_owned())
+        let bytes = self.recorder.bytes(file, at)?;
+        // `file` refuses other bytes, and `jsondecode` refuses the mark.
+        self.recorder.compare_by_bytes_unless(&file.path, || {
+            str::from_utf8(&bytes).is_ok() && !bytes.starts_with(BYTE_ORDER_MARK)
+        });
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// Each place that a path may name. An unknown path is recorded, and the error is what to give for it.
@@ -151,6 +157,7 @@ impl<'a> FileFunctions<'a> {
                 Lookup::Missing(_) => {}
             }
         }
+        self.recorder.assume_absence();
         Ok(false.into())
     }
 
@@ -177,6 +184,9 @@ impl<'a> FileFunctions<'a> {
                 Some(files) => names.extend(files.iter().map(|file| place.route_to(file).into())),
                 None => names.push(outside(at)),
             }
+        }
+        if names.is_empty() {
+            self.recorder.assume_absence();
         }
         let names = Value::set(names);
         Ok(names.unknown().map_or(names.clone(), |unknown| unknown.cause.any()))

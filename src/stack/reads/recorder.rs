@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use super::{Read, ReadKind, Revision};
+use super::{Notes, Read, ReadKind, Revision};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hcl::eval::{Budget, Cause, Effect, Term, Trace, Value};
 use crate::hcl::syntax::{self, File};
@@ -14,6 +14,7 @@ use crate::repo::remote::GitAddress;
 use crate::repo::tree::{Index, Kind, Lookup, Node, decode};
 use crate::settings::JobVariables;
 
+pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// What looking at one path costs.
 const LOOKUP_WORK: usize = 8 * Budget::STEP;
 
@@ -22,6 +23,7 @@ pub struct Recorder<'s> {
     pub(super) stack: &'s RepoPath,
     pub budget: Budget,
     pub trace: Option<Trace>,
+    pub(super) notes: RefCell<Notes>,
     /// What [`Read::is_seen`] is for the reads that are being made.
     pub(super) sees: Cell<bool>,
     pub(super) recorded: RefCell<Recorded>,
@@ -54,6 +56,7 @@ impl<'s> Recorder<'s> {
             stack,
             budget: Budget::new(work),
             trace: None,
+            notes: RefCell::default(),
             sees: Cell::new(false),
             recorded,
             jobs_of: None,
@@ -77,12 +80,6 @@ impl<'s> Recorder<'s> {
         let result = work();
         self.sees.set(outer);
         result
-    }
-
-    pub fn note(&self, effect: Effect, term: impl FnOnce() -> Term) {
-        if let Some(trace) = &self.trace {
-            trace.note(effect, term());
-        }
     }
 
     /// Whether this evaluation is traced. If so, it is about to assume less than the usual one would.
@@ -237,7 +234,11 @@ impl<'s> Recorder<'s> {
     /// Parses a file that no other stack is likely to need.
     pub fn parse_once(&self, file: &Node) -> Result<File> {
         let bytes = self.index().bytes(file).inspect_err(|error| self.report(error.clone()))?;
-        syntax::parse(&file.path, &decode(bytes))
+        // HCL reads only UTF-8, and JSON has no byte order mark.
+        let is_lax = self.sources.compares
+            && (str::from_utf8(&bytes).is_err()
+                || bytes.starts_with(BYTE_ORDER_MARK) && file.path.name().ends_with(".json"));
+        syntax::parse(&file.path, &decode(bytes)).map(|file| File { is_lax: file.is_lax || is_lax, ..file })
     }
 
     pub fn parse(&self, file: &Node) -> Result<Arc<File>> {
@@ -250,6 +251,8 @@ impl<'s> Recorder<'s> {
 
     /// A var-file that cannot be parsed here may set anything, and breaks nothing.
     pub fn parse_variables(&self, file: &Node) -> Result<Arc<File>> {
-        self.parse(file).inspect_err(|_| self.note(Effect::Failure, || Term::Lost))
+        let parsed = self.parse(file).inspect_err(|_| self.note(Effect::Failure, || Term::Lost))?;
+        self.compare_by_bytes_unless(&file.path, || parsed.has_only_literals());
+        Ok(parsed)
     }
 }

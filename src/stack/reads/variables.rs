@@ -9,7 +9,7 @@ use crate::diagnostic::Span;
 use crate::hcl::eval::{Budget, Cause, Effect, Term, Value};
 use crate::hcl::syntax::HOLE;
 use crate::path::RepoPath;
-use crate::settings::{JobVariable, JobVariables};
+use crate::settings::{Access, JobVariable, JobVariables};
 
 /// The names of the variables that stack files asked for, set or not.
 pub type AskedVariables = Arc<BTreeSet<String>>;
@@ -17,6 +17,23 @@ pub type AskedVariables = Arc<BTreeSet<String>>;
 /// The variables that GitLab gives a job's token.
 const JOB_TOKENS: [&str; 3] = ["CI_JOB_TOKEN", "CI_REGISTRY_PASSWORD", "CI_DEPENDENCY_PROXY_PASSWORD"];
 const SUPPOSED_TOKEN: &str = "tgpipe-supposed-job-token";
+/// The starts of the names of GitLab's variables that differ from one pipeline or job to the next.
+const RUN_VARIABLES: [&str; 14] = [
+    "CI_COMMIT_AUTHOR",
+    "CI_COMMIT_BEFORE_SHA",
+    "CI_COMMIT_DESCRIPTION",
+    "CI_COMMIT_MESSAGE",
+    "CI_COMMIT_SHA",
+    "CI_COMMIT_SHORT_SHA",
+    "CI_COMMIT_TIMESTAMP",
+    "CI_COMMIT_TITLE",
+    "CI_JOB_ID",
+    "CI_JOB_STARTED_AT",
+    "CI_JOB_URL",
+    "CI_MERGE_REQUEST_",
+    "CI_PIPELINE_",
+    "GITLAB_USER_",
+];
 /// The variable in which GitLab names the job's checkout.
 const CHECKOUT_VARIABLE: &str = "CI_PROJECT_DIR";
 /// How many job variables may refer to one another in a row.
@@ -75,6 +92,14 @@ impl Recorder<'_> {
     pub fn job_variable(&self, name: &str) -> Option<Value> {
         let JobVariables { plan, apply } = self.job_variables();
         (plan.contains_key(name) || apply.contains_key(name)).then(|| self.variable(name)).flatten()
+    }
+
+    /// Whether the settings give the jobs a step of their own before Terragrunt, which may create files.
+    pub fn jobs_may_create_files(&self) -> bool {
+        let blocks = self.sources.settings.keywords_for(self.stack, Access::Reads);
+        blocks
+            .iter()
+            .any(|keys| ["before_script", "extends", "hooks"].iter().any(|key| keys.contains_key(*key)))
     }
 
     /// The values of the jobs' variables that may hold a path in the repository.
@@ -145,6 +170,11 @@ impl Recorder<'_> {
     fn values_read(&self) -> Vec<(String, &str)> {
         let value = |name: &String| Some((name.clone(), self.sources.environment.get(name)?));
         self.asked.borrow().iter().filter_map(value).collect()
+    }
+
+    /// Whether it has read one of GitLab's variables that differ from one pipeline or job to the next.
+    pub fn has_read_run_variables(&self) -> bool {
+        self.asked.borrow().iter().any(|name| RUN_VARIABLES.iter().any(|start| name.starts_with(start)))
     }
 
     pub fn has_read_variables(&self) -> bool {

@@ -29,7 +29,9 @@ use module::Module;
 pub use modules::{CalledModule, ChangedCode, ChangedPart, Modules};
 pub use outline::MODULE_DIRECTORY;
 pub use outputs::{Causes, Outputs};
+pub use types::certainly_fits;
 use variables::Variables;
+pub use variables::value_in_var_file;
 
 use crate::diagnostic::Span;
 use crate::hcl::eval::Value;

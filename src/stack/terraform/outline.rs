@@ -3,25 +3,48 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 
-use crate::hcl::eval::{Digest, TermBuilder};
+use crate::hcl::eval::{Digest, TermBuilder, functions};
 use crate::hcl::syntax::{Accessor, Block, Expression, File, Form, HOLE, Name, Part, Reference};
 
 /// Stands for `path.module` in a command line.
 pub const MODULE_DIRECTORY: char = '\u{FFFE}';
 
+/// Data sources whose result follows from their arguments and the provider's login, so they look nothing up.
+const PURE_DATA_SOURCES: [&str; 13] = [
+    "archive_file",
+    "aws_arn",
+    "aws_caller_identity",
+    "aws_default_tags",
+    "aws_iam_policy_document",
+    "aws_partition",
+    "aws_region",
+    "aws_service_principal",
+    "azurerm_client_config",
+    "cloudinit_config",
+    "google_iam_policy",
+    "template_cloudinit_config",
+    "template_file",
+];
+
+/// A summary of one file of code.
 #[derive(Default)]
 pub struct Outline {
     pub digest: Digest,
+    /// See [`File::is_well_formed`].
+    pub is_well_formed: bool,
+    /// It has a data source that may find what another stack has created.
+    pub looks_things_up: bool,
     pub parts: Vec<CodePart>,
     /// The variables that it refers to.
     pub variables: BTreeSet<Name>,
     /// It refers to `var` as a whole.
     pub uses_every_variable: bool,
-    /// The variables that it declares, and whether each has a default.
-    pub declared: BTreeMap<Name, bool>,
-    /// The command line of each provisioner and `external` data source, with a [`HOLE`] for what is computed.
-    /// `None` for one that is not written out.
-    pub programs: Vec<Option<String>>,
+    /// The variables that it declares, each with the position of its block among the file's.
+    pub declared: BTreeMap<Name, usize>,
+    /// The command line of each provisioner, with a [`HOLE`] for what is computed. `None` if it is not written out.
+    pub provisioners: Vec<Option<String>>,
+    /// The same for each `external` data source.
+    pub external_programs: Vec<Option<String>>,
     /// It gives its own directory to a provider, which may then read any file there.
     pub hands_over_directory: bool,
     /// Some text in it has `$TF_VAR_`, as a provider's script may.
@@ -37,6 +60,8 @@ pub struct CodePart {
     pub argument: Option<Name>,
     /// A change to it can change anything in its module, as one to a provider can.
     pub reaches_all: bool,
+    /// It can give another value at any apply, as a data source or `timestamp()` can.
+    pub is_volatile: bool,
     pub digest: Digest,
     pub refers_to: Vec<Target>,
 }
@@ -51,9 +76,12 @@ pub struct Target {
 impl Outline {
     pub fn of(name: &str, file: &File) -> Self {
         let mut outline = Self { digest: TermBuilder::new((name, &file.body)).digest(), ..Self::default() };
+        outline.is_well_formed = file.is_well_formed();
         for attribute in &file.body.attributes {
-            outline.add(attribute.name.to_string(), None, true, attribute, attribute.value.references());
+            outline.add(attribute.name.to_string(), None, true, attribute, [&attribute.value]);
         }
+        let variables = file.body.blocks.iter().enumerate().filter(|(_, block)| &*block.kind == "variable");
+        outline.declared = variables.map(|(position, block)| (block.label(0).into(), position)).collect();
         file.body.blocks.iter().for_each(|block| outline.add_block(block));
         outline.hands_over_directory = file.body.expressions().any(is_own_directory);
         for block in &file.body.blocks {
@@ -66,49 +94,48 @@ impl Outline {
 
     fn add_block(&mut self, block: &Block) {
         let (labels, body) = (block.labels.join("."), &block.body);
-        self.programs.extend(body.blocks("provisioner").map(provisioner_line));
+        self.provisioners.extend(body.blocks("provisioner").map(provisioner_line));
         // The JSON form does not tell a block from an attribute.
-        self.programs.extend(body.attribute("provisioner").map(|_| None));
+        self.provisioners.extend(body.attribute("provisioner").map(|_| None));
         let sources = [block]
             .into_iter()
             .chain(body.blocks("data"))
             .filter(|source| matches!(&*source.kind, "data" | "ephemeral"));
-        self.programs.extend(sources.filter(|source| source.label(0) == "external").map(external_line));
+        self.external_programs
+            .extend(sources.clone().filter(|source| source.label(0) == "external").map(external_line));
+        // The graph shows what a remote state can bring.
+        let looks_up = sources
+            .map(|source| source.label(0))
+            .any(|kind| kind != "terraform_remote_state" && !PURE_DATA_SOURCES.contains(&kind));
+        self.looks_things_up |= looks_up;
         let (address, reaches_all) = match &*block.kind {
             "locals" => {
                 for local in &body.attributes {
-                    self.add(
-                        format!("local.{}", local.name),
-                        None,
-                        false,
-                        &local.value,
-                        local.value.references(),
-                    );
+                    self.add(format!("local.{}", local.name), None, false, &local.value, [&local.value]);
                 }
                 return;
             }
             "module" => {
                 // Its blocks decide whether it runs at all, as `count` does.
-                let references = body.blocks.iter().flat_map(|inner| inner.body.references()).collect();
-                self.add(format!("module.{labels}"), Some("count".into()), false, &body.blocks, references);
+                let values = body.blocks.iter().flat_map(|inner| inner.body.expressions());
+                self.add(format!("module.{labels}"), Some("count".into()), false, &body.blocks, values);
                 for argument in &body.attributes {
                     let (name, value) = (Some(argument.name.clone()), &argument.value);
-                    self.add(format!("module.{labels}"), name, false, value, value.references());
+                    self.add(format!("module.{labels}"), name, false, value, [value]);
                     if &*argument.name == "depends_on" {
                         self.add_quoted_targets(block);
                     }
                 }
                 return;
             }
-            "variable" => {
-                self.declared.insert(block.label(0).into(), body.attribute("default").is_some());
-                (format!("var.{labels}"), false)
-            }
+            "variable" => (format!("var.{labels}"), false),
             "resource" => (labels, false),
             kind @ ("data" | "ephemeral" | "output" | "check") => (format!("{kind}.{labels}"), false),
             kind => (format!("{kind} {labels}").trim_end().to_owned(), true),
         };
-        self.add(address, None, reaches_all, block, body.references());
+        // An archive's hash can differ from one checkout to the next.
+        self.add(address, None, reaches_all, block, body.expressions()).is_volatile |=
+            looks_up || block.label(0) == "archive_file";
         self.add_quoted_targets(block);
     }
 
@@ -150,21 +177,27 @@ impl Outline {
         self.names.extend(path.trim_end_matches('/').rsplit('/').next().map(Name::from));
     }
 
-    fn add(
+    fn add<'e>(
         &mut self,
         address: String,
         argument: Option<Name>,
         reaches_all: bool,
         tokens: impl Hash,
-        references: Vec<Reference>,
-    ) {
+        values: impl IntoIterator<Item = &'e Expression>,
+    ) -> &mut CodePart {
+        let values = Vec::from_iter(values);
+        let references = Vec::from_iter(values.iter().flat_map(|value| value.references()));
+        let changes = |inner: &Expression| matches!(&inner.form, Form::Call(call) if functions::is_volatile(&call.name));
+        let is_volatile = values.iter().any(|value| value.any(&changes));
         for reference in references.iter().filter(|reference| reference.root == "var") {
             self.uses_every_variable |= reference.name_at(0).is_none();
             self.variables.extend(reference.name_at(0).map(Name::from));
         }
         let (digest, refers_to) =
             (TermBuilder::new(tokens).digest(), references.iter().map(Target::of).collect());
-        self.parts.push(CodePart { address, argument, reaches_all, digest, refers_to });
+        let position = self.parts.len();
+        self.parts.push(CodePart { address, argument, reaches_all, is_volatile, digest, refers_to });
+        &mut self.parts[position]
     }
 }
 

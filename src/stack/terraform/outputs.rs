@@ -53,7 +53,8 @@ pub struct Causes {
 }
 
 impl Modules {
-    /// Follows references from what changes to the root module's outputs, through local modules.
+    /// Follows references from what changes to the root module's outputs, through local modules. The parts that
+    /// can change at any apply, and the modules that cannot be read, always count as changed.
     pub fn outputs_reached_by(&self, causes: &Causes) -> Outputs {
         let mut walk = OutputWalk { modules: self, causes, visits: 0, depth: 0 };
         match self.incomplete {
@@ -93,10 +94,16 @@ impl OutputWalk<'_> {
     ) -> Option<Outputs> {
         self.visits += 1;
         let edited = self.causes.code.get(&directory.cloned()).into_iter().flatten();
-        if self.visits > MAX_VISITS || self.depth > MAX_DEPTH || edited.clone().any(|part| part.reaches_all) {
+        let parts: Vec<_> = codes.iter().flat_map(|code| &code.outline().parts).collect();
+        let volatile = parts.iter().filter(|part| part.is_volatile);
+        let edited = (edited.map(|part| (&part.address, &part.argument, part.reaches_all)))
+            .chain(volatile.map(|part| (&part.address, &part.argument, part.reaches_all)));
+        if self.visits > MAX_VISITS
+            || self.depth > MAX_DEPTH
+            || edited.clone().any(|(.., reaches_all)| reaches_all)
+        {
             return Some(Outputs::All);
         }
-        let parts: Vec<_> = codes.iter().flat_map(|code| &code.outline().parts).collect();
         let mut users = FxHashMap::<&str, Vec<(&CodePart, &Target)>>::default();
         for part in &parts {
             part.refers_to
@@ -119,10 +126,10 @@ impl OutputWalk<'_> {
                 .filter(|(address, _)| users.keys().any(|used| address.starts_with(used)))
                 .map(|(address, outputs)| (address.clone(), outputs.clone())),
         );
-        for part in edited {
-            match calls.get_mut(&*part.address).zip(part.argument.clone()) {
+        for (address, argument, _) in edited {
+            match calls.get_mut(&**address).zip(argument.clone()) {
                 Some((arguments, name)) => _ = arguments.insert(name),
-                None => pending.push((part.address.clone(), Outputs::All)),
+                None => pending.push((address.clone(), Outputs::All)),
             }
         }
         let mut changed = FxHashMap::<String, Outputs>::default();
@@ -171,7 +178,7 @@ impl OutputWalk<'_> {
             call.caller.as_ref() == caller && address.strip_prefix("module.") == Some(&call.label)
         };
         let called: Vec<_> = self.modules.calls.iter().filter(is_this).collect();
-        if arguments.iter().any(|name| called.is_empty() || META_ARGUMENTS.contains(&&**name)) {
+        if called.is_empty() || arguments.iter().any(|name| META_ARGUMENTS.contains(&&**name)) {
             return Some(Outputs::All);
         }
         self.depth += 1;

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 
 use crate::diagnostic::{Result, Span};
 use crate::hcl::eval::{Cause, Evaluator, Scope, Value, across};
-use crate::hcl::syntax::{Attribute, Block, Form, HOLE, parse_generated};
+use crate::hcl::syntax::{Attribute, Block, Expression, File, Form, HOLE, parse_generated};
 use crate::path::RepoPath;
 use crate::repo::tree::{Lookup, Node};
 use crate::stack::reads::{PathArgument, ReadKind, Recorder};
@@ -77,7 +77,7 @@ impl<'a> Variables<'a> {
         for layer in self.layers() {
             let Layer::File(file) = layer else { continue };
             for Attribute { name, value } in &file.body.attributes {
-                let evaluated = || Evaluator::new(&Plain, &recorder.budget, &file.path).value(value);
+                let evaluated = || value_in_var_file(recorder, file, value);
                 record_packed(name, &evaluated, &file.span(value.position));
                 if value.any(&|inner| matches!(&inner.form, Form::String(text) if text.contains('/'))) {
                     let (evaluated, at) = (evaluated(), file.span(value.position));
@@ -166,9 +166,7 @@ pub fn pick<'l>(
     let mut doubt = None;
     let found = layers.rev().find_map(|layer| match layer {
         Layer::Values(values) => values.attribute(name).map(from_flag),
-        Layer::File(file) => {
-            Some(Evaluator::new(&Plain, &recorder.budget, &file.path).value(file.body.attribute(name)?))
-        }
+        Layer::File(file) => Some(value_in_var_file(recorder, file, file.body.attribute(name)?)),
         Layer::Unseen(cause) => {
             doubt = Some(cause);
             None
@@ -181,7 +179,11 @@ pub fn pick<'l>(
     }
 }
 
-/// A var-file can name nothing.
+pub fn value_in_var_file(recorder: &Recorder, file: &File, value: &Expression) -> Value {
+    Evaluator::new(&Plain, &recorder.budget, &file.path).value(value)
+}
+
+/// The scope of a var-file, which has no variables and no impure functions.
 struct Plain;
 
 impl Scope for Plain {

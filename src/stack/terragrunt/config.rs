@@ -15,7 +15,7 @@ pub struct Config {
     pub attributes: Vec<Field>,
     /// Blocks, with those of `terraform` lifted to the top.
     pub sections: Vec<Section>,
-    /// What an including file has replaced, where Terragrunt may keep some of it all the same.
+    /// What an including file has replaced. Terragrunt still checks it, and may keep some of it.
     pub replaced: Vec<Section>,
 }
 
@@ -221,11 +221,6 @@ impl Config {
                 (Some(under), "terraform", _) | (Some(under), "dependency" | "exclude", Merge::Deep) => {
                     under.merge_fields(section);
                 }
-                (
-                    Some(under),
-                    "generate" | "extra_arguments" | "before_hook" | "after_hook" | "error_hook",
-                    _,
-                ) => *under = section,
                 (Some(under), ..) => self.replaced.push(std::mem::replace(under, section)),
             }
         }

@@ -2,7 +2,7 @@
 
 use super::scope::FileScope;
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::hcl::eval::{Cause, Term, Value, functions};
+use crate::hcl::eval::{Cause, Effect, Term, Value, functions};
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup};
 use crate::stack::reads::{CONFIG_FILES, FileFunctions, FileRole, Language, ReadKind};
@@ -70,6 +70,8 @@ impl FileScope<'_> {
                     return Some(absolute(&RepoPath::root()));
                 }
                 recorder.command(command, std::slice::from_ref(unit), at);
+                let words = command.iter().skip_while(|word| word.known_prefix().starts_with("--"));
+                recorder.with_notes(|notes| notes.commands.push((words.cloned().collect(), unit.clone())));
                 Ok(unknown().any())
             }
             ("abspath", _) => return self.files(self.loader.directory).call(name, arguments, at),
@@ -84,8 +86,12 @@ impl FileScope<'_> {
 
     fn included_directory(&self, label: &[Value]) -> &RepoPath {
         let (includes, label) = (self.place.includes, label.first().and_then(Value::as_str));
-        let include = includes.iter().find(|(name, _)| Some(&**name) == label).or(includes.first());
-        include.map_or(self.place.unit, |(_, directory)| directory)
+        let include = includes.iter().find(|(name, _)| Some(&**name) == label);
+        if include.is_none() && includes.len() > 1 {
+            // Terragrunt refuses to choose among several.
+            self.loader.recorder.note(Effect::Failure, || Term::of(label, &[]));
+        }
+        include.or(includes.first()).map_or(self.place.unit, |(_, directory)| directory)
     }
 
     fn environment(&self, variable: &Value, default: Option<&Value>, at: &Span) -> Value {
@@ -124,7 +130,7 @@ impl FileScope<'_> {
         let name = recorder.redact(names.last().unwrap_or(&""));
         let missing =
             || Diagnostic::error(format!("no directory above the stack holds {name}")).at(at.clone());
-        fallback.cloned().ok_or_else(missing)
+        fallback.inspect(|_| recorder.assume_absence()).cloned().ok_or_else(missing)
     }
 
     /// A name that is known in part may be found in any directory above.
@@ -175,7 +181,7 @@ impl FileScope<'_> {
                 self.loader.read_config(&place, file, at, || self.is_guarded(at))
             }
             Lookup::Outside => Ok(Cause::new("a file outside the repository", at.clone()).any()),
-            Lookup::Missing(_) => default.cloned().ok_or_else(|| {
+            Lookup::Missing(_) => default.inspect(|_| recorder.assume_absence()).cloned().ok_or_else(|| {
                 Diagnostic::error(format!("there is no file {}", recorder.shown(&place))).at(at.clone())
             }),
         }

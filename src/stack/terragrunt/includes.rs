@@ -58,6 +58,7 @@ impl Loader<'_> {
         directory: &RepoPath,
         is_read: bool,
     ) -> Result<Include> {
+        self.note_unused(block);
         let error =
             |message: String, help: &str| Diagnostic::error(message).at(block.span.clone()).help(help);
         let path = match path {

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::Experiment;
-use super::config::Config;
+use super::config::{Config, Section};
 use super::dependencies::Declared;
 use super::includes::Include;
 use super::scope::{FileScope, Place};
 use super::stack_file::{Generated, STACK_FILE};
+use super::{Experiment, validity};
 use crate::diagnostic::{Diagnostic, Result, Severity, Span};
 use crate::hcl::eval::{Attributes, Cause, Effect, Scope, Term, Value};
 use crate::hcl::syntax::{Expression, File, Form};
@@ -89,6 +89,7 @@ impl<'a> Loader<'a> {
     /// The attributes of a file of plain values.
     pub(super) fn variables_in(&self, file: &Node) -> Value {
         let values = self.recorder.parse(file).map(|file| {
+            self.recorder.compare_by_bytes_unless(&file.path, || file.has_only_literals());
             let scope = FileScope::new(self, (&file.path, &file.body), Place::alone(self.directory), &[]);
             Value::object(scope.config().attributes.into_iter().map(|field| (field.name, field.value)))
         });
@@ -105,13 +106,30 @@ impl<'a> Loader<'a> {
         Cause::of_error(error).any()
     }
 
-    /// The `dependency` blocks of a configuration that is not merged into the stack's.
-    fn note_dependencies(&self, config: &Config, directory: &RepoPath) {
-        for block in config.sections("dependency") {
-            self.recorder.note(Effect::Dependency, || {
-                Term::of((directory, &block.label), &[&block.attributes().into()])
-            });
+    /// Notes the parts of a configuration that is not merged into the stack's. Terragrunt still checks them, and
+    /// fetches the outputs of its dependencies.
+    fn note_unmerged(&self, config: &Config, directory: &RepoPath) {
+        for block in config.sections.iter().chain(&config.replaced) {
+            match &*block.kind {
+                "dependency" => self.recorder.note(Effect::Dependency, || {
+                    Term::of((directory, &block.label), &[&block.attributes().into()])
+                }),
+                _ => self.note_unused(block),
+            }
         }
+        for field in config.attributes.iter().filter(|field| &*field.name != "inputs") {
+            self.recorder.note(Effect::UnusedBlock, || Term::of(&field.name, &[&field.value]));
+        }
+    }
+
+    pub(super) fn note_unused(&self, block: &Section) {
+        let term = || Term::of((&block.kind, &block.label, &block.context), &[&block.attributes().into()]);
+        self.recorder.note(Effect::UnusedBlock, term);
+    }
+
+    /// Makes a file count by its bytes if Terragrunt may refuse it.
+    pub(super) fn check(&self, file: &File) {
+        self.recorder.compare_by_bytes_unless(&file.path, || validity::is_certainly_valid(file));
     }
 
     /// The stack's own configuration, with everything merged in.
@@ -122,6 +140,7 @@ impl<'a> Loader<'a> {
         } else if let Some(file) = self.beside(AUTOINCLUDE_FILE) {
             self.needs(Experiment::StackDependencies);
             let (file, place) = (self.recorder.parse_once(file)?, Place::alone(self.directory));
+            self.check(&file);
             config.merge_autoinclude(FileScope::new(self, (&file.path, &file.body), place, &[]).config());
         }
         if config.sections("terraform").any(|block| block.flag("update_source_with_cas") == Some(true)) {
@@ -170,7 +189,7 @@ impl<'a> Loader<'a> {
             _ => {
                 let (config, locals) = self.evaluate(&parsed, &directory, true)?;
                 self.declare(&config, &directory, true);
-                self.note_dependencies(&config, &directory);
+                self.note_unmerged(&config, &directory);
                 Ok(config.to_value(locals, self.traced_in(&directory)))
             }
         });
@@ -186,6 +205,7 @@ impl<'a> Loader<'a> {
 
     /// A stack file shows its locals as `local`. Its blocks, and the values that it is given, stay unknown.
     fn read_stack_file(&self, file: &File, directory: &RepoPath, at: &Span) -> Value {
+        self.check(file);
         let unknown = Cause::new("a part of a stack file other than its locals", at.clone()).any();
         let variables = [("values", unknown.clone())];
         let scope = FileScope::new(self, (&file.path, &file.body), Place::alone(directory), &variables);
@@ -213,6 +233,7 @@ impl<'a> Loader<'a> {
         let places: Vec<_> =
             includes.iter().map(|include| (include.label.clone(), include.directory.clone())).collect();
         let files = includes.iter().map(|include| &*include.file).chain([file]);
+        files.clone().for_each(|file| self.check(file));
         let mut variables =
             Vec::from_iter(self.features(files, directory).map(|features| ("feature", features)));
         let (mut inherited, mut exposed) = (Vec::new(), Attributes::new());
@@ -227,7 +248,7 @@ impl<'a> Loader<'a> {
                 );
             }
             if include.merge.is_none() {
-                self.note_dependencies(&config, directory);
+                self.note_unmerged(&config, directory);
             }
             // Only the file that sets `skip` is skipped.
             config.attributes.retain(|field| &*field.name != "skip");

@@ -17,6 +17,7 @@ mod overwriting;
 mod scope;
 mod source;
 mod stack_file;
+mod validity;
 
 pub use arguments::{Arguments, Layer};
 pub use config::{Config, Section};

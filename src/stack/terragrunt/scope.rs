@@ -77,7 +77,14 @@ impl<'a> FileScope<'a> {
 
     pub fn config(&self) -> Config {
         self.locals.names().for_each(|name| drop(self.local(name)));
-        Config::evaluate(self.body, &self.evaluator())
+        let config = Config::evaluate(self.body, &self.evaluator());
+        if config
+            .attribute("inputs")
+            .is_some_and(|inputs| !matches!(inputs.value, Value::Object(_) | Value::Unknown(_)))
+        {
+            self.loader.recorder.note(Effect::Failure, || Term::Lost);
+        }
+        config
     }
 }
 
@@ -109,6 +116,9 @@ impl Scope for FileScope<'_> {
         let term = || Term::of((name, place), &Vec::from_iter(arguments));
         if name == "run_cmd" {
             recorder.note(Effect::Command, term);
+        } else if arguments.len() > 2 {
+            // No other function here takes more, and Terragrunt refuses them.
+            recorder.note(Effect::Failure, term);
         }
         Some(result.map(|value| if recorder.trace.is_some() { value.stamped(term) } else { value }))
     }

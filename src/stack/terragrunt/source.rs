@@ -70,6 +70,7 @@ impl LocatedSource {
         let Some(text) = value.with_holes() else { return unknown };
         let address = text.split('?').next().unwrap_or("");
         let remote = || {
+            recorder.with_notes(|notes| notes.has_moving_source |= !value.is_known());
             let fetched = value.as_str().map_or(Ok(None), |text| recorder.fetched(text, of, &field.span));
             let (directory, fetch_failure) =
                 fetched.map_or_else(|error| (None, Some(error)), |found| (found, None));

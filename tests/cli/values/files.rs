@@ -126,3 +126,40 @@ fn an_evaluated_file_counts_by_its_bytes_if_something_else_may_read_it() {
         ],
     );
 }
+
+#[test]
+fn code_that_moves_into_a_file_that_is_replaced_or_not_copied_is_lost() {
+    let moved = [("app/a.tf", "«locals { a = 1 }¦»"), ("app/b.tf", "«ABSENT¦locals { a = 1 }»")];
+    for config in [
+        "remote_state {\n backend = \"local\"\n generate = { path = \"b.tf\", if_exists = \"overwrite\" }\n}",
+        "generate \"b\" {\n path = \"b.tf\"\n disable = true\n if_disabled = \"remove\"\n}",
+        "generate \"b\" {\n path = run_cmd(\"echo\", \"b.tf\")\n contents = \"\"\n}",
+        "terraform { exclude_from_copy = [\"b*\"] }",
+        "terraform { source = \"tfr:///a/b/aws?version=1.0.0\" }",
+        "terraform {\n before_hook \"a\" { execute = [\"rm\", \"b.tf\"] }\n}",
+    ] {
+        judge(true, &[&[&moved[..], &[("app/terragrunt.hcl", config)]].concat()]);
+    }
+    let refusing = "generate \"b\" {\n path = \"b.tf\"\n if_exists = \"error\"\n contents = \"\"\n}";
+    judge(true, &[&[("app/terragrunt.hcl", refusing), ("app/b.tf", "«ABSENT¦# empty»")]]);
+}
+
+#[test]
+fn a_file_that_is_generated_from_one_of_the_same_name_is_compared_as_code() {
+    let generate = "generate \"p\" {\n path = \"provider.tf\"\n if_exists = \"overwrite\"\n contents = file(\"../common/provider.tf\")\n}";
+    let config = ("app/terragrunt.hcl", generate);
+    judge(false, &[&[config, ("common/provider.tf", "locals { a = 1 } # «a¦b»")]]);
+    judge(true, &[&[config, ("common/provider.tf", "locals { a = «1¦2» }")]]);
+}
+
+#[test]
+fn a_value_that_comes_through_a_file_that_a_command_picks_is_compared() {
+    let config = r#"locals {
+      known  = read_terragrunt_config("../envs/dev.hcl").locals.region
+      picked = read_terragrunt_config("../envs/${run_cmd("echo", "dev")}.hcl")
+    }
+    inputs = { x = [local.known, local.picked.locals.size] }"#;
+    let env =
+        ("envs/dev.hcl", "locals {\n region = \"a\"\n size = yamldecode(file(\"../common.yaml\")).size\n}");
+    judge(true, &[&[("app/terragrunt.hcl", config), env, ("common.yaml", "size: «1¦2»")]]);
+}

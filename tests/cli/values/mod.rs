@@ -5,6 +5,8 @@ mod files;
 mod outputs;
 mod programs;
 mod selection;
+mod sources;
+mod validity;
 
 use crate::repo::Repo;
 

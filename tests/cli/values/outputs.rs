@@ -133,3 +133,81 @@ fn a_quoted_reference_and_a_read_whose_address_is_an_output_carry_a_change() {
         assert_eq!(edited(files).selected(&format!("{VALUES} --dependents outputs")), ["app", "net"]);
     }
 }
+
+#[test]
+fn an_edge_carries_if_the_dependent_may_look_things_up() {
+    let uses_y = format!("{NET}inputs = {{ x = dependency.net.outputs.y }}\n");
+    for (config, code, carries) in [
+        ("", "data \"aws_subnets\" \"all\" {}", true),
+        ("", "ephemeral \"aws_secretsmanager_secret_version\" \"a\" {}", true),
+        ("", "module \"m\" { source = \"./m\" }", true),
+        ("", "module \"m\" { source = \"a/b/aws\" }", true),
+        ("terraform { source = \"tfr:///a/b/aws?version=1.0.0\" }", "", true),
+        ("locals { a = run_cmd(\"aws\", \"ec2\", \"describe-subnets\") }", "", true),
+        ("", "data \"aws_iam_policy_document\" \"a\" {}\ndata \"aws_caller_identity\" \"a\" {}", false),
+        ("locals { a = run_cmd(\"whoami\") }", "", false),
+    ] {
+        let files = [
+            ("app/terragrunt.hcl", &*format!("{uses_y}{config}")),
+            ("app/more.tf", code),
+            ("app/m/main.tf", "data \"aws_subnets\" \"all\" {}"),
+        ];
+        assert_eq!(reached(&files).contains(&"app".into()), carries, "{config}{code}");
+    }
+}
+
+#[test]
+fn an_output_that_can_change_at_any_apply_changes_with_every_edit() {
+    let uses_z = format!("{NET}inputs = {{ x = dependency.net.outputs.z }}");
+    let state = "data \"terraform_remote_state\" \"a\" {\n backend = \"s3\"\n config = { bucket = \"b\", key = \"k\" }\n}";
+    for (y, code, z, changes) in [
+        ("1", "resource \"a\" \"b\" { c = timestamp() }", "a.b.id", true),
+        ("1", "data \"aws_ami\" \"a\" {}", "data.aws_ami.a.id", true),
+        ("1", "module \"m\" { source = \"./m\" }", "module.m.id", true),
+        ("1", "module \"m\" { source = \"a/b/aws\" }", "module.m.id", true),
+        ("1", state, "data.terraform_remote_state.a.outputs.id", true),
+        ("run_cmd(\"date\")", "", "var.y", true),
+        ("\"a-${timestamp()}\"", "", "var.y", true),
+        ("timestamp()", "data \"aws_ami\" \"a\" {}", "1", false),
+        ("get_aws_account_id()", "data \"aws_region\" \"a\" {}", "[var.y, data.aws_region.a.name]", false),
+    ] {
+        let files = [
+            ("net/terragrunt.hcl", &*format!("inputs = {{ x = «1¦2», y = {y} }}")),
+            ("net/more.tf", &format!("{code}\noutput \"z\" {{ value = {z} }}")),
+            ("net/m/main.tf", "output \"id\" { value = uuid() }"),
+            ("app/terragrunt.hcl", &uses_z),
+        ];
+        assert_eq!(reached(&files).contains(&"app".into()), changes, "{y} {code}");
+    }
+}
+
+#[test]
+fn an_edge_that_always_carries_does_so_past_stacks_that_are_dropped() {
+    let uses = |stack: &str| {
+        format!(
+            "dependency \"up\" {{ config_path = \"../{stack}\" }}\ninputs = {{ x = dependency.up.outputs.y }}"
+        )
+    };
+    for (config, code, carries) in [
+        ("dependencies { paths = [\"../far\"] }".to_owned(), "", true),
+        (uses("far"), "data \"aws_subnets\" \"all\" {}", true),
+        (uses("far"), "", false),
+    ] {
+        let files = [
+            ("net/terragrunt.hcl", "inputs = { x = «1¦2», y = 1 }"),
+            ("net/main.tf", TWO_OUTPUTS),
+            ("near/terragrunt.hcl", &uses("net")),
+            ("far/terragrunt.hcl", &uses("near")),
+            ("app/terragrunt.hcl", &config),
+            ("app/more.tf", code),
+        ];
+        let (repo, flags) = (edited(&files), format!("{VALUES} --dependents outputs"));
+        assert_eq!(repo.selected(&flags), ["app", "net"][usize::from(!carries)..], "{config}{code}");
+        if carries {
+            repo.pipeline(&format!("--mode apply {flags}")).orders("apply:net < plan:app");
+            repo.run(&format!("why app {flags}"))
+                .ok()
+                .prints(&["net/terragrunt.hcl changed", "app depends on net"]);
+        }
+    }
+}

@@ -40,3 +40,85 @@ fn a_program_sees_every_input_unless_all_of_it_can_be_read() {
         judge_program(true, "idle", &external, script);
     }
 }
+
+fn hook(command: &str) -> String {
+    format!("terraform {{\n before_hook \"a\" {{ execute = {command} }}\n}}\n")
+}
+
+#[test]
+fn a_hook_of_plain_tools_is_judged_like_such_a_provisioner() {
+    let script = ("app/get.sh", "aws sts get-caller-identity --profile \"$1\" | jq --arg a \"$2\" .Account");
+    for (command, is_plain) in [
+        (r#"["rm", "-rf", "/var/tmp/build"]"#, true),
+        (r#"["git", "clone", "https://git.invalid/a.git", "/var/tmp/a"]"#, true),
+        (r#"["sh", "-c", "echo 'a b' && sleep 1"]"#, true),
+        (r#"["bash", "get.sh"]"#, true),
+        (r#"["sh", "-c", "echo $TF_VAR_idle"]"#, false),
+        (r#"["sh", "-c", "echo ${run_cmd("whoami")}"]"#, false),
+        (r#"["sh", "-c", "set"]"#, false),
+        (r#"["tflint"]"#, false),
+    ] {
+        let config = |input| hook(command) + &format!("inputs = {{ x = 1, {input} = «1¦2» }}");
+        judge(!is_plain, &[&[script, ("app/terragrunt.hcl", &config("idle"))]]);
+        judge(true, &[&[script, ("app/terragrunt.hcl", &config("undeclared"))]]);
+    }
+}
+
+#[test]
+fn a_program_may_read_an_evaluated_file_under_any_name() {
+    let data = ("config/dev.yaml", "region: r\nsize: «1¦2»");
+    let reads = "locals { region = yamldecode(file(\"../config/dev.yaml\")).region }\n";
+    for (script, is_selected) in [
+        ("grep size \"../config/$1.yaml\"", true),
+        ("cat ../*/*.yaml", true),
+        ("grep -r size ../config", true),
+        ("grep -r size ..", true),
+        ("aws s3 cp \"$1\" s3://a", true),
+        ("tr a b < \"$1\"", true),
+        ("git log -1", true),
+        ("python3 size.py", true),
+        ("cat ../other.txt", false),
+        ("aws ssm get-parameter --name \"$1\"", false),
+    ] {
+        let script = ("get.sh", &*format!("#!/bin/sh\n{script}"));
+        let by_command = format!("{reads}inputs = {{ x = run_cmd(\"sh\", \"../get.sh\") }}");
+        let by_hook = reads.to_owned() + &hook("[\"../get.sh\"]");
+        let external = ("app/a.tf", "data \"external\" \"a\" { program = [\"${path.module}/../get.sh\"] }");
+        judge(
+            is_selected,
+            &[
+                &[data, script, ("app/terragrunt.hcl", &by_command)],
+                &[data, script, ("app/terragrunt.hcl", &by_hook)],
+                &[data, script, external, ("app/terragrunt.hcl", reads)],
+            ],
+        );
+    }
+}
+
+#[test]
+fn git_and_the_pipelines_own_variables_see_every_edit() {
+    let with = |value| format!("inputs = {{ x = {value} }} # «a¦b»");
+    judge(
+        true,
+        &[&[("app/terragrunt.hcl", &with(r#"run_cmd("--terragrunt-quiet", "git", "rev-parse", "HEAD")"#))]],
+    );
+    judge(false, &[&[("app/terragrunt.hcl", &with(r#"run_cmd("git", "rev-parse", "--show-toplevel")"#))]]);
+    let mut repo = edited(&[("app/terragrunt.hcl", &with(r#"get_env("CI_COMMIT_SHA")"#))]);
+    assert_eq!(repo.env("CI_COMMIT_SHA", "abcd").selected(VALUES), ["app"]);
+}
+
+#[test]
+fn a_file_that_is_missing_here_may_be_made_in_the_job() {
+    for value in [
+        r#"fileexists("made") ? «1¦2» : 0"#,
+        r#"try("${file("made")}«a¦b»", "")"#,
+        r#"read_terragrunt_config("made.hcl", { inputs = { on = false } }).inputs.on ? «1¦2» : 0"#,
+        r#"[for name in fileset(".", "made*") : «1¦2»]"#,
+    ] {
+        let alone = format!("inputs = {{ x = {value} }}");
+        let with_hook = hook(r#"["cp", "/tmp/a", "made"]"#) + &alone;
+        let settings = (".tgpipe.yml", "pipeline: {job: {before_script: [touch app/made]}}");
+        judge(true, &[&[("app/terragrunt.hcl", &with_hook)], &[("app/terragrunt.hcl", &alone), settings]]);
+        judge(false, &[&[("app/terragrunt.hcl", &alone)]]);
+    }
+}

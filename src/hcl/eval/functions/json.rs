@@ -11,13 +11,17 @@ use super::numbers::inexact;
 use super::{Failure, Outcome, invalid};
 use crate::hcl::eval::{Attributes, Value};
 
+const REPEATED_KEY: &str = "a key is repeated with a value of another type";
+
 pub fn jsondecode(document: &Value) -> Outcome {
     let document = text(document)?;
     let mut parser = serde_json::Deserializer::from_str(document.trim_start_matches('\u{feff}'));
     let decoded = Decoder(&mut SizeLimit::default()).deserialize(&mut parser);
     decoded.and_then(|value| parser.end().map(|()| value)).map_err(|error| {
         let message = error.to_string();
-        if error.is_data() || message.starts_with("recursion limit") {
+        if message.starts_with(REPEATED_KEY) {
+            invalid(message)
+        } else if error.is_data() || message.starts_with("recursion limit") {
             Failure::TooLarge
         } else if message.contains("hex escape") || message.contains("out of range") {
             // Go accepts half a surrogate pair, and a number of any size.
@@ -91,9 +95,27 @@ impl<'de> Visitor<'de> for Decoder<'_> {
         let mut attributes = Attributes::new();
         while let Some(key) = map.next_key::<String>()? {
             self.spend(key.len())?;
-            attributes.insert(key.into(), map.next_value_seed(Decoder(self.0))?);
+            let value = map.next_value_seed(Decoder(self.0))?;
+            if attributes
+                .insert(key.into(), value.clone())
+                .is_some_and(|earlier| !have_one_type(&earlier, &value))
+            {
+                return Err(de::Error::custom(REPEATED_KEY));
+            }
         }
         Ok(attributes.into())
+    }
+}
+
+fn have_one_type(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::List(a), Value::List(b)) => {
+            a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| have_one_type(a, b))
+        }
+        (Value::Object(a), Value::Object(b)) => {
+            a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| have_one_type(a, b))
+        }
+        _ => std::mem::discriminant(a) == std::mem::discriminant(b),
     }
 }
 

@@ -49,6 +49,17 @@ fn invalid(message: impl Into<String>) -> Failure {
     Failure::Invalid(message.into())
 }
 
+/// Whether a function depends on nothing but its arguments.
+pub fn is_pure(name: &str) -> bool {
+    matches!(name, "try" | "can") || table::find(name).is_some()
+}
+
+/// Whether a function can give another result each time that it is called.
+pub fn is_volatile(name: &str) -> bool {
+    matches!(name, "timestamp" | "plantimestamp" | "uuid" | "bcrypt" | "run_cmd")
+        || name.starts_with("provider::")
+}
+
 /// Calls a pure function; `None` if there is none of that name.
 pub fn call(name: &str, arguments: &[Value]) -> Option<Result<Value, Failure>> {
     let (unknowns, body) = table::find(name)?;

@@ -62,6 +62,7 @@ impl StackFilePart {
         let mut parts = vec![whole(PartRole::Own)(file)];
         parts.extend(included.into_iter().map(whole(PartRole::Included)));
         parts.extend(beside.map(whole(PartRole::Autoincluded)));
+        parts.iter().for_each(|part| loader.check(&part.written.file));
         parts.extend(given.map(|written| Self { written: written.clone(), role: PartRole::Autoincluded }));
         Ok(parts)
     }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Span};
-use crate::hcl::eval::{Cause, Effect, Term, Value};
+use crate::hcl::eval::{Cause, Value};
 use crate::path::RepoPath;
-use crate::stack::reads::{AskedVariables, Read, Revision, SourceDirectory, ValuesFile};
+use crate::stack::reads::{AskedVariables, Notes, Read, Revision, SourceDirectory, ValuesFile};
 use crate::stack::terragrunt::autoinclude::Autoinclude;
 use crate::stack::terragrunt::{Experiment, UnpinnedSource};
 
@@ -37,8 +37,8 @@ pub struct Generated {
     pub(super) depth: usize,
     /// The same from a traced evaluation of the stack files, if that led to the same copy.
     pub traced: Option<Box<Generated>>,
-    /// In that one: what the trace has noted, and whether it diverged.
-    pub effects: Arc<[(Effect, Term)]>,
+    /// In a traced one: the notes of each stack file and block on the way here, and whether the trace diverged.
+    pub notes: Vec<Arc<Notes>>,
     pub has_diverged: bool,
 }
 

@@ -50,8 +50,8 @@ pub fn read(sources: &Revision, directory: &RepoPath, parent: &Generated) -> Exp
 fn read_with(mut recorder: Recorder, directory: &RepoPath, parent: &Generated) -> Expanded {
     recorder.inherit_variables(&parent.variables);
     let members = recorder.seeing(true, || evaluate(&recorder, directory, parent));
+    let notes = recorder.trace.is_some().then(|| Arc::new(recorder.take_notes()));
     let trace = recorder.trace.take().unwrap_or_default();
-    let effects: Arc<[_]> = parent.effects.iter().cloned().chain(trace.effects.take()).collect();
     let variables = Arc::new(recorder.asked_variables());
     let recorded = recorder.finish();
     let reads: Arc<[Read]> = parent.reads.iter().cloned().chain(recorded.reads).collect();
@@ -62,7 +62,8 @@ fn read_with(mut recorder: Recorder, directory: &RepoPath, parent: &Generated) -
         }
         (Ok(Some(mut members)), None) => {
             for Member { generated, .. } in &mut members {
-                (generated.reads, generated.effects) = (reads.clone(), effects.clone());
+                generated.reads = reads.clone();
+                generated.notes.extend(notes.clone());
                 generated.variables = variables.clone();
                 generated.has_diverged |= trace.has_diverged.get();
                 generated.unknown_path = recorded.unknown_path.clone().or(generated.unknown_path.take());
@@ -112,9 +113,11 @@ fn evaluate(recorder: &Recorder, directory: &RepoPath, parent: &Generated) -> Re
             // Terragrunt rewrites the sources of the copied file alone.
             let original = parent.original.clone().filter(|_| number == 0);
             let generated = Generated { autoinclude, original, depth: parent.depth + 1, ..parent.clone() };
-            members.push(
-                instance.evaluate(&scope.evaluator(), |inner| member(&loader, name, block, inner, generated)),
-            );
+            let (mut member, notes) = recorder.apart(|| {
+                instance.evaluate(&scope.evaluator(), |inner| member(&loader, name, block, inner, generated))
+            });
+            member.generated.notes.extend(recorder.trace.is_some().then(|| notes.into()));
+            members.push(member);
         }
     }
     let blocks = || parts.iter().flat_map(|part| &part.written.body().blocks);
