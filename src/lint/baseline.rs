@@ -97,6 +97,16 @@ impl Baseline {
     pub fn apply(&self, linter: &Linter, outcome: &mut LintOutcome) {
         let mut unused = self.entries.clone();
         outcome.findings.retain(|(rule, finding)| !unused.remove(&(rule.name, finding.subject.clone())));
+        // An entry may spell out a value that is now shown as `${NAME}`.
+        outcome.findings.retain(|(rule, finding)| {
+            let first =
+                (rule.name, Subject { stack: finding.subject.stack.clone(), other: None, name: None });
+            let mut entries = unused
+                .range(&first..)
+                .take_while(|(name, entry)| (name, &entry.stack) == (&first.0, &first.1.stack));
+            let fitting = entries.find(|(_, entry)| finding.subject.may_stand_for(entry)).cloned();
+            !fitting.is_some_and(|entry| unused.remove(&entry))
+        });
         outcome.accepted = self.entries.len() - unused.len();
         let stale = unused.iter().filter(|entry| is_judged(linter, entry));
         let stale: Vec<_> = stale.map(|(rule, subject)| format!("{rule}: {}", self.spell(subject))).collect();
@@ -108,7 +118,7 @@ impl Baseline {
                 if stale.len() == 1 { "applies" } else { "apply" },
                 stale.join("\n")
             );
-            let help = "run `tgpipe lint --write-baseline`, so that what was mended cannot come back";
+            let help = "run `tgpipe lint --write-baseline`, so that what was fixed cannot come back";
             outcome.diagnostics.push(Diagnostic::warning(message).help(help));
         }
     }

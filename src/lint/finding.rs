@@ -1,5 +1,7 @@
 //! One thing that a rule found.
 
+use regex::Regex;
+
 use crate::diagnostic::{Diagnostic, Severity, Span};
 use crate::path::RepoPath;
 use crate::project::Project;
@@ -14,6 +16,25 @@ pub struct Subject {
     pub other: Option<RepoPath>,
     /// An output, a read or an address.
     pub name: Option<String>,
+}
+
+impl Subject {
+    /// Whether another subject of the same stack is this one, with some text in place of each `${NAME}`.
+    pub(super) fn may_stand_for(&self, other: &Self) -> bool {
+        let fits = |shown: Option<&str>, written: Option<&str>| match shown.zip(written) {
+            Some((shown, written)) => {
+                let fixed = shown.split("${").enumerate().map(|(nth, piece)| match piece.split_once('}') {
+                    Some((_, after)) if nth > 0 => regex::escape(after),
+                    _ => regex::escape(piece),
+                });
+                Regex::new(&format!("^{}$", Vec::from_iter(fixed).join(".+")))
+                    .is_ok_and(|pattern| pattern.is_match(written))
+            }
+            None => shown == written,
+        };
+        fits(self.other.as_ref().map(RepoPath::as_str), other.other.as_ref().map(RepoPath::as_str))
+            && fits(self.name.as_deref(), other.name.as_deref())
+    }
 }
 
 pub struct Finding {

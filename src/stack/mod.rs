@@ -14,9 +14,10 @@ use crate::hcl::eval::{Budget, Cause};
 use crate::hcl::syntax::File;
 use crate::path::RepoPath;
 use crate::repo::remote::{GitAddress, SourceOf};
+use crate::settings::Access;
 use crate::stack::given::Given;
 use crate::stack::reads::{Read, ReadKind, Recorder, Revision};
-use crate::stack::terraform::{CodeCache, StackCode, is_code_file};
+use crate::stack::terraform::{CodeCache, SavedSettings, StackCode, is_code_file};
 use crate::stack::terragrunt::{
     Config, Dependency, Exclusion, Experiment, Generated, Loader, LocatedSource, Source, UnknownEdge,
     UnpinnedSource,
@@ -39,7 +40,6 @@ pub struct Stack {
     pub unpinned_sources: Vec<UnpinnedSource>,
     /// The git sources that it would have read, had they been fetched.
     pub unfetched: BTreeSet<GitAddress>,
-    pub may_read_job_token: bool,
     pub code: StackCode,
     /// Present if the revision compares, and the stack could be evaluated for that.
     pub given: Option<Box<Given>>,
@@ -85,16 +85,23 @@ impl Stack {
         Self { given, ..usual() }
     }
 
-    /// Where a stack gives its backend the job's token, which need not be set here.
-    pub fn job_token_in_backend(
+    /// The settings that a stack gives its backend and its providers in the plan job, and those that it would give
+    /// them in the apply job if they may differ.
+    pub fn saved_settings(
         sources: &Revision,
         cache: &CodeCache,
         path: &RepoPath,
         generated: Option<&Generated>,
-    ) -> Option<Span> {
-        let mut recorder = Recorder::new(sources, path, Budget::FULL);
-        recorder.supposes_job_token = true;
-        Self::load_with(recorder, cache, path, generated).0.code.job_token_at
+    ) -> (Vec<SavedSettings>, Option<Vec<SavedSettings>>) {
+        let evaluate = |job| {
+            let mut recorder = Recorder::new(sources, path, Budget::FULL);
+            recorder.supposed_job = Some(job);
+            let mut stack = Self { path: path.clone(), ..Self::default() };
+            let is_evaluated = stack.evaluate(&recorder, cache, generated).is_ok();
+            (stack.code.saved_settings, is_evaluated && recorder.depends_on_job.get())
+        };
+        let (in_plan, depends_on_job) = evaluate(Access::Reads);
+        (in_plan, depends_on_job.then(|| evaluate(Access::Writes).0))
     }
 
     /// The stack, and whether a trace made it differ from what it usually is.
@@ -119,7 +126,6 @@ impl Stack {
         }
         let has_diverged = recorder.trace.as_ref().is_some_and(|trace| trace.has_diverged.get())
             || generated.is_some_and(|generated| generated.has_diverged);
-        stack.may_read_job_token = recorder.may_have_read_job_token();
         let recorded = recorder.finish();
         stack.given.take_if(|_| recorded.diagnostics.iter().any(Diagnostic::is_error));
         let stack = Self {

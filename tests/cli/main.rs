@@ -26,6 +26,8 @@ mod init;
 mod jobs;
 mod lifecycle;
 mod lint;
+mod lint_archives;
+mod lint_credentials;
 mod lint_rules;
 mod outputs;
 mod packed;

@@ -1,7 +1,7 @@
 //! Function calls, and `try` and `can`, which look at how their arguments end.
 
 use super::functions::{self, Failure};
-use super::{Cause, Evaluator, Value, across};
+use super::{Cause, Derivation, Evaluator, Value, across};
 use crate::diagnostic::{Position, Result};
 use crate::hcl::syntax::{Call, Expression};
 
@@ -44,7 +44,11 @@ impl Evaluator<'_> {
             // What it has read is in no argument.
             Some(result) => result.inspect(|value| self.note_operand(value))?,
             None => match functions::call(name, arguments) {
-                Some(Ok(value)) => value,
+                Some(Ok(value)) if functions::only_rearranges(name) => value,
+                Some(Ok(value)) => {
+                    self.scope.derived(Derivation::Computed, arguments, &value);
+                    value
+                }
                 Some(Err(Failure::Invalid(reason))) => {
                     return Err(self.error(at, format!("`{name}`: {reason}")));
                 }

@@ -19,6 +19,9 @@ pub trait Scope {
     /// Is shown the values that vanish into an unknown or a failure, since they may name files.
     fn salvage(&self, _value: &Value, _at: &Span) {}
 
+    /// Is told of each value that is made from others, so that it can track what a secret went into.
+    fn derived(&self, _how: Derivation, _operands: &[Value], _result: &Value) {}
+
     /// Present if this evaluation is for comparing.
     fn trace(&self) -> Option<&Trace> {
         None
@@ -26,6 +29,15 @@ pub trait Scope {
 
     /// `None` if the scope has no such function.
     fn call(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>>;
+}
+
+/// How a value is made from others.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Derivation {
+    /// They are joined as they are, as in a template.
+    Joined,
+    /// A function or an operator may change them beyond recognition.
+    Computed,
 }
 
 #[derive(Clone, Copy)]

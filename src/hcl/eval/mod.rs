@@ -18,7 +18,7 @@ mod unknown;
 mod value;
 
 pub use budget::Budget;
-pub use expression::{Evaluator, Scope};
+pub use expression::{Derivation, Evaluator, Scope};
 pub use locals::Slots;
 pub use term::{Digest, Origin, Term, TermBuilder};
 pub use trace::{Effect, Trace};

@@ -2,7 +2,7 @@
 
 use rust_decimal::Decimal;
 
-use super::{Evaluator, Value, across};
+use super::{Derivation, Evaluator, Value, across};
 use crate::diagnostic::{Position, Result};
 use crate::hcl::syntax::{Expression, Operator};
 
@@ -35,7 +35,12 @@ impl Evaluator<'_> {
             let decides = |side: &Result<Value>| side.as_ref().is_ok_and(|value| value.to_bool() == decisive);
             match decisive {
                 Some(outcome) if decides(&left) || decides(&right) => Ok(Value::Bool(outcome)),
-                _ => across(&[left?, right?], |pair| self.apply(*operator, &pair[0], &pair[1], at)),
+                _ => across(&[left?, right?], |pair| {
+                    let result = self.apply(*operator, &pair[0], &pair[1], at)?;
+                    matches!(result, Value::Number(_))
+                        .then(|| self.scope.derived(Derivation::Computed, pair, &result));
+                    Ok(result)
+                }),
             }
         })
     }

@@ -1,7 +1,7 @@
 //! String templates. What is known of a string is kept around its unknown parts.
 
 use super::unknown::MAX_CANDIDATES;
-use super::{Evaluator, MAX_VALUE_WEIGHT, Value, across};
+use super::{Derivation, Evaluator, MAX_VALUE_WEIGHT, Value, across};
 use crate::diagnostic::{Position, Result};
 use crate::hcl::syntax::Part;
 
@@ -41,10 +41,12 @@ impl Evaluator<'_> {
                 let wrong = || self.error(at, format!("{} cannot be part of a string", piece.type_name()));
                 text.push_str(&piece.with_holes().ok_or_else(wrong)?);
             }
-            Ok(match pieces.iter().find_map(Value::unknown) {
+            let joined = match pieces.iter().find_map(Value::unknown) {
                 Some(unknown) => unknown.cause.partial(&text),
                 None => text.into(),
-            })
+            };
+            self.scope.derived(Derivation::Joined, pieces, &joined);
+            Ok(joined)
         })
     }
 }

@@ -72,6 +72,15 @@ impl Value {
         }
     }
 
+    /// Whether this value, one inside it, or one that it may be passes the test.
+    pub fn any(&self, test: &impl Fn(&Value) -> bool) -> bool {
+        self.candidates().iter().any(|value| {
+            let attributes = value.certain_attributes().into_iter().flat_map(Attributes::values);
+            test(value)
+                || value.as_items().unwrap_or_default().iter().chain(attributes).any(|inner| inner.any(test))
+        })
+    }
+
     /// Whether nothing in this value is unknown.
     pub fn is_known(&self) -> bool {
         self.unknown().is_none()

@@ -16,6 +16,7 @@ mod unmanaged_directory;
 mod unpinned_source;
 mod unresolved_state;
 mod unsafe_mocks;
+mod unstable_archive;
 mod zone_with_certificate;
 
 use super::{Finding, Linter};
@@ -63,6 +64,7 @@ pub static ALL: &[Rule] = &[
     rule!("unknown-input", Warning, unknown_input),
     rule!("unpinned-source", Warning, unpinned_source),
     rule!("saved-credential", Warning, saved_credential),
+    rule!("unstable-archive", Warning, unstable_archive),
 ];
 
 /// The one rule that needs a base.

@@ -109,7 +109,7 @@ fn given_texts<'a>(config: &'a Config, layers: &'a [Layer]) -> Vec<&'a str> {
     fields.chain(&config.attributes).for_each(|field| gather_texts(&field.value, &mut texts));
     for layer in layers {
         match layer {
-            Layer::Values(values) => gather_texts(values, &mut texts),
+            Layer::Values(values, _) => gather_texts(values, &mut texts),
             Layer::File(file) => file.body.walk(&mut |expression| {
                 if let Form::String(text) = &expression.form {
                     texts.push(text);

@@ -3,7 +3,7 @@
 use super::recorder::BYTE_ORDER_MARK;
 use super::{FileRole, Language, ReadKind, Recorder};
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::hcl::eval::{Cause, Evaluator, Scope, Term, Trace, Value, functions};
+use crate::hcl::eval::{Cause, Derivation, Evaluator, Scope, Term, Trace, Value, functions};
 use crate::hcl::syntax;
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup, Node};
@@ -224,6 +224,10 @@ impl Scope for TemplateScope<'_> {
 
     fn call(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>> {
         self.outer.call(name, arguments, at)
+    }
+
+    fn derived(&self, how: Derivation, operands: &[Value], result: &Value) {
+        self.outer.derived(how, operands, result);
     }
 
     fn trace(&self) -> Option<&Trace> {

@@ -1,11 +1,13 @@
 //! What a stack reads. Every file access goes through a [`Recorder`], so nothing is read unrecorded.
 
+mod credentials;
 mod directories;
 mod fetched;
 mod functions;
 mod mentions;
 mod notes;
 mod recorder;
+mod secrets;
 mod tool_versions;
 mod unknown_paths;
 mod variables;
@@ -73,7 +75,7 @@ pub struct ValuesFile {
     /// The same from a traced evaluation.
     pub traced: Option<Value>,
     /// The environment variables that they may be made of.
-    pub variables: AskedVariables,
+    pub variables: Arc<AskedVariables>,
 }
 
 impl Revision {

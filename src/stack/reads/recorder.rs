@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use super::{Notes, Read, ReadKind, Revision};
+use super::{AskedVariables, Notes, Read, ReadKind, Revision};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hcl::eval::{Budget, Cause, Effect, Term, Trace, Value};
 use crate::hcl::syntax::{self, File};
 use crate::path::RepoPath;
 use crate::repo::remote::GitAddress;
 use crate::repo::tree::{Index, Kind, Lookup, Node, decode};
-use crate::settings::JobVariables;
+use crate::settings::{Access, JobVariables};
 
 pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// What looking at one path costs.
@@ -30,9 +30,11 @@ pub struct Recorder<'s> {
     /// For a stack file: the stack whose jobs evaluate it.
     pub(super) jobs_of: Option<&'s RepoPath>,
     pub(super) job_variables: OnceCell<JobVariables>,
-    pub(super) asked: RefCell<BTreeSet<String>>,
-    /// The job's token is taken to be set, to a text that can be recognised.
-    pub supposes_job_token: bool,
+    pub(super) asked: RefCell<AskedVariables>,
+    /// Set to evaluate the stack as one kind of job does: with its command, its variables and tokens of its own.
+    pub supposed_job: Option<Access>,
+    /// Whether that made a difference to any value.
+    pub depends_on_job: Cell<bool>,
 }
 
 #[derive(Default)]
@@ -62,7 +64,8 @@ impl<'s> Recorder<'s> {
             jobs_of: None,
             job_variables: OnceCell::new(),
             asked: RefCell::default(),
-            supposes_job_token: false,
+            supposed_job: None,
+            depends_on_job: Cell::new(false),
         }
     }
 

@@ -1,22 +1,24 @@
-//! The environment as a stack's jobs have it, and how its values are kept out of messages.
+//! The environment variables that a stack's jobs have: those from the settings, over those of this process.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::Arc;
 
 use super::Recorder;
+use super::secrets::Secrets;
 use crate::diagnostic::Span;
-use crate::hcl::eval::{Budget, Cause, Effect, Term, Value};
+use crate::hcl::eval::{Budget, Cause, Derivation, Effect, Term, Value};
 use crate::hcl::syntax::HOLE;
 use crate::path::RepoPath;
 use crate::settings::{Access, JobVariable, JobVariables};
 
-/// The names of the variables that stack files asked for, set or not.
-pub type AskedVariables = Arc<BTreeSet<String>>;
+/// The environment variables that an evaluation has asked for.
+#[derive(Clone, Default)]
+pub struct AskedVariables {
+    /// Those that are set and, for a stack file, those that are not.
+    pub names: BTreeSet<String>,
+    secrets: Secrets,
+}
 
-/// The variables that GitLab gives a job's token.
-const JOB_TOKENS: [&str; 3] = ["CI_JOB_TOKEN", "CI_REGISTRY_PASSWORD", "CI_DEPENDENCY_PROXY_PASSWORD"];
-const SUPPOSED_TOKEN: &str = "tgpipe-supposed-job-token";
 /// The starts of the names of GitLab's variables that differ from one pipeline or job to the next.
 const RUN_VARIABLES: [&str; 14] = [
     "CI_COMMIT_AUTHOR",
@@ -58,11 +60,18 @@ impl Recorder<'_> {
     /// apply differ, it is one of the two.
     pub fn variable_or(&self, name: &str, unset: impl FnOnce() -> Option<Value>) -> Option<Value> {
         let JobVariables { plan, apply } = self.job_variables();
+        if let Some(job) = self.supposed_job {
+            self.depends_on_job.set(self.depends_on_job.get() || plan != apply);
+            let text = self.expanded(name, if job == Access::Reads { plan } else { apply }, &[]);
+            return text
+                .map(|text| Cause::new("a variable that is not set here", None).partial(&text))
+                .or_else(unset);
+        }
         // Every stack asks for some that are hardly ever set.
         let is_set = plan.contains_key(name)
             || apply.contains_key(name)
             || self.sources.environment.get(name).is_some();
-        if !is_set && !JOB_TOKENS.contains(&name) && self.jobs_of.is_none() {
+        if !is_set && self.jobs_of.is_none() {
             return unset();
         }
         let texts = [plan, apply].map(|given| self.expanded(name, given, &[]));
@@ -138,12 +147,13 @@ impl Recorder<'_> {
                 self.sources.environment.non_empty(name).filter(|top| Path::new(root).starts_with(top));
             return Some(above.unwrap_or(root).to_owned());
         }
-        if !self.asked.borrow().contains(name) {
-            self.asked.borrow_mut().insert(name.to_owned());
+        if !self.asked.borrow().names.contains(name) {
+            let mut asked = self.asked.borrow_mut();
+            asked.names.insert(name.to_owned());
+            self.sources.environment.get(name).inspect(|value| asked.secrets.add_variable(name, value));
         }
         let Some(variable) = given.get(name).filter(|_| !within.contains(&name)) else {
-            let supposed = (self.supposes_job_token && JOB_TOKENS.contains(&name)).then_some(SUPPOSED_TOKEN);
-            return supposed.or(self.sources.environment.get(name)).map(str::to_owned);
+            return self.supposed_token(name).or(self.sources.environment.get(name)).map(str::to_owned);
         };
         let at = || self.settings_span();
         if within.len() > MAX_REFERENCES
@@ -152,64 +162,50 @@ impl Recorder<'_> {
             return None;
         }
         let within = [within, &[name]].concat();
-        Some(match variable.expands {
-            true => substitute(&variable.text, |inner| self.expanded(inner, given, &within)),
-            false => variable.text.clone(),
-        })
+        if !variable.expands {
+            return Some(variable.text.clone());
+        }
+        let pieces = substitute(&variable.text, |inner| self.expanded(inner, given, &within));
+        let text = pieces.concat();
+        self.derived(
+            Derivation::Joined,
+            &Vec::from_iter(pieces.into_iter().map(Value::from)),
+            &text.as_str().into(),
+        );
+        Some(text)
     }
 
-    pub fn asked_variables(&self) -> BTreeSet<String> {
+    pub fn asked_variables(&self) -> AskedVariables {
         self.asked.borrow().clone()
     }
 
     /// Takes over the variables that went into values from elsewhere, such as those of a stack file.
-    pub fn inherit_variables(&self, names: &BTreeSet<String>) {
-        self.asked.borrow_mut().extend(names.iter().cloned());
-    }
-
-    fn values_read(&self) -> Vec<(String, &str)> {
-        let value = |name: &String| Some((name.clone(), self.sources.environment.get(name)?));
-        self.asked.borrow().iter().filter_map(value).collect()
+    pub fn inherit_variables(&self, other: &AskedVariables) {
+        let mut asked = self.asked.borrow_mut();
+        asked.names.extend(other.names.iter().cloned());
+        asked.secrets.extend(&other.secrets);
     }
 
     /// Whether it has read one of GitLab's variables that differ from one pipeline or job to the next.
     pub fn has_read_run_variables(&self) -> bool {
-        self.asked.borrow().iter().any(|name| RUN_VARIABLES.iter().any(|start| name.starts_with(start)))
+        self.asked.borrow().names.iter().any(|name| RUN_VARIABLES.iter().any(|start| name.starts_with(start)))
     }
 
+    /// Whether some value may come from the environment, so that messages have to be redacted.
     pub fn has_read_variables(&self) -> bool {
-        !self.values_read().is_empty()
+        !self.asked.borrow().secrets.is_empty()
     }
 
-    pub fn may_have_read_job_token(&self) -> bool {
-        JOB_TOKENS.iter().any(|name| self.asked.borrow().contains(*name))
-            || self.values_read().iter().any(|(_, value)| self.holds_job_token(&(*value).into()))
+    /// Notes that a value was made from others, any of which may come from the environment.
+    pub fn derived(&self, how: Derivation, operands: &[Value], result: &Value) {
+        if self.has_read_variables() {
+            self.asked.borrow_mut().secrets.derive(how, operands, result);
+        }
     }
 
-    /// At any depth. A stack file has not supposed a token, so what it passes on is the real one or unknown.
-    pub fn holds_job_token(&self, value: &Value) -> bool {
-        let tokens = [SUPPOSED_TOKEN].into_iter().chain(self.sources.environment.non_empty(JOB_TOKENS[0]));
-        let in_text = value.with_holes().is_some_and(|text| tokens.clone().any(|token| text.contains(token)));
-        let is_unset = value.unknown().is_some_and(|unknown| unknown.cause.what.contains(JOB_TOKENS[0]));
-        let candidates = Some(value.candidates()).filter(|candidates| candidates.len() > 1);
-        let attributes = value.certain_attributes().into_iter().flat_map(|attributes| attributes.values());
-        let mut inner = value.as_items().or(candidates).unwrap_or_default().iter().chain(attributes);
-        in_text || is_unset || inner.any(|inner| self.holds_job_token(inner))
-    }
-
-    /// Text with the name of each environment variable that was read in place of its value.
+    /// Text with `${NAME}` in place of everything that came from an environment variable.
     pub fn redact(&self, text: &str) -> String {
-        // A shorter value would be found in text that has nothing to do with it.
-        let mut revealing = self.values_read();
-        revealing.retain(|(_, value)| value.len() >= 4);
-        // One value may be part of another.
-        revealing.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
-        revealing.into_iter().fold(text.to_owned(), |text, (name, value)| {
-            // As part of a path, it has lost its repeated slashes.
-            let cleaned = RepoPath::new(value).filter(|path| path.as_str().len() >= 4);
-            let forms = [value].into_iter().chain(cleaned.as_ref().map(RepoPath::as_str));
-            forms.fold(text, |text, form| replace_loosely(&text, form, &format!("${{{name}}}")))
-        })
+        self.asked.borrow().secrets.redact(text)
     }
 
     /// A path that does not exist, for a message: it may be made of an environment variable.
@@ -218,29 +214,18 @@ impl Recorder<'_> {
     }
 }
 
-/// Replaces `$NAME` and `${NAME}` as GitLab does, for which `$$` is a dollar.
-fn substitute(mut text: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
-    let mut result = String::new();
+/// The pieces of a text once `$NAME` and `${NAME}` are replaced as GitLab does it. `$$` is a dollar sign.
+fn substitute(mut text: &str, value_of: impl Fn(&str) -> Option<String>) -> Vec<String> {
+    let mut result = Vec::new();
     while let Some((before, rest)) = text.split_once('$') {
         let bare = rest.split_at(
             rest.find(|next: char| !next.is_ascii_alphanumeric() && next != '_').unwrap_or(rest.len()),
         );
         let (name, after) = rest.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or(bare);
         let value = if name.is_empty() { Some("$".to_owned()) } else { value_of(name) };
-        result.extend([before, &value.unwrap_or_else(|| HOLE.into())]);
+        result.extend([before.to_owned(), value.unwrap_or_else(|| HOLE.into())]);
         text = if name.is_empty() { rest.strip_prefix('$').unwrap_or(rest) } else { after };
     }
-    result + text
-}
-
-/// Disregards case and which punctuation stands where, as `lower` and `replace` change those to make a name.
-fn replace_loosely(text: &str, wanted: &str, replacement: &str) -> String {
-    // Each character keeps its length, so that places carry over.
-    let blur = |text: &str| text.to_ascii_lowercase().replace(|next: char| next.is_ascii_punctuation(), "_");
-    let (mut replaced, mut end) = (String::new(), 0);
-    for (start, found) in blur(text).match_indices(&blur(wanted)) {
-        replaced.extend([&text[end..start], replacement]);
-        end = start + found.len();
-    }
-    replaced + &text[end..]
+    result.push(text.to_owned());
+    result
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::hcl::eval::Value;
+use crate::hcl::eval::{Derivation, Value};
 use crate::hcl::syntax::HOLE;
 use crate::path::RepoPath;
 use crate::stack::reads::Recorder;
@@ -160,6 +160,14 @@ impl BackendSettings<'_> {
 
     fn redacted(&self, mut address: Address) -> Address {
         if self.recorder.has_read_variables() {
+            // A key is joined from these and the workspace, with no slash between them.
+            let joined = ["key", "path", "workspaces.prefix", "schema_name", "table_name", "secret_suffix"];
+            let parts = joined
+                .iter()
+                .filter_map(|name| self.get(name))
+                .map(Value::from)
+                .chain([self.workspace.clone()]);
+            self.recorder.derived(Derivation::Joined, &Vec::from_iter(parts), &address.key.as_str().into());
             address.redacted = Some(self.recorder.redact(&address.to_string()));
         }
         address

@@ -3,8 +3,8 @@
 use super::address::{Address, BackendSettings};
 use super::code::Code;
 use super::module::Module;
+use super::saved::{SavedSettings, SettingsOf};
 use super::variables::pick;
-use crate::diagnostic::Span;
 use crate::hcl::eval::{Evaluator, Value};
 use crate::hcl::syntax::{Block, Body};
 use crate::stack::terragrunt::{Arguments, Config, Layer};
@@ -17,23 +17,20 @@ fn backend_blocks<'m>(module: &'m Module) -> impl Iterator<Item = (&'m Code, &'m
     })
 }
 
-/// Where the backend is given the job's token.
-pub fn job_token_at(module: &Module, config: &Config, arguments: &Arguments) -> Option<Span> {
-    let holds = |value: &Value| module.run.recorder.holds_job_token(value);
-    let state =
-        config.attribute("remote_state").filter(|state| state.value.attribute("config").iter().any(holds));
-    let block = || {
-        let mut blocks = backend_blocks(module);
-        let (code, block) =
-            blocks.find(|(code, block)| holds(&settings_of(&block.body, &module.evaluator(&code.file))))?;
-        Some(code.file.span(block.position))
-    };
-    let flags = || {
-        arguments.backend.iter().find(|layer| matches!(layer, Layer::Values(values) if holds(values)))?;
-        let mut blocks = config.sections("extra_arguments");
-        Some(blocks.find(|block| holds(&block.attributes().into()))?.span.clone())
-    };
-    state.map(|state| state.span.clone()).or_else(block).or_else(flags)
+/// The backend's settings, from each place that gives some.
+pub fn saved_settings(module: &Module, config: &Config, arguments: &Arguments) -> Vec<SavedSettings> {
+    let state = config
+        .attribute("remote_state")
+        .and_then(|state| Some((state.value.attribute("config")?, state.span.clone())));
+    let blocks = backend_blocks(module).map(|(code, block)| {
+        (settings_of(&block.body, &module.evaluator(&code.file)), code.file.span(block.position))
+    });
+    let flags = arguments.backend.iter().filter_map(|layer| match layer {
+        Layer::Values(values, at) => Some((values.clone(), at.clone())),
+        _ => None,
+    });
+    let all = state.into_iter().chain(blocks).chain(flags);
+    all.map(|(values, at)| SavedSettings::new(SettingsOf::Backend, values, at, module.run.recorder)).collect()
 }
 
 pub fn address(

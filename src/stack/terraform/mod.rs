@@ -1,6 +1,7 @@
 //! Terraform's side of a stack: the modules and files that its code uses, its state, and its hidden reads.
 
 mod address;
+mod archives;
 mod aws;
 mod backend;
 mod by_key;
@@ -12,6 +13,7 @@ mod modules;
 mod outline;
 mod outputs;
 mod paths;
+mod saved;
 mod scan;
 mod types;
 mod variables;
@@ -20,6 +22,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 pub use address::{Address, Likeness, compare};
+pub use archives::UnstableArchive;
 pub use aws::AwsPlace;
 pub use by_key::ByKey;
 use code::WorkingCopy;
@@ -29,6 +32,7 @@ use module::Module;
 pub use modules::{CalledModule, ChangedCode, ChangedPart, Modules};
 pub use outline::MODULE_DIRECTORY;
 pub use outputs::{Causes, Outputs};
+pub use saved::{SavedSettings, SettingsOf};
 pub use types::certainly_fits;
 use variables::Variables;
 pub use variables::value_in_var_file;
@@ -47,8 +51,9 @@ pub struct StackCode {
     pub state_in_default_workspace: Option<Box<Address>>,
     pub hidden_reads: Vec<HiddenRead>,
     pub parameter_writes: Vec<ParameterWrite>,
-    /// Where its backend is given the job's token. It is looked for only if one is supposed.
-    pub job_token_at: Option<Span>,
+    /// What a saved plan keeps of the backend and the providers. It is filled only if a job is supposed.
+    pub saved_settings: Vec<SavedSettings>,
+    pub unstable_archives: Vec<UnstableArchive>,
     /// The root module's files, generated ones too.
     pub root: Vec<Arc<Code>>,
     /// The files of the local modules that it calls, at any depth.
@@ -132,10 +137,9 @@ pub fn analyse(
             let address = backend::address(&module, config, &arguments, &"default".into());
             analysis.borrow_mut().state_in_default_workspace = address.map(Box::new);
         }
-        if recorder.supposes_job_token
-            && let Some(at) = backend::job_token_at(&module, config, &arguments)
-        {
-            analysis.borrow_mut().job_token_at = Some(at);
+        if recorder.supposed_job.is_some() {
+            let settings = backend::saved_settings(&module, config, &arguments);
+            analysis.borrow_mut().saved_settings.splice(0..0, settings);
         }
         analysis.borrow_mut().root.extend(copy.root.iter().cloned());
         if recorder.trace.is_some() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::code::Code;
 use super::{Run, types};
 use crate::diagnostic::{Result, Span};
-use crate::hcl::eval::{Cause, Evaluator, Scope, Slots, Value};
+use crate::hcl::eval::{Cause, Derivation, Evaluator, Scope, Slots, Value};
 use crate::hcl::syntax::{Block, File, Form, Name};
 use crate::path::RepoPath;
 use crate::stack::reads::{FileFunctions, Language};
@@ -101,6 +101,9 @@ impl<'a> Module<'a> {
 
     fn input(&self, name: &str, file: &File, block: usize) -> Value {
         let declaration = &file.body.blocks[block];
+        if self.run.recorder.supposed_job.is_some() && declaration.body.attribute("ephemeral").is_some() {
+            return Cause::new("a variable that no plan keeps", file.span(declaration.position)).any();
+        }
         let default = || Some(self.evaluator(file).value(declaration.body.attribute("default")?));
         let value = match &self.call {
             None => self.run.variables.get(declaration, &file.span(declaration.position), default),
@@ -153,6 +156,10 @@ impl Scope for Module<'_> {
 
     fn salvage(&self, value: &Value, at: &Span) {
         self.run.recorder.paths_in(value, self.run.working_directory(), at);
+    }
+
+    fn derived(&self, how: Derivation, operands: &[Value], result: &Value) {
+        self.run.recorder.derived(how, operands, result);
     }
 
     fn call(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>> {

@@ -16,6 +16,10 @@ use crate::stack::reads::PathArgument;
 
 impl Module<'_> {
     pub(super) fn scan(&self) {
+        if self.run.recorder.supposed_job.is_some() {
+            let settings = self.provider_settings();
+            self.run.analysis.borrow_mut().saved_settings.extend(settings);
+        }
         for code in self.codes {
             let evaluator = self.evaluator(&code.file);
             for block in code.reading_blocks() {
@@ -29,6 +33,7 @@ impl Module<'_> {
                         // A `check` may hold a data source.
                         let blocks = [block].into_iter().chain(block.body.blocks("data"));
                         blocks.for_each(|block| self.find_handoffs(block, instance));
+                        self.check_archive(block, instance);
                     }
                 };
                 match &*block.kind {

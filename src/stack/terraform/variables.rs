@@ -165,7 +165,7 @@ pub fn pick<'l>(
 ) -> Option<Value> {
     let mut doubt = None;
     let found = layers.rev().find_map(|layer| match layer {
-        Layer::Values(values) => values.attribute(name).map(from_flag),
+        Layer::Values(values, _) => values.attribute(name).map(from_flag),
         Layer::File(file) => Some(value_in_var_file(recorder, file, file.body.attribute(name)?)),
         Layer::Unseen(cause) => {
             doubt = Some(cause);

@@ -14,7 +14,8 @@ use crate::stack::reads::{Language, ReadKind, Recorder};
 /// Values from one place.
 #[derive(Clone)]
 pub enum Layer {
-    Values(Value),
+    /// One flag's name and value, as an object, and where the flag is written.
+    Values(Value, Span),
     File(Arc<File>),
     /// A file that cannot be seen, which may set anything.
     Unseen(Arc<Cause>),
@@ -155,7 +156,7 @@ impl Collector<'_> {
                 if let Some(working) = self.bases.last().filter(|_| flag == "var") {
                     self.recorder.paths_in(&value, working, at);
                 }
-                vec![Layer::Values(Value::object([(Text::from(name), value)]))]
+                vec![Layer::Values(Value::object([(Text::from(name), value)]), at.clone())]
             }
             _ if flag == "var" => Vec::new(),
             _ => self.file(value, true, is_for_plans && flag == "var-file", at),

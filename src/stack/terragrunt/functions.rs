@@ -34,6 +34,10 @@ impl FileScope<'_> {
             ("get_terragrunt_source_cli_flag", []) => {
                 Ok(recorder.variable("TG_SOURCE").unwrap_or_else(|| "".into()))
             }
+            ("get_terraform_command", []) => return recorder.supposed_command().map(Ok),
+            ("get_terraform_cli_args", []) => {
+                return recorder.supposed_command().map(|command| Ok(Value::list([command])));
+            }
             ("get_env", [variable, default @ ..]) => Ok(self.environment(variable, default.first(), at)),
             ("find_in_parent_folders", []) => self.find_above(&CONFIG_FILES, None, at),
             ("find_in_parent_folders", [wanted, fallback @ ..]) => match wanted {

@@ -3,7 +3,7 @@
 use super::config::{Config, outputs_of};
 use super::loader::Loader;
 use crate::diagnostic::{Result, Span};
-use crate::hcl::eval::{Effect, Evaluator, Origin, Scope, Slots, Term, Trace, Value};
+use crate::hcl::eval::{Derivation, Effect, Evaluator, Origin, Scope, Slots, Term, Trace, Value};
 use crate::hcl::syntax::{Body, Expression, Form, Name};
 use crate::path::RepoPath;
 
@@ -107,6 +107,10 @@ impl Scope for FileScope<'_> {
 
     fn salvage(&self, value: &Value, at: &Span) {
         self.loader.recorder.paths_in(value, self.loader.directory, at);
+    }
+
+    fn derived(&self, how: Derivation, operands: &[Value], result: &Value) {
+        self.loader.recorder.derived(how, operands, result);
     }
 
     fn call(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>> {

@@ -70,3 +70,46 @@ proptest! {
         }
     }
 }
+
+/// A stack that reads the state at this key, and depends on a directory of that name.
+fn naming(expression: &str) -> Repo {
+    let repo = Repo::new();
+    let read = format!(
+        "generate \"a\" {{\n path = \"a.tf\"\n contents = <<END\n{}END\n}}",
+        state_read("${local.it}/us-east-1")
+    );
+    repo.config(
+        "app",
+        &format!("locals {{ it = {expression} }}\n{read}\ndependencies {{ paths = [\"../${{local.it}}\"] }}"),
+    );
+    repo
+}
+
+#[test]
+fn a_short_value_a_slice_and_a_hash_are_shown_as_the_variables_name() {
+    for (value, expression, shown) in [
+        ("qz", "@", "${HIDDEN}"),
+        ("1", "\"app-${@}\"", "app-${HIDDEN}"),
+        ("qz", "format(\"app%s\", upper(@))", "app${HIDDEN}"),
+        ("correct-horse", "substr(@, 0, 5)", "${HIDDEN}"),
+        ("correct-horse", "\"app-${split(\"-\", @)[1]}\"", "app-${HIDDEN}"),
+        ("correct-horse", "substr(sha1(@), 0, 8)", "${HIDDEN}"),
+        ("correct-horse", "parseint(substr(md5(@), 0, 4), 16) + 1", "${HIDDEN}"),
+        ("{\"a\": \"horse\"}", "jsondecode(@).a", "${HIDDEN}"),
+    ] {
+        let mut repo = naming(&expression.replace('@', FROM_ENVIRONMENT));
+        repo.env("HIDDEN", value).run("lint").exits(1).prints(&[
+            &format!("s3://state/{shown}/us-east-1/terraform.tfstate"),
+            &format!("the dependency {shown} is not a stack"),
+        ]);
+    }
+}
+
+#[test]
+fn a_baseline_that_spells_out_a_short_value_still_accepts_its_finding() {
+    let mut repo = naming("\"app-${get_env(\"HIDDEN\")}\"");
+    let accepting =
+        |other| format!("version: 1\naccepted:\n  missing-dependency: [{{stack: app, other: {other}}}]");
+    repo.env("HIDDEN", "qz").file(".tgpipe-baseline.yml", accepting("app-qz")).run("lint").ok();
+    repo.file(".tgpipe-baseline.yml", accepting("db-qz")).run("lint").exits(1);
+}

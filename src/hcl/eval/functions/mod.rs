@@ -54,6 +54,11 @@ pub fn is_pure(name: &str) -> bool {
     matches!(name, "try" | "can") || table::find(name).is_some()
 }
 
+/// Whether a pure function only picks from collections or combines them, and makes no new text.
+pub fn only_rearranges(name: &str) -> bool {
+    matches!(table::find(name), Some((Unknowns::Kept, _))) && !matches!(name, "format" | "join")
+}
+
 /// Whether a function can give another result each time that it is called.
 pub fn is_volatile(name: &str) -> bool {
     matches!(name, "timestamp" | "plantimestamp" | "uuid" | "bcrypt" | "run_cmd")

@@ -24,7 +24,7 @@ pub struct Generated {
     pub values: Option<Value>,
     /// The stack with whose job variables the stack files were evaluated, and the variables that they read.
     pub(super) jobs_of: RepoPath,
-    pub variables: AskedVariables,
+    pub variables: Arc<AskedVariables>,
     /// The stack files on the way here, and all that they read.
     pub reads: Arc<[Read]>,
     /// Why one of those paths is wholly unknown, and where.

@@ -26,7 +26,7 @@ impl Expansion {
             let differs = |name| {
                 (own.plan.get(name), own.apply.get(name)) != (usual.plan.get(name), usual.apply.get(name))
             };
-            if *path != unit.origin && unit.variables.iter().any(differs) {
+            if *path != unit.origin && unit.variables.names.iter().any(differs) {
                 let index =
                     groups.iter().position(|(variables, _)| *variables == own).unwrap_or(groups.len());
                 groups.extend((index == groups.len()).then(|| (own, Vec::new())));
