@@ -82,7 +82,7 @@ impl Spread {
         if region.is_whole() && seeds.iter().any(|seed| !matches!(seed.reasons[..], [Reason::UnknownEdges])) {
             seeds.extend(Seed::doubtful(project));
         }
-        spread.flow = request.follows_outputs().then(|| OutputFlow::follow(project, &downstream, &seeds));
+        let flow = request.follows_outputs().then(|| OutputFlow::follow(project, &downstream, &seeds));
         let (mut pending, mut settling) = (VecDeque::new(), Vec::new());
         // A seed that only catches up with an upstream stack has no change of its own for `dependents: direct`.
         let is_own = |seed: &Seed| seed.reasons.iter().any(|reason| reason.upstream().is_none());
@@ -98,10 +98,10 @@ impl Spread {
         }
         let mut closing = Vec::new();
         while let Some((stack, is_seed)) = pending.pop_front() {
-            for edge in downstream.of(stack) {
+            for edge in downstream.of(stack).chain(flow.iter().flat_map(|flow| flow.shortcuts_from(stack))) {
                 let selects = match dependents {
                     Dependents::All => true,
-                    Dependents::Outputs => spread.flow.as_ref().is_none_or(|flow| flow.crosses(edge)),
+                    Dependents::Outputs => flow.as_ref().is_none_or(|flow| flow.crosses(edge)),
                     Dependents::Direct => is_seed,
                     Dependents::None => false,
                 };
@@ -129,7 +129,7 @@ impl Spread {
             matches!(dependents, Dependents::All | Dependents::Outputs),
         );
         settling.iter().for_each(|stack| _ = spread.entry(*stack).second_pass.get_or_insert(0));
-        spread
+        Self { flow, ..spread }
     }
 
     /// The second pass. There is no third, so a stack joins it once.

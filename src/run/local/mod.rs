@@ -136,7 +136,7 @@ impl LocalRun<'_> {
                 .or(self.environment.get(name).map(str::to_owned))
         };
         let expanded = given.iter().map(|(name, it)| {
-            (name.clone(), if it.expands { substitute(&it.text, value_of) } else { it.text.clone() })
+            (name.clone(), if it.expands { substitute(&it.text, value_of).concat() } else { it.text.clone() })
         });
         let own = self.environment.iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
         let stack = [

@@ -1,11 +1,14 @@
 //! What a stack reads. Every file access goes through a [`Recorder`], so nothing is read unrecorded.
 
 mod content;
+mod credentials;
 mod directories;
 mod fetched;
 mod functions;
 mod mentions;
+mod notes;
 mod recorder;
+mod secrets;
 mod tool_versions;
 mod unknown_paths;
 mod variables;
@@ -17,6 +20,7 @@ pub use fetched::SourceDirectory;
 pub use functions::{FileFunctions, is_file_function};
 use globset::GlobMatcher;
 pub use mentions::PathArgument;
+pub use notes::Notes;
 pub use recorder::Recorder;
 pub use unknown_paths::{FileRole, Language};
 pub use variables::{AskedVariables, substitute};
@@ -72,7 +76,7 @@ pub struct ValuesFile {
     /// The same from a traced evaluation.
     pub traced: Option<Value>,
     /// The environment variables that they may be made of.
-    pub variables: AskedVariables,
+    pub variables: Arc<AskedVariables>,
 }
 
 impl Revision {

@@ -5,15 +5,16 @@ use std::collections::BTreeSet;
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use super::{Read, ReadKind, Revision};
+use super::{AskedVariables, Notes, Read, ReadKind, Revision};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hcl::eval::{Budget, Cause, Effect, Term, Trace, Value};
 use crate::hcl::syntax::{self, File};
 use crate::path::RepoPath;
 use crate::repo::remote::GitAddress;
 use crate::repo::tree::{Index, Kind, Lookup, Node, decode};
-use crate::settings::JobVariables;
+use crate::settings::{Access, JobVariables};
 
+pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// What looking at one path costs.
 const LOOKUP_WORK: usize = 8 * Budget::STEP;
 
@@ -22,15 +23,18 @@ pub struct Recorder<'s> {
     pub(super) stack: &'s RepoPath,
     pub budget: Budget,
     pub trace: Option<Trace>,
+    pub(super) notes: RefCell<Notes>,
     /// What [`Read::is_seen`] is for the reads that are being made.
     pub(super) sees: Cell<bool>,
     pub(super) recorded: RefCell<Recorded>,
     /// For a stack file: the stack whose jobs evaluate it.
     pub(super) jobs_of: Option<&'s RepoPath>,
     pub(super) job_variables: OnceCell<JobVariables>,
-    pub(super) asked: RefCell<BTreeSet<String>>,
-    /// The job's token is taken to be set, to a text that can be recognised.
-    pub supposes_job_token: bool,
+    pub(super) asked: RefCell<AskedVariables>,
+    /// Set to evaluate the stack as one kind of job does: with its command, its variables and tokens of its own.
+    pub supposed_job: Option<Access>,
+    /// Whether that made a difference to any value.
+    pub depends_on_job: Cell<bool>,
 }
 
 #[derive(Default)]
@@ -54,12 +58,14 @@ impl<'s> Recorder<'s> {
             stack,
             budget: Budget::new(work),
             trace: None,
+            notes: RefCell::default(),
             sees: Cell::new(false),
             recorded,
             jobs_of: None,
             job_variables: OnceCell::new(),
             asked: RefCell::default(),
-            supposes_job_token: false,
+            supposed_job: None,
+            depends_on_job: Cell::new(false),
         }
     }
 
@@ -77,12 +83,6 @@ impl<'s> Recorder<'s> {
         let result = work();
         self.sees.set(outer);
         result
-    }
-
-    pub fn note(&self, effect: Effect, term: impl FnOnce() -> Term) {
-        if let Some(trace) = &self.trace {
-            trace.note(effect, term());
-        }
     }
 
     /// Whether this evaluation is traced. If so, it is about to assume less than the usual one would.
@@ -237,7 +237,11 @@ impl<'s> Recorder<'s> {
     /// Parses a file that no other stack is likely to need.
     pub fn parse_once(&self, file: &Node) -> Result<File> {
         let bytes = self.index().bytes(file).inspect_err(|error| self.report(error.clone()))?;
-        syntax::parse(&file.path, &decode(bytes))
+        // HCL reads only UTF-8, and JSON has no byte order mark.
+        let is_lax = self.sources.compares
+            && (str::from_utf8(&bytes).is_err()
+                || bytes.starts_with(BYTE_ORDER_MARK) && file.path.name().ends_with(".json"));
+        syntax::parse(&file.path, &decode(bytes)).map(|file| File { is_lax: file.is_lax || is_lax, ..file })
     }
 
     pub fn parse(&self, file: &Node) -> Result<Arc<File>> {
@@ -250,6 +254,8 @@ impl<'s> Recorder<'s> {
 
     /// A var-file that cannot be parsed here may set anything, and breaks nothing.
     pub fn parse_variables(&self, file: &Node) -> Result<Arc<File>> {
-        self.parse(file).inspect_err(|_| self.note(Effect::Failure, || Term::Lost))
+        let parsed = self.parse(file).inspect_err(|_| self.note(Effect::Failure, || Term::Lost))?;
+        self.compare_by_bytes_unless(&file.path, || parsed.has_only_literals());
+        Ok(parsed)
     }
 }

@@ -3,7 +3,7 @@
 use super::config::{Config, outputs_of};
 use super::loader::Loader;
 use crate::diagnostic::{Result, Span};
-use crate::hcl::eval::{Effect, Evaluator, Origin, Scope, Slots, Term, Trace, Value};
+use crate::hcl::eval::{Derivation, Effect, Evaluator, Origin, Scope, Slots, Term, Trace, Value};
 use crate::hcl::syntax::{Body, Expression, Form, Name};
 use crate::path::RepoPath;
 
@@ -77,7 +77,14 @@ impl<'a> FileScope<'a> {
 
     pub fn config(&self) -> Config {
         self.locals.names().for_each(|name| drop(self.local(name)));
-        Config::evaluate(self.body, &self.evaluator())
+        let config = Config::evaluate(self.body, &self.evaluator());
+        if config
+            .attribute("inputs")
+            .is_some_and(|inputs| !matches!(inputs.value, Value::Object(_) | Value::Unknown(_)))
+        {
+            self.loader.recorder.note(Effect::Failure, || Term::Lost);
+        }
+        config
     }
 }
 
@@ -102,6 +109,10 @@ impl Scope for FileScope<'_> {
         self.loader.recorder.paths_in(value, self.loader.directory, at);
     }
 
+    fn derived(&self, how: Derivation, operands: &[Value], result: &Value) {
+        self.loader.recorder.derived(how, operands, result);
+    }
+
     fn call(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>> {
         let (result, recorder) = (self.builtin(name, arguments, at)?, self.loader.recorder);
         // A relative path or a command means something else in another directory.
@@ -109,6 +120,9 @@ impl Scope for FileScope<'_> {
         let term = || Term::of((name, place), &Vec::from_iter(arguments));
         if name == "run_cmd" {
             recorder.note(Effect::Command, term);
+        } else if arguments.len() > 2 {
+            // No other function here takes more, and Terragrunt refuses them.
+            recorder.note(Effect::Failure, term);
         }
         Some(result.map(|value| if recorder.trace.is_some() { value.stamped(term) } else { value }))
     }
