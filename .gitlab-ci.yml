@@ -8,37 +8,38 @@ stages: [test, example, release]
 
 test:
   stage: test
-  image: condaforge/miniforge3
+  image: condaforge/miniforge3:25.3.1-0
+  variables:
+    CARGO_HOME: $CI_PROJECT_DIR/.cache/cargo
+    CARGO_INCREMENTAL: "0"
+    XDG_CACHE_HOME: $CI_PROJECT_DIR/.cache
+  cache:
+    - key: {prefix: tools, files: [.ci/run]}
+      paths: [.cache/tgpipe-tools/]
+    - key: {prefix: build, files: [Cargo.lock]}
+      paths: [.cache/cargo/registry/, target/]
   script:
     - mamba install --quiet --yes rust=1.95
     - .ci/run
+    - cp target/debug/tgpipe tgpipe
+  artifacts:
+    paths: [tgpipe]
+    expire_in: 1 day
 
-generate-example:
-  stage: test
-  image: rust:1
+# Lints and previews the example as a user would. Its state is local, so every stack is new.
+preview-example:
+  stage: example
+  image: condaforge/miniforge3:25.3.1-0
+  needs: [test]
   script:
-    - cargo build --locked
-    - target/debug/tgpipe lint examples/two-accounts --format codequality --output tgpipe-lint.json
-    - target/debug/tgpipe generate examples/two-accounts --all --output tgpipe-pipeline.yml
-  variables:
-    GIT_DEPTH: "0"
+    - mamba install --quiet --yes terragrunt=1.0.6 opentofu=1.11.5
+    - ./tgpipe lint examples/two-accounts --format codequality --output tgpipe-lint.json
+    - ./tgpipe generate examples/two-accounts --all --output tgpipe-pipeline.yml
+    - ./tgpipe plan examples/two-accounts --all
   artifacts:
     paths: [tgpipe-pipeline.yml]
     reports:
       codequality: tgpipe-lint.json
-
-# It only plans: the example's state is local, so it would not outlive a job.
-plan-example:
-  stage: example
-  needs: [generate-example]
-  inherit:
-    variables: false
-  trigger:
-    include:
-      - artifact: tgpipe-pipeline.yml
-        job: generate-example
-      - local: .ci/example-defaults.yml
-    strategy: depend
 
 # Uploads static binaries and their checksums to the project's generic packages.
 release:

@@ -1,6 +1,16 @@
-//! A checkout that belongs to another user. Only root can make one.
+//! A checkout that belongs to another user.
+
+use std::fs;
 
 use crate::repo::{Repo, Run};
+
+/// Only root can give files away, so a preloaded library tells each program that it runs as someone else.
+fn become_another_user(repo: &mut Repo) {
+    let (source, library) = (repo.outside("user.c"), repo.outside("user.so"));
+    fs::write(&source, "unsigned geteuid(void) { return 12345; }").unwrap();
+    Run::of(repo.command("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source])).ok();
+    repo.env("LD_PRELOAD", library.to_str().unwrap());
+}
 
 #[test]
 fn another_users_checkout_works_in_its_job_and_gets_the_remedy_elsewhere() {
@@ -8,7 +18,7 @@ fn another_users_checkout_works_in_its_job_and_gets_the_remedy_elsewhere() {
         let mut repo = Repo::without_git();
         repo.git(&["init", "-q", "-b", "main", &format!("--ref-format={references}")]);
         repo.stack("a", &[]).stack("b", &[]).branch().touch("a/main.tf");
-        Run::of(repo.command("chown").args(["-R", "12345", "."])).ok();
+        become_another_user(&mut repo);
         let root = repo.root.display().to_string();
         if !has_git {
             repo.env("PATH", "");
@@ -17,7 +27,7 @@ fn another_users_checkout_works_in_its_job_and_gets_the_remedy_elsewhere() {
         repo.env("CI_PROJECT_DIR", &root).run("layers --base main").exits(2).says(&[&remedy]);
         assert_eq!(repo.env("GITLAB_CI", "true").selected("--base main"), ["a"]);
 
-        std::fs::write(repo.outside(".gitconfig"), format!("[safe]\ndirectory = {root}\n")).unwrap();
+        fs::write(repo.outside(".gitconfig"), format!("[safe]\ndirectory = {root}\n")).unwrap();
         assert_eq!(repo.env("GITLAB_CI", "").selected("--base main"), ["a"]);
     }
 }

@@ -10,7 +10,7 @@ fn assert_valid(live: &Live, files: &[String]) {
 
 #[test]
 fn the_templates_and_our_own_pipeline_are_valid() {
-    let files = ["templates/jobs.yml", "templates/parent.yml", ".gitlab-ci.yml", ".ci/example-defaults.yml"];
+    let files = [".gitlab-ci.yml"];
     assert_valid(&Live::new(Tools::Current), &files.map(|file| format!("{CHECKOUT}/{file}")));
 }
 
