@@ -1,13 +1,16 @@
+use crate::component::parent;
 use crate::repo::Repo;
-
-const PARENT: &str = include_str!("../../templates/parent.yml");
 
 #[test]
 fn writes_the_settings_and_the_parent_pipeline() {
     let repo = Repo::new();
     repo.run("init").ok().says(&["Wrote .tgpipe.yml", "Wrote .gitlab-ci.yml", "TGPIPE_IMAGE"]);
-    assert_eq!(repo.read(".gitlab-ci.yml"), PARENT);
-    assert!(repo.read(".tgpipe.yml").contains("\n  environments: true\n"));
+    let (parent, settings) = (repo.read(".gitlab-ci.yml"), repo.read(".tgpipe.yml"));
+    assert!(
+        parent.contains("tgpipe generate") && !parent.contains("$[[") && !parent.contains("cargo"),
+        "{parent}"
+    );
+    assert!(settings.lines().all(|line| line.starts_with('#')), "nothing is particular to it:\n{settings}");
     // The second run has to read the settings that the first one wrote.
     let again = repo.run("init").ok().says(&["Kept .tgpipe.yml", "already runs tgpipe"]);
     assert_eq!(again.stdout, "");
@@ -43,7 +46,7 @@ fn an_existing_pipeline_is_kept_and_told_what_to_add() {
         let repo = Repo::new();
         let run = repo.file(".gitlab-ci.yml", existing).run("init").ok().says(&["Add this to it"]);
         assert_eq!(repo.read(".gitlab-ci.yml"), existing);
-        assert_eq!(run.stdout == PARENT, !about_workflow);
+        assert_eq!(run.stdout == parent(), !about_workflow);
         assert_eq!(run.stdout.contains("\nworkflow:"), !about_workflow);
         assert!(run.stdout.contains("on_new_commit: none"));
         assert_eq!(run.stderr.contains("`stages`"), about_stages, "{existing}");

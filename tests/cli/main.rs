@@ -3,13 +3,16 @@
 
 #[path = "../support/pipeline.rs"]
 mod generated;
+#[path = "../support/gitlab.rs"]
+mod gitlab_model;
+#[path = "../support/player.rs"]
+mod player;
 #[path = "../support/repo.rs"]
 mod repo;
-
-mod bad_input;
 #[path = "../support/server.rs"]
 mod server;
 
+mod bad_input;
 mod bases;
 mod by_hand;
 mod changes;
@@ -33,6 +36,7 @@ mod outputs;
 mod packed;
 mod paths;
 mod pictures;
+mod records;
 mod renames;
 mod settings;
 mod settling;

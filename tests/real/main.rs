@@ -5,6 +5,8 @@
 
 #[path = "../support/pipeline.rs"]
 mod generated;
+#[path = "../support/gitlab.rs"]
+mod gitlab_model;
 #[path = "../support/player.rs"]
 mod player;
 #[path = "../support/repo.rs"]

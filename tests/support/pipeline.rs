@@ -11,6 +11,7 @@ use crate::repo::{Repo, Run};
 const KEYWORDS: [&str; 5] = ["stages", "workflow", "variables", "default", "include"];
 
 /// A job is known by its role, `ACTION:STACK_PATH`, however its name was shortened; or else by its name.
+#[derive(Clone)]
 pub struct Pipeline {
     pub text: String,
     pub document: Value,
@@ -54,16 +55,35 @@ impl Repo {
 impl Pipeline {
     #[track_caller]
     pub fn parse(text: &str) -> Self {
+        let mut pipeline = Self::read(text);
+        let triggers = pipeline.jobs.iter().filter(|(_, job)| job.get("trigger").is_some());
+        let mut files = BTreeMap::new();
+        pipeline.parts =
+            triggers.map(|(name, job)| (name.clone(), nested(&pipeline.jobs, job, &mut files))).collect();
+        pipeline.check();
+        pipeline
+    }
+
+    /// A parent pipeline, which is not checked.
+    pub fn parent(text: &str) -> Self {
+        let mut pipeline = Self::read(text);
+        pipeline
+            .document
+            .as_object_mut()
+            .unwrap()
+            .entry("stages")
+            .or_insert(json!(["build", "test", "deploy"]));
+        pipeline
+    }
+
+    #[track_caller]
+    fn read(text: &str) -> Self {
         let document: Value = serde_saphyr::from_str(text).unwrap();
         let keys = document.as_object().unwrap().keys();
         let visible = keys.filter(|name| !name.starts_with('.') && !KEYWORDS.contains(&name.as_str()));
         let jobs: BTreeMap<_, _> = visible.map(|name| (name.clone(), extended(&document, name))).collect();
         let names = jobs.iter().map(|(name, job)| (role(name, job), name.clone())).collect();
-        let triggers = jobs.iter().filter(|(_, job)| job.get("trigger").is_some());
-        let parts = triggers.map(|(name, job)| (name.clone(), unpack(&jobs, job))).collect();
-        let pipeline = Self { text: text.to_owned(), document, jobs, parts, names };
-        pipeline.check();
-        pipeline
+        Self { text: text.to_owned(), document, jobs, parts: BTreeMap::new(), names }
     }
 
     /// The roles of all jobs, nested ones too, sorted.
@@ -83,6 +103,12 @@ impl Pipeline {
     pub fn job(&self, role: &str) -> &Value {
         let (trigger, name) = self.find(role);
         &trigger.map_or(self, |trigger| &self.parts[trigger]).jobs[name]
+    }
+
+    /// What a job hands to `tgpipe job`.
+    #[track_caller]
+    pub fn spec(&self, role: &str) -> Value {
+        spec_of(self.job(role)).unwrap()
     }
 
     /// Those that are always manual: not the nested applies of `approval: changes`.
@@ -157,9 +183,8 @@ impl Pipeline {
     fn check_job(&self, name: &str, job: &Value) {
         let rule = |holds: bool, fault: &str| assert!(holds, "{name} {fault}: {job:#}");
         let (needs, takes) = (texts(&job["needs"]), texts(&job["dependencies"]));
-        let has_own_templates = self.document.get("include").is_some() && job.get("extends").is_some();
         rule(name.chars().count() <= 128, "has too long a name");
-        rule(has_own_templates || job.get("script").or(job.get("trigger")).is_some(), "does nothing");
+        rule(job.get("script").or(job.get("trigger")).is_some(), "does nothing");
         rule(needs.len() <= 50, "has too many needs");
         rule(BTreeSet::from_iter(&needs).len() == needs.len(), "repeats a need");
         rule(needs.iter().all(|need| self.stage_of(need) <= self.stage_of(name)), "needs a later stage");
@@ -179,6 +204,8 @@ impl Pipeline {
             "is no valid trigger",
         );
         rule(job["when"] != "manual" || job["allow_failure"] == false, "is a gate that holds nothing back");
+        let spec = spec_of(job);
+        rule(spec.as_ref().is_none_or(|spec| spec["job"] == name), "has another job's spec");
         if job["variables"].get("STACK_PATH").is_none() {
             return;
         }
@@ -189,22 +216,24 @@ impl Pipeline {
         rule((1..=255).contains(&key.len()) && key.bytes().all(is_safe), "would get no lock");
         rule(key.trim_matches('/') == key, "would get no lock");
         let (action, stack) = name.split_once(':').unwrap();
-        let runs = |task: &str| {
-            job["script"][0].as_str().is_some_and(|line| line.starts_with(&format!("tgpipe job {task} ")))
-        };
-        let takes_results = runs("plan") || runs("plan-destroy");
+        rule(spec.is_some(), "does not run tgpipe");
         let plan = match action {
-            _ if takes_results && self.document["variables"]["TGPIPE_MODE"] == "plan" => return,
-            _ if runs("plan-and-apply") => {
-                return rule(job["dependencies"] == json!([]), "downloads artifacts");
+            _ if self.document["variables"]["TGPIPE_MODE"] == "plan" => return,
+            _ if matches!(task_of(job), Some("plan" | "plan-and-apply" | "drift")) => {
+                // It may ask how the stacks before it were planned, and takes nothing else.
+                let plans =
+                    |taken: &&str| matches!(task_of(&self.jobs[*taken]), Some("plan" | "plan-and-apply"));
+                let downloads = if job.get("dependencies").is_some() { takes } else { needs };
+                return rule(downloads.iter().all(plans), "downloads artifacts");
             }
             "apply" => "plan",
             "reapply" => "replan",
             "destroy" => "plan-destroy",
             "remediate" => "drift",
-            _ => return rule(job["dependencies"] == json!([]), "downloads artifacts"),
+            _ => return rule(false, "has an unknown action"),
         };
-        if runs("apply-if-approved") {
+        if job.get("rules").is_some() {
+            rule(action != "destroy", "may destroy unasked");
             rule(
                 job["rules"][1]["when"] == "manual" && job["rules"][1]["allow_failure"] == false,
                 "needs no click",
@@ -243,38 +272,51 @@ fn extended(document: &Value, name: &str) -> Value {
     merged
 }
 
-fn merge(under: &mut Value, over: &Value) {
+pub fn merge(under: &mut Value, over: &Value) {
     match over.as_object().filter(|_| under.is_object()) {
         Some(keys) => keys.iter().for_each(|(key, value)| merge(&mut under[key], value)),
         None => *under = over.clone(),
     }
 }
 
-/// The pipeline that a trigger job starts, taken from the script of the job that writes it.
-fn unpack(jobs: &BTreeMap<String, Value>, trigger: &Value) -> Pipeline {
-    let include = &trigger["trigger"]["include"][0];
+/// The word after `tgpipe job`.
+fn task_of(job: &Value) -> Option<&str> {
+    job["script"][0].as_str()?.strip_prefix("tgpipe job ")?.split(' ').next()
+}
+
+/// What a job hands to `tgpipe job`, unpacked: a line of JSON, and then any files.
+fn input_of(job: &Value) -> Option<String> {
+    task_of(job)?;
+    let input = job["script"][0].as_str()?.split_once("<<'END'\n").unwrap().1.strip_suffix("END\n").unwrap();
+    assert!(input.lines().all(|line| line != "END"), "the shell would end the input early");
+    if input.starts_with('{') {
+        return Some(input.to_owned());
+    }
+    let packed = BASE64_STANDARD.decode(input.replace('\n', "")).unwrap();
+    Some(std::io::read_to_string(flate2::read::GzDecoder::new(packed.as_slice())).unwrap())
+}
+
+fn spec_of(job: &Value) -> Option<Value> {
+    Some(serde_json::from_str(input_of(job)?.lines().next().unwrap()).unwrap())
+}
+
+/// The pipeline that a trigger job starts. `files` keeps what the job that writes them all is given.
+fn nested(jobs: &BTreeMap<String, Value>, job: &Value, files: &mut BTreeMap<String, String>) -> Pipeline {
+    let (trigger, include) = (&job["trigger"], &job["trigger"]["include"][0]);
     let (file, writer) = (include["artifact"].as_str().unwrap(), include["job"].as_str().unwrap());
-    assert_eq!(trigger["trigger"]["strategy"], "depend", "the next part would not wait");
-    assert_eq!(
-        trigger["trigger"]["forward"]["pipeline_variables"], true,
-        "the parent's variables would be lost"
+    assert!(
+        trigger["strategy"] == "depend" || trigger["strategy"] == "mirror",
+        "the next job would not wait"
     );
-    assert!(texts(&trigger["needs"]).contains(&writer));
+    assert_eq!(trigger["forward"]["pipeline_variables"], true, "the parent's variables would be lost");
+    assert!(texts(&job["needs"]).contains(&writer));
     assert!(texts(&jobs[writer]["artifacts"]["paths"]).iter().any(|kept| file.starts_with(kept)));
-    let commands = texts(&jobs[writer]["script"]);
-    let inflate = |body: &str| {
-        let packed = BASE64_STANDARD.decode(body.strip_suffix("END\n").unwrap().replace('\n', "")).unwrap();
-        std::io::read_to_string(flate2::read::GzDecoder::new(packed.as_slice())).unwrap()
-    };
-    let text = match commands.iter().find_map(|command| command.split_once(&format!(">{file}\n"))) {
-        Some((_, body)) => inflate(body),
-        None => {
-            let files: Value =
-                serde_json::from_str(&inflate(commands[0].split_once('\n').unwrap().1)).unwrap();
-            files[file.rsplit('/').next().unwrap()].as_str().unwrap().to_owned()
-        }
-    };
-    let part = Pipeline::parse(&text);
+    if files.is_empty() {
+        let input = input_of(&jobs[writer]).unwrap();
+        let named = input.split("\n--- # ").skip(1).map(|file| file.split_once('\n').unwrap());
+        files.extend(named.map(|(name, text)| (name.to_owned(), format!("{}\n", text.trim_end()))));
+    }
+    let part = Pipeline::parse(&files[file.rsplit('/').next().unwrap()]);
     assert!(part.parts.is_empty(), "GitLab allows two levels of children");
     part
 }

@@ -1,8 +1,8 @@
 //! `approval: changes` and `after`.
 
-use super::player::{Player, Status};
 use super::review::change;
 use super::scripted::{applied, plans, scripted};
+use crate::player::{Player, Status};
 use crate::repo::Repo;
 
 const APPLY: &str = "--mode apply";

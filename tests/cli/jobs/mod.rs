@@ -1,8 +1,6 @@
 //! Generated pipelines, and the commands that their jobs run.
 
-#[path = "../../support/player.rs"]
-mod player;
-mod scripted;
+pub mod scripted;
 
 mod approvals;
 mod drift_pipeline;
@@ -11,7 +9,7 @@ mod keywords;
 mod pipeline;
 mod properties;
 mod report;
-mod review;
+pub mod review;
 mod runner;
 mod snapshots;
 mod splitting;

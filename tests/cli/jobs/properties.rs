@@ -7,10 +7,10 @@ use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
 
-use super::player::Player;
 use super::review::change;
 use super::scripted::{applied, plans, scripted};
 use crate::generated::Pipeline;
+use crate::player::Player;
 use crate::repo::Repo;
 
 const NAMES: [&str; 9] = ["on", "010", "a+b", "a@b", "1-net", "2-app", "網/a", "it's", "x/y"];

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use super::player::{Player, Status};
 use super::review::{MIXED, change, update};
 use super::scripted::{plans, scripted};
+use crate::player::{Player, Status};
 use crate::repo::Repo;
 use crate::server::{Reply, Server};
 

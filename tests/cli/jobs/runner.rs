@@ -4,10 +4,10 @@ use std::fs;
 
 use serde_json::json;
 
-use super::player::{Player, Status};
 use super::review::change;
 use super::scripted::{applied, plans, scripted};
 use crate::generated::Pipeline;
+use crate::player::{Player, Status};
 use crate::server::{Reply, Server};
 
 const APPLY: &str = "--mode apply";

@@ -1,12 +1,12 @@
-//! A repository whose plans are written by the test, so that the runner's own part needs no real tools.
+//! A repository whose plans are written by the test, so that a job's own part needs no real tools.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
 use super::review::plan_of;
-use crate::repo::{BINARY, Repo};
+use crate::repo::Repo;
 
 const TERRAGRUNT: &str = "#!/bin/sh\n[ ! -f error ] || { cat error; exit 1; }\nexec tofu \"$@\"\n";
 const ENGINE: &str = r#"#!/bin/sh
@@ -14,21 +14,16 @@ for last; do :; done
 case $1 in
   plan) [ ! -f build.sh ] || sh build.sh; cp plan.json "${last#-out=}" ;;
   show) cat "$last" ;;
+  state) echo '{"lineage": "made-up"}' ;;
   apply) echo "$STACK_PATH" >>"$HOME/applied" ;;
 esac
 "#;
 
 /// Stacks from a sketch, each with an empty plan, and each using the output `id` of those that it depends on.
+///
+/// The settings continue a first line `pipeline:`.
 pub fn scripted(sketch: &str, settings: &str) -> Repo {
-    let mut repo = Repo::new().sketch(sketch);
-    let bin = repo.outside("bin");
-    fs::create_dir(&bin).unwrap();
-    symlink(BINARY, bin.join("tgpipe")).unwrap();
-    for (name, script) in [("terragrunt", TERRAGRUNT), ("tofu", ENGINE)] {
-        fs::write(bin.join(name), script).unwrap();
-        fs::set_permissions(bin.join(name), fs::Permissions::from_mode(0o755)).unwrap();
-    }
-    repo.env("PATH", &format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));
+    let repo = with_engine(Repo::new().sketch(sketch), ENGINE);
     for entry in sketch.split(';') {
         let (stack, upstream) = entry.split_once(':').unwrap_or((entry, ""));
         let uses =
@@ -39,7 +34,19 @@ pub fn scripted(sketch: &str, settings: &str) -> Repo {
         );
         plans(&repo, stack.trim(), [], &[]);
     }
-    repo.settings(&format!("pipeline:\n  runner: tgpipe\n{settings}"));
+    repo.settings(&format!("pipeline:\n{settings}"));
+    repo
+}
+
+/// Puts a shell script on `PATH` as `tofu`, with a `terragrunt` that only calls it.
+pub fn with_engine(mut repo: Repo, engine: &str) -> Repo {
+    let bin = repo.outside("bin");
+    fs::create_dir(&bin).unwrap();
+    for (name, script) in [("terragrunt", TERRAGRUNT), ("tofu", engine)] {
+        fs::write(bin.join(name), script).unwrap();
+        fs::set_permissions(bin.join(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    repo.env("PATH", &format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));
     repo
 }
 

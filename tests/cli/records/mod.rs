@@ -1,0 +1,5 @@
+//! What GitLab's deployments make of a series of pipelines, played whole.
+
+pub mod world;
+
+mod daily;
