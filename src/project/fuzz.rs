@@ -9,9 +9,9 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::Project;
 use crate::environment::Environment;
+use crate::output::diagnostics;
 use crate::path::RepoPath;
 use crate::repo::tree::{Index, Kind, Tree};
-use crate::report::diagnostics;
 use crate::settings::Settings;
 use crate::stack::reads::Revision;
 

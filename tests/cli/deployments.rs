@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use crate::bases::push;
 use crate::clones::clone_of;
 use crate::generated::Pipeline;
+use crate::gitlab_model::{Deployment, GitLab};
 use crate::repo::{Repo, Run};
 use crate::server::{Reply, Request, Server};
 
@@ -21,22 +22,26 @@ const NONE: [&str; 0] = [];
 /// `app` depends on `vpc`, and `dns` stands alone.
 fn project() -> (Repo, String) {
     let repo = Repo::with_backend();
-    repo.settings("pipeline: {environments: true}\n");
     let first = repo.stack("vpc", &[]).stack("app", &["vpc"]).stack("dns", &[]).commit();
     (repo, first)
 }
 
 fn record(stack: &str, commit: &str) -> Value {
-    let job = json!({"name": format!("apply:{stack}")});
-    json!({"sha": commit, "ref": "change", "status": "success", "environment": {"name": stack}, "deployable": job})
+    Deployment { branch: "change".into(), ..Deployment::by(&format!("apply:{stack}"), commit) }.row()
 }
 
+/// Newest first.
 fn records(deployed: &[(&str, &str)]) -> Vec<Value> {
-    deployed.iter().map(|(stack, commit)| record(stack, commit)).collect()
+    let mut records = Vec::from_iter(deployed.iter().rev().map(|(stack, commit)| record(stack, commit)));
+    records.reverse();
+    records
 }
 
 /// Serves records that are given newest first. It does not filter them by status.
 fn list(records: &[Value], request: &Request) -> Reply {
+    if request.path.ends_with("/merge_requests") {
+        return Reply::new(200, "[]");
+    }
     let number = |name: &str| request.query.get(name).map_or(1, |number| number.parse::<usize>().unwrap());
     let wanted = request.query.get("environment");
     let matching =
@@ -69,12 +74,9 @@ fn attempt(repo: &mut Repo, server: &Server) -> Run {
 
 /// The jobs that change infrastructure.
 fn jobs(run: &Run) -> Vec<String> {
-    let pipeline: serde_json::Map<_, _> = serde_saphyr::from_str(&run.stdout).unwrap();
-    let names = pipeline.into_iter().map(|(name, _)| name);
-    let mut jobs: Vec<_> =
-        names.filter(|name| name.starts_with("apply:") || name.starts_with("destroy:")).collect();
-    jobs.sort();
-    jobs
+    let pipeline = Pipeline::parse(&run.stdout);
+    let roles = pipeline.roles().into_iter().map(str::to_owned);
+    roles.filter(|name| name.starts_with("apply:") || name.starts_with("destroy:")).collect()
 }
 
 #[test]
@@ -84,10 +86,10 @@ fn a_skipped_apply_comes_back_with_its_dependents() {
     repo.file("notes.txt", "unrelated").commit();
     let server = gitlab(records(&[("app", &first), ("vpc", &first), ("dns", &first)]));
     assert_eq!(jobs(&generate(&mut repo, &server)), ["apply:app", "apply:vpc"]);
-    let [request] = &server.requests()[..] else { panic!("one page holds them all") };
+    let [request, _merge_request] = &server.requests()[..] else { panic!("one page holds them all") };
     assert_eq!((&*request.method, &*request.path), ("GET", "/api/v4/projects/7/deployments"));
     assert_eq!(request.headers["job-token"], TOKEN);
-    assert_eq!((&*request.query["order_by"], &*request.query["sort"]), ("finished_at", "desc"));
+    assert_eq!((&*request.query["order_by"], &*request.query["sort"]), ("updated_at", "desc"));
 }
 
 #[test]
@@ -133,28 +135,55 @@ fn deployed_commits_are_fetched_though_one_is_gone() {
 }
 
 #[test]
-fn any_failure_selects_everything_and_says_why() {
+fn any_failure_stops_an_apply_and_says_why() {
     let (mut repo, _) = project();
     let elsewhere = gitlab(Vec::new());
-    for (reply, why, requests) in [
-        (Reply::new(401, TOKEN), "401", 1),
-        (Reply::new(429, "").header("Retry-After", 0), "429", 3),
-        (Reply::new(429, "").header("Retry-After", 86400), "429", 1),
-        (Reply::new(500, ""), "500", 3),
-        (Reply::new(302, "").header("Location", &elsewhere.url), "redirect", 1),
-        (Reply::new(200, "<html>Sign in</html>"), "not a list", 1),
-        (Reply::new(200, ""), "not a list", 1),
-        (Reply::new(200, json!([TOKEN])), "not a list", 1),
-        (Reply::new(200, json!([record("vpc", "--all")])), "no commit", 1),
-        (Reply::new(200, " ".repeat(17 << 20)), "too large", 1),
+    repo.env("TGPIPE_HTTP_TIMEOUT", "10");
+    let mut with_no_time = record("vpc", &"a".repeat(40));
+    with_no_time["updated_at"] = json!("yesterday");
+    for (reply, why) in [
+        (Reply::new(401, TOKEN), "401"),
+        (Reply::new(403, ""), "`read_deployments`"),
+        (Reply::new(404, ""), "turn Environments on"),
+        (Reply::new(429, "").header("Retry-After", 86400), "429"),
+        (Reply::new(302, "").header("Location", &elsewhere.url), "redirect"),
+        (Reply::new(200, "<html>Sign in</html>"), "not what was asked for"),
+        (Reply::new(200, ""), "not what was asked for"),
+        (Reply::new(200, json!([TOKEN])), "not what was asked for"),
+        (Reply::new(200, json!([record("vpc", "--all")])), "no commit"),
+        (Reply::new(200, json!([with_no_time])), "no time"),
+        (Reply::new(200, " ".repeat(65 << 20)), "too large"),
     ] {
         let server = Server::start(move |_| reply.clone());
-        assert_eq!(jobs(&generate(&mut repo, &server).says(&["warning", why])), ALL);
-        assert_eq!(server.requests().len(), requests, "{why}");
+        let run = attempt(&mut repo, &server).exits(2);
+        assert_eq!(
+            run.says(&["cannot read the deployments", why, "`pipeline.environments: false`"]).stdout,
+            ""
+        );
+        assert_eq!(server.requests().len(), 1, "{why}");
     }
     assert!(elsewhere.requests().is_empty());
-    let silent = Server::start(|_| Reply::hang());
-    assert_eq!(jobs(&generate(repo.env("TGPIPE_HTTP_TIMEOUT", "0.2"), &silent).says(&["timed out"])), ALL);
+}
+
+#[test]
+fn a_server_that_stays_down_busy_or_silent_is_tried_again_before_the_apply_stops() {
+    let (mut repo, _) = project();
+    repo.env("TGPIPE_HTTP_TIMEOUT", "0.3");
+    for reply in [Reply::new(502, ""), Reply::new(429, "").header("Retry-After", 0), Reply::hang()] {
+        let server = Server::start(move |_| reply.clone());
+        let run =
+            attempt(&mut repo, &server).exits(2).says(&["cannot read the deployments", "retry the job"]);
+        assert!(run.stdout.is_empty() && server.requests().len() >= 2, "{}", run.stderr);
+    }
+}
+
+#[test]
+fn an_outage_of_several_requests_changes_nothing() {
+    let (repo, first) = project();
+    let gitlab = GitLab::hosting(&repo);
+    gitlab.ran("apply:vpc apply:app", &first).spoil("/deployments", Reply::new(502, ""), 4);
+    assert_eq!(gitlab.owed(), "apply:dns");
+    assert_eq!(gitlab.requests_for("/deployments"), 5);
 }
 
 #[test]
@@ -174,29 +203,12 @@ fn a_passing_rate_limit_is_waited_out_and_loopback_skips_the_proxy() {
 fn an_endless_list_that_ignores_filters_is_not_believed() {
     let (mut repo, first) = project();
     let page = json!(vec![record("vpc", &first); 100]);
-    let server = Server::start(move |_| Reply::new(200, &page));
-    assert_eq!(jobs(&generate(&mut repo, &server).says(&["ignored a filter"])), ALL);
+    let server = Server::start(move |request| match request.path.ends_with("/environments") {
+        true => Reply::new(200, json!(["vpc", "app", "dns"].map(|name| json!({"name": name})))),
+        false => Reply::new(200, &page),
+    });
+    attempt(&mut repo, &server).exits(2).says(&["ignored a filter"]);
     assert!(server.requests().len() <= 8);
-}
-
-#[test]
-fn two_thousand_stacks_take_few_requests() {
-    let mut repo = Repo::new();
-    repo.settings("pipeline: {environments: true}\n");
-    let stacks: Vec<_> = (0..2000).map(|number| format!("s{number}")).collect();
-    for stack in &stacks {
-        repo.stack(stack, &[]);
-    }
-    let first = repo.commit();
-    repo.touch("s5/main.tf").commit();
-    let fresh: Vec<_> = stacks.iter().map(|stack| record(stack, &first)).collect();
-    let mut one_long_ago = fresh.clone();
-    one_long_ago.splice(1999..1999, vec![record("s0", &first); 20_000]);
-    for (deployed, requests) in [(fresh, 20), (one_long_ago, 26)] {
-        let server = gitlab(deployed);
-        assert_eq!(jobs(&generate(&mut repo, &server)), ["apply:s5"]);
-        assert_eq!(server.requests().len(), requests);
-    }
 }
 
 #[test]
@@ -212,7 +224,7 @@ fn a_private_authority_is_trusted_only_when_named() {
     let (config, deployed) = (Arc::new(config.unwrap()), records(&[("app", &first), ("vpc", &first)]));
     let tls = move |stream| StreamOwned::new(ServerConnection::new(Arc::clone(&config)).unwrap(), stream);
     let server = Server::start_with("https", tls, move |request| list(&deployed, request));
-    assert_eq!(jobs(&generate(&mut repo, &server).says(&["certificate"])), ALL);
+    attempt(&mut repo, &server).exits(2).says(&["certificate", "SSL_CERT_FILE"]);
     assert!(server.requests().is_empty());
 
     let authority = repo.outside("authority.pem");
@@ -237,7 +249,7 @@ fn a_stack_that_only_another_branch_has_is_not_destroyed() {
 #[test]
 fn a_revert_runs_although_it_restores_what_was_last_deployed() {
     let (mut repo, first) = project();
-    // Its apply failed half-way, which leaves no successful deployment.
+    // Its apply still waits for a click.
     repo.touch("vpc/main.tf").commit();
     repo.git(&["revert", "--no-commit", "HEAD"]);
     let server = gitlab(records(&[("app", &first), ("vpc", &first), ("dns", &first)]));
@@ -270,7 +282,7 @@ fn a_stack_is_not_destroyed_under_a_name_that_it_once_had() {
             true => repo.rename("second", "third").config("third", &state("three")),
             false => repo.remove("second"),
         };
-        repo.settings(&format!("pipeline: {{environments: true}}\n{answers}\n"));
+        repo.settings(answers);
         let server = gitlab(records(&[("second", &second), ("first", &first), ("dns", &first)]));
         let expected = Vec::from_iter(lives_on.then_some("apply:third"));
         assert_eq!(jobs(&generate(&mut repo, &server)), expected, "{answers}");
@@ -335,7 +347,7 @@ fn a_moved_stack_is_destroyed_only_at_its_last_path() {
 fn a_deployed_commit_that_cannot_be_fetched_is_named() {
     let (mut repo, first) = project();
     let lost = "a".repeat(40);
-    let run = generate(&mut repo, &gitlab(records(&[("vpc", &first), ("app", &first), ("dns", &lost)])));
+    let run = generate(&mut repo, &gitlab(records(&[("app", &first), ("vpc", &first), ("dns", &lost)])));
     assert_eq!(jobs(&run), ["apply:dns"]);
     run.says(&["could not be fetched, such as aaaaaaaa", "in the stack dns"]);
 }
@@ -344,7 +356,7 @@ fn a_deployed_commit_that_cannot_be_fetched_is_named() {
 fn one_dropped_connection_is_tried_again() {
     let (mut repo, first) = project();
     let (records, dropped) =
-        (records(&[("vpc", &first), ("app", &first), ("dns", &first)]), AtomicBool::new(false));
+        (records(&[("app", &first), ("vpc", &first), ("dns", &first)]), AtomicBool::new(false));
     let connect = move |stream: std::net::TcpStream| {
         if !dropped.swap(true, Ordering::Relaxed) {
             stream.shutdown(std::net::Shutdown::Both).unwrap();
@@ -363,7 +375,7 @@ fn a_reader_comes_back_until_it_has_run_without_what_its_producer_dropped() {
         repo.file("vpc/a.tf", parameter("resource", "a")).file("dns/a.tf", parameter("data", "a")).commit();
     let second = repo.file("vpc/a.tf", parameter("resource", "b")).commit();
     assert_eq!(
-        jobs(&generate(&mut repo, &gitlab(records(&[("vpc", &second), ("app", &second), ("dns", &first)])))),
+        jobs(&generate(&mut repo, &gitlab(records(&[("app", &second), ("vpc", &second), ("dns", &first)])))),
         ["apply:dns"]
     );
 }
@@ -371,7 +383,7 @@ fn a_reader_comes_back_until_it_has_run_without_what_its_producer_dropped() {
 #[test]
 fn values_and_outputs_are_compared_with_each_stacks_own_deployment() {
     let (mut repo, _) = project();
-    repo.settings("pipeline: {environments: true}\nchanges: {compare: values, dependents: outputs}\n");
+    repo.settings("changes: {compare: values, dependents: outputs}\n");
     for (stack, output) in [("app", "id"), ("dns", "zone")] {
         repo.stack(stack, &["vpc"]).append(
             &format!("{stack}/terragrunt.hcl"),

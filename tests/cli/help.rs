@@ -2,8 +2,19 @@
 
 use crate::repo::{Repo, Run};
 
-const COMMANDS: [&str; 9] =
-    ["generate", "layers", "why", "graph", "lint", "init", "review", "completions", "schema"];
+const COMMANDS: [&str; 11] = [
+    "generate",
+    "layers",
+    "why",
+    "graph",
+    "lint",
+    "init",
+    "review",
+    "plan",
+    "status",
+    "completions",
+    "schema",
+];
 
 #[test]
 fn every_command_has_examples() {

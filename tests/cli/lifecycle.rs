@@ -26,7 +26,7 @@ fn assert_destroys_nothing(repo: &Repo) -> Pipeline {
 fn removed_stacks_are_destroyed_from_the_base_dependents_first() {
     let repo = on_a_branch("vpc; db: vpc; app: db");
     repo.remove("app").remove("db/terragrunt.hcl").settings("pipeline: {approval: none}").commit();
-    assert_eq!(repo.pipeline("--base main").roles(), ["plan-destroy:app", "plan-destroy:db"]);
+    assert_eq!(repo.pipeline("--base main").roles(), ["plan-destroy:app", "plan-destroy:db", "report"]);
     let pipeline = repo.pipeline(APPLY);
     pipeline.orders("plan-destroy:app < destroy:app < plan-destroy:db < destroy:db");
     assert_eq!(pipeline.manual_jobs(), ["destroy:app", "destroy:db"]);
@@ -165,7 +165,10 @@ fn an_address_that_changes_in_place_blocks_the_apply() {
     repo.file("root.hcl", root.replace("\"state\"", "\"vault\""));
     repo.refuses(APPLY, &["state/db/terraform.tfstate", "vault/db/terraform.tfstate"]);
     assert_destroys_nothing(repo.settings("moved: [{from: db, to: db}]"));
-    assert_eq!(repo.settings("destroy: [db]").pipeline(APPLY).manual_jobs(), ["apply:db", "destroy:db"]);
+    assert_eq!(
+        repo.settings("destroy: [db]").pipeline(APPLY).orders("destroy:db < plan:db").manual_jobs(),
+        ["destroy:db"]
+    );
 }
 
 #[test]
@@ -266,7 +269,7 @@ fn a_move_into_the_project_needs_an_answer() {
     repo.refuses(&flags, &["new/vpc looks like old/vpc renamed", "forget"]);
     for answer in ["moved: [{from: ../old, to: .}]", "forget: [../old/vpc]"] {
         let pipeline = repo.file("new/.tgpipe.yml", answer).pipeline(&flags);
-        assert_eq!(pipeline.roles(), ["apply:new/vpc", "plan:new/vpc"]);
+        assert_eq!((pipeline.stacks("apply"), pipeline.stacks("destroy")), (vec!["new/vpc"], vec![]));
     }
 }
 

@@ -130,34 +130,31 @@ fn only_plan_mode_may_run_unordered() {
 }
 
 #[test]
-fn own_templates_replace_the_embedded_ones() {
-    let repo = with("pipeline: {include: [{local: ci/jobs.yml}]}");
-    repo.run("generate").ok().says(&["warning", "ci/jobs.yml"]);
-    let document = repo.file("ci/jobs.yml", ".terragrunt-plan: {script: [plan]}\n").pipeline("").document;
-    assert_eq!(document["include"], json!([{"local": "ci/jobs.yml"}]));
-    assert_eq!(
-        (document.get(".terragrunt-plan"), &document["plan:vpc"]["extends"]),
-        (None, &json!(".terragrunt-plan"))
-    );
-    repo.run("generate --mode apply").exits(2).says(&[".terragrunt-apply"]);
-}
-
-#[test]
-fn only_a_stacks_last_apply_records_a_deployment() {
+fn every_job_that_changes_a_stack_records_a_deployment() {
     let repo = Repo::with_backend().sketch("net; app: net");
-    assert_eq!(
-        repo.reads_state("net", "a", "app").pipeline("--mode apply").job("apply:app").get("environment"),
-        None
+    let deploying = |flags: &str| {
+        let pipeline = repo.pipeline(flags);
+        let environment = |role: &str| pipeline.job(role).get("environment").cloned();
+        let records = |role: &&str| environment(role).is_some_and(|it| it["action"] != "prepare");
+        Vec::from_iter(pipeline.roles().into_iter().filter(records)).join(" ")
+    };
+    repo.reads_state("net", "a", "app").settings("drift: {remediate: auto}");
+    assert_eq!(deploying("--mode apply"), "apply:app apply:net reapply:net");
+    assert_eq!(deploying("--mode drift"), "remediate:app remediate:net");
+    assert_eq!(deploying("--mode plan"), "");
+    assert_eq!(repo.pipeline("--mode apply").job("apply:app")["environment"]["name"], "app");
+    assert!(
+        !repo
+            .settings("pipeline: {environments: false}")
+            .pipeline("--mode apply")
+            .text
+            .contains("environment")
     );
-    let pipeline = repo.settings("pipeline: {environments: true}").pipeline("--mode apply");
-    let records = |role: &&str| pipeline.job(role)["environment"]["action"] != "prepare";
-    assert_eq!(Vec::from_iter(pipeline.roles().into_iter().filter(records)), ["apply:app", "reapply:net"]);
-    assert_eq!(pipeline.job("apply:app")["environment"]["name"], "app");
 }
 
 #[test]
 fn apply_mode_warns_that_it_forgets_without_environments() {
-    let mut repo = with("");
+    let mut repo = with("pipeline: {environments: false}");
     let before = repo.commit();
     repo.touch("vpc/main.tf").commit();
     repo.env("GITLAB_CI", "true").env("CI_PIPELINE_SOURCE", "push").env("CI_COMMIT_BEFORE_SHA", &before);
@@ -186,7 +183,10 @@ fn fixed_words_may_have_any_letter_case() {
     let repo = Repo::new();
     let clean = repo.stack("a", &[]).settings(settings).run("generate --all --mode apply").ok().stdout;
     let typed = typed.replace("approval: changes", "approval: Changes");
-    assert_eq!(repo.settings(&typed).run("generate --all --mode Apply").ok().stdout, clean);
+    let without_digests =
+        |text: &str| regex::Regex::new("[0-9a-f]{64}").unwrap().replace_all(text, "").into_owned();
+    let run = repo.settings(&typed).run("generate --all --mode Apply").ok();
+    assert_eq!(without_digests(&run.stdout), without_digests(&clean));
 }
 
 #[test]
@@ -220,7 +220,7 @@ fn each_glob_that_matches_nothing_and_each_file_that_is_not_read_is_named() {
     repo.settings(
         "exclude: [prod/c]\nstacks: [{match: [prod/a, prod/bb], after: [\"dev/**\", \"stagign/**\"]}]\n",
     );
-    repo.run("layers").ok().says(&["`prod/c`", "`prod/bb`", "`stagign/**`"]);
+    repo.run("layers").exits(1).says(&["`prod/c`", "`prod/bb`", "`stagign/**`"]);
     repo.settings("{}").file("team/.tgpipe.yml", "{}").file(".tgpipe.yaml", "{}");
     repo.run("layers").ok().says(&["team/.tgpipe.yml is not read", "rename it to .tgpipe.yml"]);
 }

@@ -9,7 +9,7 @@ const PEER: &str = "data.terraform_remote_state.app.outputs.id";
 /// `net` reads back the state of `app`, which depends on it.
 fn tangled() -> Repo {
     let repo = Repo::with_backend().sketch("net; app: net; db: net");
-    repo.reads_state("net", "app", "app");
+    repo.reads_state("net", "app", "app").settings("pipeline: {approval: each}");
     repo
 }
 
@@ -23,7 +23,7 @@ fn the_reader_runs_only_after_a_changed_producer() {
         pipeline.orders("apply:app < replan:net < reapply:net").manual_jobs(),
         ["apply:app", "reapply:net"]
     );
-    assert_eq!(repo.pipeline("--changed app/main.tf").roles(), ["plan:app", "plan:net"]);
+    assert_eq!(repo.pipeline("--changed app/main.tf").roles(), ["plan:app", "plan:net", "report"]);
     assert_eq!(repo.selected("--changed db/main.tf"), ["db"]);
 }
 

@@ -6,11 +6,10 @@ use crate::player::{Player, Status};
 use crate::repo::Repo;
 
 const APPLY: &str = "--mode apply";
-const BY_CHANGES: &str = "  approval: changes\n";
 
 #[test]
 fn any_change_needs_a_click_and_an_empty_plan_none() {
-    let repo = scripted("empty; moves: empty; imports; forgets; outputs", BY_CHANGES);
+    let repo = scripted("empty; moves: empty; imports; forgets; outputs", "");
     let (mut moved, mut imported) = (change("a.b", &["no-op"]), change("a.b", &["no-op"]));
     (moved["previous_address"], imported["change"]["importing"]) =
         ("a.old".into(), serde_json::json!({"id": "x"}));
@@ -28,7 +27,7 @@ fn any_change_needs_a_click_and_an_empty_plan_none() {
 
 #[test]
 fn an_overridden_verdict_applies_no_change_and_a_missing_one_means_a_click() {
-    let repo = scripted("net", BY_CHANGES);
+    let repo = scripted("net", "");
     assert_eq!(Player::new(&repo).with("TGPIPE_RESULT", "").play(APPLY).passed().clicked(), ["apply:net"]);
     applied(&repo);
     plans(&repo, "net", [change("a.b", &["create"])], &[]);
@@ -41,7 +40,7 @@ fn an_overridden_verdict_applies_no_change_and_a_missing_one_means_a_click() {
 
 #[test]
 fn a_nested_apply_has_its_keywords_and_the_overrides() {
-    let settings = "  environments: true\n  apply: {manual_confirmation: Sure, tags: [write]}\nstacks: [{match: net, approval: changes}]";
+    let settings = "  approval: each\n  apply: {manual_confirmation: Sure, tags: [write]}\nstacks: [{match: net, approval: changes}]";
     let mut repo = scripted("net; app", settings);
     let pipeline = repo.env("TGPIPE_ALLOW_OUTDATED", "true").pipeline(APPLY);
     assert_eq!(Vec::from_iter(pipeline.parts.keys()), ["run:net"]);
@@ -59,24 +58,18 @@ fn a_run_that_cannot_nest_falls_back_to_a_click_for_each_and_says_so() {
         assert_eq!(repo.pipeline(APPLY).manual_jobs(), ["apply:a", "apply:b", "apply:c"]);
     };
     for jobs in [9, 4] {
-        assert_falls_back(
-            &scripted("a; b; c", &format!("{BY_CHANGES}  limits: {{jobs: {jobs}}}")),
-            "too large",
-        );
+        assert_falls_back(&scripted("a; b; c", &format!("  limits: {{jobs: {jobs}}}")), "too large");
     }
-    assert_falls_back(
-        scripted("a; b; c", BY_CHANGES).env("CI_PIPELINE_SOURCE", "parent_pipeline"),
-        "child pipeline",
-    );
-    assert_eq!(
-        scripted("a; b; c", &format!("{BY_CHANGES}  limits: {{jobs: 10}}")).pipeline(APPLY).parts.len(),
-        3
-    );
+    assert_falls_back(scripted("a; b; c", "").env("CI_PIPELINE_SOURCE", "parent_pipeline"), "child pipeline");
+    assert_eq!(scripted("a; b; c", "  limits: {jobs: 10}").pipeline(APPLY).parts.len(), 3);
 }
 
 #[test]
 fn after_holds_applies_back_without_an_edge_for_each_pair() {
-    let repo = scripted("dev/a; dev/b; prod/a; prod/b", "stacks: [{match: prod/**, after: [dev/**]}]");
+    let repo = scripted(
+        "dev/a; dev/b; prod/a; prod/b",
+        "  approval: each\nstacks: [{match: prod/**, after: [dev/**]}]",
+    );
     assert_eq!(repo.pipeline(APPLY).job("plan:prod/b")["needs"], serde_json::json!(["after:1"]));
     assert!(!repo.pipeline("").runs_before("plan:dev/a", "plan:prod/a"));
     let run = Player::new(&repo).clicking(|name| name != "apply:dev/b").play(APPLY);

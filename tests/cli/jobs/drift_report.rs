@@ -1,76 +1,85 @@
-//! The `drift` steps that generated jobs run: check, gate and report.
+//! The jobs of drift mode: checks, remediation and the report.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use super::review::{change, plan_of, update, with_plan};
-use crate::repo::{BINARY, Repo, Run};
+use super::review::{MIXED, change, plan_of, update};
+use super::scripted::{applied, plans, scripted};
+use crate::player::{Player, Status};
+use crate::repo::{Repo, Run};
 use crate::server::{Reply, Server};
 
+const DRIFT: &str = "--mode drift";
+const WEBHOOK: &str = "TGPIPE_DRIFT_WEBHOOK";
 const RESIZED: [&str; 2] = [
     include_str!("../../fixtures/plans/resized.tofu.json"),
     include_str!("../../fixtures/plans/resized.terraform.json"),
 ];
 
-fn step(repo: &Repo, arguments: &str) -> Run {
-    repo.run(&format!("drift {arguments} --stack live/a --results results"))
-}
-
+/// The job that checks a stack with this plan.
 fn check(plan: impl ToString, ignore: &[&str]) -> Run {
-    step(with_plan(plan).settings(&json!({"drift": {"ignore": ignore}}).to_string()), "check plan.json")
+    let repo = scripted("a", &format!("drift: {}", json!({"ignore": ignore})));
+    repo.file("a/plan.json", plan.to_string());
+    Player::new(&repo).play(DRIFT).run_of("drift:a")
 }
 
-fn record(repo: &Repo, stack: &str, plan: Value) -> Run {
-    repo.file("plan.json", plan.to_string());
-    Run::of(repo.command(BINARY).args([
-        "drift",
-        "check",
-        "plan.json",
-        "--results",
-        "results",
-        "--stack",
-        stack,
-    ]))
-}
-
-fn report(repo: &Repo, expected: usize) -> Run {
-    repo.run(&format!("drift report --results results --expected {expected} --output report.md"))
+/// Checks on one plan, and remediates on another.
+fn remediate(settings: &str, checked: Value, fresh: Value) -> (Run, bool) {
+    let repo = scripted("a", settings);
+    repo.file("a/plan.json", checked.to_string());
+    let change_again = |name: &str, checkout: &Path| {
+        if name == "remediate:a" {
+            fs::write(checkout.join("a/plan.json"), fresh.to_string()).unwrap();
+        }
+    };
+    let run = Player::new(&repo).meddling(change_again).play(DRIFT).run_of("remediate:a");
+    (run, !applied(&repo).is_empty())
 }
 
 fn resized_group() -> Value {
     update("group.web", json!({"size": 5}), json!({"size": 2}))
 }
 
-fn drifted_repo() -> Repo {
-    let repo = Repo::without_git();
-    record(&repo, "live/a", plan_of([resized_group()])).exits(3);
+/// The first stack of the sketch has drifted.
+fn drifted(sketch: &str, settings: &str) -> Repo {
+    let repo = scripted(sketch, settings);
+    plans(&repo, sketch.split(';').next().unwrap(), [resized_group()], &[]);
     repo
 }
 
+fn page(run: &Player) -> String {
+    run.artifact("drift-report", "drift-report.md")
+}
+
+fn only_result(directory: &Path) -> PathBuf {
+    fs::read_dir(directory.join(".tgpipe/results")).unwrap().next().unwrap().unwrap().path()
+}
+
 #[test]
-fn a_result_is_a_failure_until_a_check_replaces_it() {
-    let repo = with_plan(RESIZED[0]);
-    step(&repo, "pending").exits(2);
-    step(&repo, "check").ok();
-    step(&repo, "pending").exits(2).says(&["the plan failed"]);
-    step(&repo, "remediated").exits(2);
-    step(&repo, "check plan.json").exits(3).prints(&["terraform_data.this  (input.size)", "output.direct"]);
-    step(&repo, "pending").exits(3);
-    record(&repo, "live/a", plan_of([change("a.b", &["no-op"])])).ok();
-    step(&repo, "pending").ok();
-    record(&repo, "live/a", json!({})).exits(2);
-    step(&repo, "pending").exits(2).says(&["not a plan"]);
+fn only_a_check_that_found_drift_is_remediated() {
+    let repo = scripted("drifted; clean; failed; garbled", "drift: {remediate: auto}");
+    repo.file("drifted/plan.json", RESIZED[0])
+        .file("failed/error", "no credentials")
+        .file("garbled/plan.json", "{}");
+    plans(&repo, "clean", [change("a.b", &["no-op"])], &[]);
+    let run = Player::new(&repo).play(DRIFT);
+    run.run_of("drift:drifted").exits(3).prints(&["terraform_data.this  (input.size)", "output.direct"]);
+    run.run_of("remediate:clean").ok().prints(&["No drift in clean"]);
+    run.failed("remediate:failed", &["the check of this stack failed", "Terragrunt failed"]);
+    run.failed("remediate:garbled", &["not a plan"]);
+    assert_eq!(applied(&repo), ["drifted"]);
 }
 
 #[test]
 fn results_and_reports_hold_no_values() {
-    let repo = with_plan(include_str!("../../fixtures/plans/mixed.terraform.json"));
-    let log = step(&repo, "check plan.json").exits(3).stdout;
-    report(&repo, 1).exits(3);
-    let result = fs::read_dir(repo.root.join("results")).unwrap().next().unwrap().unwrap().path();
-    for text in [log, fs::read_to_string(result).unwrap(), repo.read("report.md")] {
+    let repo = scripted("a", "");
+    repo.file("a/plan.json", MIXED[1]);
+    let run = Player::new(&repo).play(DRIFT);
+    let result = fs::read_to_string(only_result(&run.job("drift:a").artifacts)).unwrap();
+    for text in [run.run_of("drift:a").exits(3).stdout, result, page(&run)] {
         assert!(text.contains("terraform_data.updated"), "{text}");
         assert!(["-secret", "-value", "some-id"].iter().all(|value| !text.contains(value)), "{text}");
     }
@@ -138,74 +147,85 @@ fn an_outside_change_that_needs_no_apply_is_clean_and_an_incomplete_plan_is_not(
 
 #[test]
 fn automatic_remediation_never_destroys_or_reverts_what_is_ignored() {
-    let repo = Repo::without_git();
-    repo.settings(r"{review: {allow_destroy: ['*']}, drift: {ignore: ['.*\.size', 'a\.hidden']}}");
-    let gate = |changes: Vec<Value>| {
-        record(&repo, "live/a", plan_of(changes));
-        step(&repo, "gate plan.json --auto")
-    };
+    let settings =
+        "review: {allow_destroy: ['*']}\ndrift: {remediate: auto, ignore: ['.*\\.size', 'a\\.hidden']}";
     let created = || change("a.new", &["create"]);
-    gate(vec![created()]).ok().prints(&["1 to create"]);
-    gate(vec![]).exits(4);
-    gate(vec![resized_group()]).exits(4);
-    gate(vec![change("a.b", &["delete"])]).exits(1).says(&["never"]);
-    gate(vec![change("a.b", &["create", "delete"])]).exits(1);
-    gate(vec![created(), change("a.hidden", &["delete"])]).exits(1).says(&["destroy a.hidden"]);
-    gate(vec![created(), resized_group()]).exits(1).says(&["group.web", "ignore_changes"]);
-    gate(vec![json!(1)]).exits(2);
+    for (fresh, code, text, applies) in [
+        (vec![created()], 0, "is undone", true),
+        (vec![], 0, "No drift is left", false),
+        (vec![resized_group()], 0, "No drift is left", false),
+        (vec![change("a.b", &["delete"])], 1, "never", false),
+        (vec![change("a.b", &["create", "delete"])], 1, "never", false),
+        (vec![created(), change("a.hidden", &["delete"])], 1, "destroy a.hidden", false),
+        (vec![created(), resized_group()], 1, "ignore_changes", false),
+        (vec![json!(1)], 2, "not a well-formed plan", false),
+    ] {
+        let (run, has_applied) = remediate(settings, plan_of([created()]), plan_of(fresh));
+        assert_eq!(has_applied, applies, "{}", run.exits(code).says(&[text]).stdout);
+    }
 }
 
 #[test]
 fn an_approval_covers_only_the_destroys_that_were_shown_and_are_allowed() {
     let replaced = || change("a.b", &["delete", "create"]);
-    let repo = with_plan(plan_of([replaced()]));
-    step(&repo, "gate plan.json").exits(1).says(&["did not show"]);
-    step(&repo, "check plan.json").exits(3);
-    step(&repo, "gate plan.json").ok();
-    step(repo.settings("review:"), "gate plan.json").exits(1).says(&["review.allow_destroy"]);
-    step(repo.settings("review: {allow_destroy: ['a.*']}"), "gate plan.json").ok();
-    for fresh in [plan_of([replaced(), change("a.c", &["delete"])]), plan_of([change("a.b", &["delete"])])] {
-        step(repo.file("plan.json", fresh.to_string()), "gate plan.json").exits(1).says(&["did not show"]);
+    let allowed = "review: {allow_destroy: ['a.*']}";
+    for (review, checked, fresh, refusal) in [
+        ("", resized_group(), vec![replaced()], Some("did not show")),
+        ("", replaced(), vec![replaced()], None),
+        ("review:", replaced(), vec![replaced()], Some("review.allow_destroy")),
+        (allowed, replaced(), vec![replaced()], None),
+        (allowed, replaced(), vec![replaced(), change("a.c", &["delete"])], Some("did not show")),
+        (allowed, replaced(), vec![change("a.b", &["delete"])], Some("did not show")),
+    ] {
+        let settings = format!("drift: {{remediate: manual}}\n{review}");
+        let (run, has_applied) = remediate(&settings, plan_of([checked]), plan_of(fresh));
+        run.exits(refusal.is_some().into()).says(refusal.as_slice());
+        assert_eq!(has_applied, refusal.is_none());
     }
 }
 
 #[test]
 fn the_report_tells_drift_from_failure_and_remediation() {
-    let repo = drifted_repo();
-    record(&repo, "live/b", plan_of([])).ok();
-    report(&repo, 2).exits(3).prints(&["2 stacks: 1 drifted, 1 clean"]);
+    let repo = drifted("live/a; live/b", "");
+    let run = Player::new(&repo).play(DRIFT);
+    run.run_of("drift-report").exits(3).prints(&["2 stacks: 1 drifted, 1 clean"]);
     assert_eq!(
-        repo.read("report.md"),
+        page(&run),
         "# Drift report\n\n2 stacks: 1 drifted, 1 clean.\n\n## Drifted\n\n### `live/a`\n\n\
          ```text\n  update   group.web  (size)\n```\n"
     );
-    step(&repo, "remediated").ok();
-    report(&repo, 2).ok().prints(&["1 remediated"]);
-    assert!(repo.read("report.md").contains("## Remediated\n\n### `live/a`"));
-    report(&repo, 3).exits(1).prints(&["1 without a result"]);
+    let run = Player::new(repo.settings("drift: {remediate: auto}")).play(DRIFT);
+    run.run_of("drift-report").ok().prints(&["1 remediated"]);
+    assert!(page(&run).contains("## Remediated\n\n### `live/a`"));
 
-    record(&repo, "live/a", plan_of([resized_group()])).exits(3);
-    repo.run("drift check --stack live/c --results results").ok();
-    report(&repo, 3).exits(1).prints(&["1 drifted, 1 failed, 1 clean"]);
-    assert!(repo.read("report.md").contains("- `live/c`: `the plan failed`"));
+    let run = Player::new(repo.settings("").stack("live/c", &[]).file("live/c/error", "")).play(DRIFT);
+    run.run_of("drift-report").exits(1).prints(&["1 drifted, 1 failed, 1 clean"]);
+    assert!(page(&run).contains("- `live/c`: `Terragrunt failed before the plan`"), "{}", page(&run));
 }
 
 #[test]
 fn missing_and_damaged_results_are_errors() {
-    report(&Repo::without_git(), 2).exits(1).prints(&["2 without a result"]);
-    let repo = drifted_repo();
-    let result = fs::read_dir(repo.root.join("results")).unwrap().next().unwrap().unwrap().path();
-    fs::write(result, "{\"stack\":").unwrap();
-    report(&repo, 1).exits(1).prints(&["1 failed", "damaged"]);
+    let repo = drifted("a", "drift: {fail: false}");
+    type Fault = fn(PathBuf) -> std::io::Result<()>;
+    let faults: [(Fault, _); 2] =
+        [(fs::remove_file, "1 without a result"), (|file| fs::write(file, "{\"stack\":"), "damaged")];
+    assert_eq!(Player::new(&repo).play(DRIFT).status(), Status::Passed);
+    for (fault, text) in faults {
+        let spoil = |name: &str, checkout: &Path| {
+            if name == "drift-report" {
+                fault(only_result(checkout)).unwrap();
+            }
+        };
+        let run = Player::new(&repo).meddling(spoil).play(DRIFT);
+        assert_eq!(run.failed("drift-report", &[text]).status(), Status::Failed);
+    }
 }
 
 #[test]
 fn names_cannot_break_out_of_the_report_or_the_message() {
-    let server = Server::start(|_| Reply::new(200, "ok"));
-    let mut repo = Repo::without_git();
-    record(&repo, "a`<!channel>&", plan_of([change("a.b[\"\n```\n# x\"]", &["create"])])).exits(3);
-    report(repo.env("TGPIPE_DRIFT_WEBHOOK", &server.url), 1).exits(3);
-    let page = repo.read("report.md");
+    let (server, repo) = (Server::start(|_| Reply::new(200, "ok")), scripted("a`<!channel>&", ""));
+    plans(&repo, "a`<!channel>&", [change("a.b[\"\n```\n# x\"]", &["create"])], &[]);
+    let page = page(&Player::new(&repo).with(WEBHOOK, &server.url).play(DRIFT));
     assert!(page.contains("### `` a`<!channel>& ``"), "{page}");
     assert_eq!(page.lines().filter(|line| line.trim_start().starts_with("```")).count(), 2, "{page}");
     assert!(message(&server).contains("`a'&lt;!channel&gt;&amp;`"));
@@ -219,17 +239,20 @@ fn message(server: &Server) -> String {
 #[test]
 fn the_message_is_posted_even_when_clean_and_stays_short() {
     let server = Server::start(|_| Reply::new(200, "ok"));
-    let mut repo = Repo::without_git();
-    repo.env("TGPIPE_DRIFT_WEBHOOK", &server.url).env("CI_PIPELINE_URL", "https://gitlab.test/p/7");
-    record(&repo, "live/a", plan_of([])).ok();
-    report(&repo, 1).ok();
-    assert_eq!(message(&server), "*Drift report*\n1 stack: 1 clean.\n<https://gitlab.test/p/7|Pipeline>");
-    for index in 0..30 {
-        record(&repo, &format!("{}{index}", "deep/".repeat(50)), plan_of([resized_group()])).exits(3);
-    }
-    report(&repo, 31).exits(3);
+    let play = |repo: &Repo| {
+        let player =
+            Player::new(repo).with(WEBHOOK, &server.url).with("CI_JOB_URL", "https://gitlab.test/j/8");
+        player.with("CI_PIPELINE_URL", "https://gitlab.test/p/7").play(DRIFT).run_of("drift-report")
+    };
+    play(&scripted("a", "")).ok();
+    let links = "<https://gitlab.test/j/8|Full report>\n<https://gitlab.test/p/7|Pipeline>";
+    assert_eq!(message(&server), format!("*Drift report*\n1 stack: 1 clean.\n{links}"));
+    let stacks = Vec::from_iter((0..20).map(|index| format!("{}{index}", "deep/".repeat(50))));
+    let repo = scripted(&stacks.join(";"), "");
+    stacks.iter().for_each(|stack| plans(&repo, stack, [resized_group()], &[]));
+    play(&repo).exits(3);
     let text = message(&server);
-    assert!(text.len() < 4000 && text.contains("30 drifted") && text.contains(" more\n<https://"), "{text}");
+    assert!(text.len() < 4000 && text.contains("20 drifted") && text.contains(" more\n<https://"), "{text}");
 }
 
 #[test]
@@ -239,13 +262,13 @@ fn a_busy_webhook_is_tried_again() {
         false => Reply::new(429, "").header("Retry-After", 0),
         true => Reply::new(200, "ok"),
     });
-    report(drifted_repo().env("TGPIPE_DRIFT_WEBHOOK", &server.url), 1).exits(3);
+    Player::new(&drifted("a", "")).with(WEBHOOK, &server.url).play(DRIFT).run_of("drift-report").exits(3);
     assert_eq!(server.requests().len(), 2);
 }
 
 #[test]
 fn a_failed_post_leaves_the_report_and_hides_the_url() {
-    let busy = Reply::new(429, "").header("Retry-After", 0);
+    let (repo, busy) = (drifted("a", ""), Reply::new(429, "").header("Retry-After", 0));
     let replies = [
         (Reply::new(401, ""), "401"),
         (busy, "429"),
@@ -254,14 +277,11 @@ fn a_failed_post_leaves_the_report_and_hides_the_url() {
     ];
     for (reply, reason) in replies {
         let server = Server::start(move |_| reply.clone());
-        let mut repo = drifted_repo();
-        repo.env("TGPIPE_DRIFT_WEBHOOK", &format!("{}/hunter2", server.url));
-        if reason == "timed out" {
-            repo.env("TGPIPE_HTTP_TIMEOUT", "0.2");
-        }
-        let run = report(&repo, 1).exits(2).says(&["cannot post", reason]);
-        let page = repo.read("report.md");
-        assert!(page.contains("group.web"));
-        assert!([run.stdout, run.stderr, page].iter().all(|text| !text.contains("hunter2")));
+        let player = Player::new(&repo).with(WEBHOOK, &format!("{}/hunter2", server.url));
+        let run =
+            player.with("TGPIPE_HTTP_TIMEOUT", if reason == "timed out" { "0.2" } else { "3" }).play(DRIFT);
+        let log = run.run_of("drift-report").exits(2).says(&["cannot post", reason]).stdout;
+        assert!(page(&run).contains("group.web"));
+        assert!([log, page(&run)].iter().all(|text| !text.contains("hunter2")));
     }
 }

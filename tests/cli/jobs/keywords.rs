@@ -1,10 +1,8 @@
-//! What the settings add to jobs, under both runners.
+//! What the settings add to jobs.
 
 use serde_json::json;
 
 use crate::repo::Repo;
-
-const RUNNERS: [&str; 2] = ["shell", "tgpipe"];
 
 fn with(settings: &str) -> Repo {
     let repo = Repo::new().sketch("dev/net; prod/net");
@@ -14,31 +12,28 @@ fn with(settings: &str) -> Repo {
 
 #[test]
 fn jobs_that_read_and_jobs_that_write_have_keywords_of_their_own() {
-    for runner in RUNNERS {
-        let repo = with(&format!(
-            "pipeline: {{runner: {runner}, job: {{tags: [all]}}, plan: {{tags: [read]}}, apply: {{tags: [write]}}}}
-stacks: [{{match: prod/**, apply: {{tags: [prod]}}}}]
-drift: {{remediate: auto}}"
-        ));
-        let (apply, drift) = (repo.pipeline("--mode apply"), repo.pipeline("--mode drift"));
-        let tags = [
-            (&apply, "plan:prod/net"),
-            (&apply, "apply:dev/net"),
-            (&apply, "apply:prod/net"),
-            (&drift, "drift:prod/net"),
-            (&drift, "remediate:prod/net"),
-        ];
-        assert_eq!(
-            json!(tags.map(|(pipeline, role)| &pipeline.job(role)["tags"][0])),
-            json!(["read", "write", "prod", "read", "prod"])
-        );
-    }
+    let repo = with(
+        "pipeline: {job: {tags: [all]}, plan: {tags: [read]}, apply: {tags: [write]}}
+stacks: [{match: prod/**, apply: {tags: [prod]}}]
+drift: {remediate: auto}",
+    );
+    let (apply, drift) = (repo.pipeline("--mode apply"), repo.pipeline("--mode drift"));
+    let tags = [
+        (&apply, "plan:prod/net"),
+        (&apply, "apply:dev/net"),
+        (&apply, "apply:prod/net"),
+        (&drift, "drift:prod/net"),
+        (&drift, "remediate:prod/net"),
+    ];
+    assert_eq!(
+        json!(tags.map(|(pipeline, role)| &pipeline.job(role)["tags"][0])),
+        json!(["read", "write", "prod", "read", "prod"])
+    );
 }
 
 #[test]
 fn a_job_about_no_stack_runs_where_plans_do_and_does_not_log_in() {
-    let settings =
-        "pipeline: {runner: tgpipe, job: {timeout: 1h}, plan: {image: tools, before_script: [log-in]}}";
+    let settings = "pipeline: {job: {timeout: 1h}, plan: {image: tools, before_script: [log-in]}}";
     let pipeline = with(settings).pipeline("");
     let keywords = ["timeout", "image", "before_script"].map(|key| pipeline.job("report").get(key));
     assert_eq!(json!(keywords), json!(["1h", "tools", null]));
@@ -46,27 +41,23 @@ fn a_job_about_no_stack_runs_where_plans_do_and_does_not_log_in() {
 
 #[test]
 fn a_newer_commit_cancels_plans_and_never_an_apply() {
-    for runner in RUNNERS {
-        let repo = with(&format!(
-            "pipeline: {{runner: {runner}, approval: once, limits: {{jobs: 4}}, job: {{interruptible: true}}}}"
-        ));
-        for (mode, cancels) in [("plan", "interruptible"), ("apply", "none"), ("drift", "none")] {
-            let pipeline = repo.pipeline(&format!("--mode {mode}"));
-            for part in pipeline.parts.values().chain([&pipeline]) {
-                assert_eq!(part.document["workflow"]["auto_cancel"]["on_new_commit"], cancels);
-                assert!(
-                    part.jobs.values().all(|job| (job["interruptible"] == true) == (mode == "plan")),
-                    "{}",
-                    part.text
-                );
-            }
+    let repo = with("pipeline: {approval: once, limits: {jobs: 4}, job: {interruptible: true}}");
+    for (mode, cancels) in [("plan", "interruptible"), ("apply", "none"), ("drift", "none")] {
+        let pipeline = repo.pipeline(&format!("--mode {mode}"));
+        for part in pipeline.parts.values().chain([&pipeline]) {
+            assert_eq!(part.document["workflow"]["auto_cancel"]["on_new_commit"], cancels);
+            assert!(
+                part.jobs.values().all(|job| (job["interruptible"] == true) == (mode == "plan")),
+                "{}",
+                part.text
+            );
         }
     }
 }
 
 #[test]
 fn the_tier_is_on_every_job_and_a_merge_request_may_go_without_environments() {
-    let settings = "pipeline: {environments: true, plan_environments: false}\nstacks: [{match: prod/**, tier: production}]";
+    let settings = "pipeline: {plan_environments: false}\nstacks: [{match: prod/**, tier: production}]";
     let (repo, prod) = (with(settings), json!("production"));
     let apply = repo.pipeline("--mode apply");
     let tiers = ["plan:prod/net", "apply:prod/net", "apply:dev/net"]
@@ -81,48 +72,40 @@ fn the_tier_is_on_every_job_and_a_merge_request_may_go_without_environments() {
 }
 
 #[test]
-fn drift_may_fail_the_pipeline() {
+fn drift_fails_the_pipeline_unless_that_is_turned_off() {
     let allowed =
         |settings| with(settings).pipeline("--mode drift").job("drift-report").get("allow_failure").cloned();
-    assert_eq!([allowed(""), allowed("drift: {fail: true}")], [Some(json!({"exit_codes": [3]})), None]);
+    assert_eq!([allowed("drift: {fail: false}"), allowed("")], [Some(json!({"exit_codes": [3]})), None]);
 }
 
 #[test]
 fn helpers_are_included_and_references_kept() {
-    for runner in RUNNERS {
-        let keywords =
-            "job:\n    extends: .log-in\n    before_script:\n      - !reference [.log-in, script]\n";
-        let pipeline =
-            with(&format!("pipeline:\n  runner: {runner}\n  helpers: [ci/log-in.yml]\n  {keywords}"))
-                .pipeline("");
-        assert_eq!(pipeline.document["include"], json!(["ci/log-in.yml"]));
-        assert!(pipeline.text.contains("- !reference"), "{}", pipeline.text);
-        assert_eq!(pipeline.job("plan:dev/net")["before_script"], json!([[".log-in", "script"]]));
-        with(&format!("pipeline:\n  runner: {runner}\n  {keywords}")).run("generate").exits(2).says(&[
-            ".log-in",
-            "helpers",
-            ".tgpipe.yml:4",
-        ]);
-    }
+    let keywords = "job:\n    extends: .log-in\n    before_script:\n      - !reference [.log-in, script]\n";
+    let pipeline = with(&format!("pipeline:\n  helpers: [ci/log-in.yml]\n  {keywords}")).pipeline("");
+    assert_eq!(pipeline.document["include"], json!(["ci/log-in.yml"]));
+    assert!(pipeline.text.contains("- !reference"), "{}", pipeline.text);
+    assert_eq!(pipeline.job("plan:dev/net")["before_script"], json!([[".log-in", "script"]]));
+    with(&format!("pipeline:\n  {keywords}")).run("generate").exits(2).says(&[
+        ".log-in",
+        "helpers",
+        ".tgpipe.yml:3",
+    ]);
 }
 
 #[test]
 fn own_artifacts_and_caches_are_added_to_ours() {
-    for runner in RUNNERS {
-        let keywords = "{artifacts: {paths: [crash.log], when: on_failure}, cache: {key: own, paths: [own]}}";
-        let pipeline =
-            with(&format!("pipeline: {{runner: {runner}, job: {keywords}}}")).pipeline("--mode apply");
-        let plan = pipeline.job("plan:dev/net");
-        let paths = plan["artifacts"]["paths"].as_array().unwrap();
-        assert!(paths.contains(&json!(".tgpipe/plans/")) && paths.contains(&json!("crash.log")), "{paths:?}");
-        assert_eq!(plan["artifacts"]["when"], "always");
-        assert!(runner == "shell" || plan["cache"].as_array().unwrap().len() == 2);
-    }
+    let keywords = "{artifacts: {paths: [crash.log], when: on_failure}, cache: {key: own, paths: [own]}}";
+    let pipeline = with(&format!("pipeline: {{job: {keywords}}}")).pipeline("--mode apply");
+    let plan = pipeline.job("plan:dev/net");
+    let paths = plan["artifacts"]["paths"].as_array().unwrap();
+    assert!(paths.contains(&json!(".tgpipe/plans/")) && paths.contains(&json!("crash.log")), "{paths:?}");
+    assert_eq!(plan["artifacts"]["when"], "always");
+    assert_eq!(plan["cache"].as_array().unwrap().len(), 2);
 }
 
 #[test]
 fn stacks_with_one_lock_file_share_a_cache_that_no_merge_request_writes() {
-    let repo = with("pipeline: {runner: tgpipe}").sketch("other");
+    let repo = with("").sketch("other");
     repo.file("dev/net/.terraform.lock.hcl", "# a").file("prod/net/.terraform.lock.hcl", "# a");
     let (plan, apply) = (repo.pipeline(""), repo.pipeline("--mode apply"));
     let [dev, prod, other] = ["dev/net", "prod/net", "other"]
@@ -142,22 +125,18 @@ fn variables_reach_the_job_as_typed() {
     variables: {<<: *shared, AGAIN: *account, RAW: {value: 0x10, expand: false}}";
     let pipeline = with(settings).pipeline("--mode apply");
     let expected = json!({
-        "STACK_PATH": "dev/net", "STACK_NAME": "dev/net", "ACCOUNT": "012345678901", "TAG": "1234e56", "FLAG": "yes",
+        "STACK_PATH": "dev/net", "STACK_NAME": "dev/net", "TGPIPE_PROVIDERS": "unlocked", "ACCOUNT": "012345678901", "TAG": "1234e56", "FLAG": "yes",
         "RATE": "1.10", "AGAIN": "012345678901", "RAW": {"value": "0x10", "expand": false},
     });
-    assert_eq!(pipeline.document["apply:dev/net"]["variables"], expected);
+    assert_eq!(pipeline.job("apply:dev/net")["variables"], expected);
     assert_eq!(pipeline.document["plan:dev/net"]["variables"]["ACCOUNT"], "012345678901");
 }
 
 #[test]
-fn what_a_runner_cannot_honour_is_refused_with_its_place() {
+fn what_a_job_cannot_honour_is_refused_with_its_place() {
     for (settings, text) in [
-        ("pipeline:\n  approval: changes", "runner"),
-        ("pipeline:\n  checks: [conftest]", "runner"),
-        ("stacks:\n  - {match: dev/**, approval: changes}", "runner"),
-        ("stacks:\n  - {match: dev/**, allow_destroy: ['*']}", "runner"),
-        ("pipeline: {runner: tgpipe,\n  include: [ci/log-in.yml]}", "helpers"),
-        ("pipeline: {runner: tgpipe,\n  apply: {script: [make]}}", "script"),
+        ("pipeline:\n  apply: {script: [make]}", "before_script"),
+        ("pipeline:\n  job: {artifacts: {reports: {dotenv: !reference [.log-in, files]}}}", "dotenv"),
         ("pipeline:\n  plan: {needs: []}", "needs"),
         ("pipeline:\n  job: {variables: {EMPTY: }}", "EMPTY"),
         ("pipeline:\n  job: {variables: !reference [.log-in, variables]}", "variables"),
@@ -171,31 +150,47 @@ fn what_a_runner_cannot_honour_is_refused_with_its_place() {
 #[test]
 fn a_setting_that_will_not_do_what_it_seems_to_is_a_warning() {
     for (settings, text) in [
-        ("pipeline: {job: {script: [make]}}", "without planning or applying"),
-        ("stacks: [{match: dev/**, tier: testing}]", "`tier` has no effect"),
-        (
-            "pipeline: {runner: tgpipe}\nstacks: [{match: dev/**, allow_destroy: ['*']}]",
-            "`allow_destroy` has no effect",
-        ),
+        ("pipeline: {environments: false}\nstacks: [{match: dev/**, tier: testing}]", "`tier` has no effect"),
+        ("stacks: [{match: dev/**, allow_destroy: ['*']}]", "`allow_destroy` has no effect"),
     ] {
         with(settings).run("generate").ok().says(&["warning", text]);
     }
 }
 
 #[test]
-fn an_archive_that_shell_jobs_would_lose_is_a_warning() {
-    let repo = with("");
-    repo.append("dev/net/main.tf", "data \"archive_file\" \"code\" {}\n");
-    repo.run("generate --mode apply").ok().says(&["builds this archive", "dev/net/main.tf:3"]);
-    assert!(!repo.run("generate").ok().stderr.contains("archive"));
-    assert!(
-        !repo
-            .settings("pipeline: {runner: tgpipe}")
-            .run("generate --mode apply")
-            .ok()
-            .stderr
-            .contains("archive")
-    );
+fn a_helper_that_would_make_gitlab_refuse_the_pipeline_is_refused() {
+    let repo = with("pipeline:\n  helpers: [ci/log-in.yml]\n  job: {extends: .log-in}");
+    for (artifacts, text) in [
+        ("{public: false}", "`artifacts.public`"),
+        ("{reports: {dotenv: !reference [.files, list]}}", "a `!reference` as `dotenv`"),
+    ] {
+        for through in [".log-in: {artifacts: KEYS}", ".log-in: {extends: [.base]}\n.base: {artifacts: KEYS}"]
+        {
+            repo.file(
+                "ci/log-in.yml",
+                format!(".files: {{list: [a.env]}}\n{}\n", through.replace("KEYS", artifacts)),
+            );
+            repo.run("generate --mode apply").exits(2).says(&[text, ".log-in", ".tgpipe.yml:3"]);
+        }
+    }
+}
+
+#[test]
+fn a_helpers_own_files_are_kept_beside_the_plan_and_its_verdict() {
+    let repo = with("pipeline:\n  helpers: [ci/log-in.yml]\n  job: {extends: .log-in}");
+    repo.file("ci/log-in.yml", ".log-in: {artifacts: {paths: [own.log], reports: {dotenv: own.env}}}\n");
+    let artifacts = repo.pipeline("--mode apply").job("plan:dev/net")["artifacts"].clone();
+    assert_eq!(artifacts["paths"], json!([".tgpipe/plans/", ".tgpipe/results/", "own.log"]));
+    assert_eq!(artifacts["reports"]["dotenv"], json!(["own.env", ".tgpipe/verdict.env"]));
+}
+
+#[test]
+fn nobody_can_download_a_saved_plan() {
+    let mut repo = with("");
+    let access = |repo: &Repo, role| repo.pipeline("--mode apply").job(role)["artifacts"]["access"].clone();
+    assert_eq!([access(&repo, "plan:dev/net"), access(&repo, "apply:dev/net")], ["none", "developer"]);
+    repo.env("CI_SERVER_VERSION_MAJOR", "18").env("CI_SERVER_VERSION_MINOR", "4");
+    assert_eq!([access(&repo, "plan:dev/net"), access(&repo, "apply:dev/net")], ["none", "maintainer"]);
 }
 
 #[test]
@@ -206,10 +201,11 @@ fn jobs_are_told_which_experiments_their_stack_needs() {
         "unit \"net\" {\n  source = \"../unit\"\n  path = \"net\"\n  autoinclude {\n  }\n}\n",
     );
     let pipeline = repo.pipeline("");
-    let experiments =
-        |stack: &str| pipeline.job(&format!("plan:{stack}"))["variables"].get("TGPIPE_EXPERIMENTS").cloned();
+    let experiments = |stack: &str| {
+        pipeline.spec(&format!("plan:{stack}")).pointer("/work/stack/step/preparation/experiments").cloned()
+    };
     assert_eq!(
         [experiments("live/.terragrunt-stack/net"), experiments("plain")],
-        [Some(json!("stack-dependencies")), None]
+        [Some(json!(["stack-dependencies"])), None]
     );
 }

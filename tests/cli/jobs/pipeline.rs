@@ -2,43 +2,53 @@
 
 use std::process::Stdio;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::generated::Pipeline;
 use crate::repo::{BINARY, Repo};
 
+fn without_script(job: &Value) -> Value {
+    let mut job = job.clone();
+    job.as_object_mut().unwrap().remove("script").unwrap();
+    job
+}
+
 #[test]
 fn plan_mode_plans_in_order_and_writes_nothing() {
     let pipeline = Repo::new().sketch("live/vpc; live/db: live/vpc").pipeline("");
-    assert_eq!(pipeline.roles(), ["plan:live/db", "plan:live/vpc"]);
-    assert_eq!(pipeline.document["stages"], json!(["layer-0", "layer-1"]));
+    assert_eq!(pipeline.roles(), ["plan:live/db", "plan:live/vpc", "report"]);
+    assert_eq!(pipeline.document["stages"], json!(["layer-0", "layer-1", "report"]));
     let plan = json!({
         "stage": "layer-1",
-        "extends": ".terragrunt-plan",
-        "variables": {"STACK_PATH": "live/db", "STACK_NAME": "db"},
+        "extends": ".tgpipe-plan",
+        "variables": {"STACK_PATH": "live/db", "STACK_NAME": "db", "TGPIPE_PROVIDERS": "unlocked"},
         "resource_group": "live/db",
+        "environment": {"name": "live/db", "action": "prepare"},
         "interruptible": true,
         "needs": ["plan:vpc"],
-        "dependencies": [],
     });
-    assert_eq!(pipeline.document["plan:db"], plan);
+    assert_eq!(without_script(&pipeline.document["plan:db"]), plan);
+    assert_eq!(pipeline.spec("plan:live/db")["work"]["stack"]["intent"], "preview");
 }
 
 #[test]
 fn apply_mode_plans_a_stack_after_its_upstream_is_applied() {
-    let pipeline = Repo::new().sketch("live/vpc; live/db: live/vpc; live/slow").pipeline("--mode apply");
+    let repo = Repo::new().sketch("live/vpc; live/db: live/vpc; live/slow");
+    assert_eq!(repo.pipeline("--mode apply").document["plan:db"]["needs"], json!(["run:vpc"]));
+    let pipeline = repo.settings("pipeline: {approval: each}").pipeline("--mode apply");
     assert_eq!(pipeline.document["plan:db"]["needs"], json!(["apply:vpc"]));
     assert!(!pipeline.runs_before("apply:live/slow", "plan:live/db"));
     let apply = json!({
         "stage": "layer-1",
-        "extends": ".terragrunt-apply",
-        "variables": {"STACK_PATH": "live/db", "STACK_NAME": "db"},
+        "extends": ".tgpipe-apply",
+        "variables": {"STACK_PATH": "live/db", "STACK_NAME": "db", "TGPIPE_PROVIDERS": "unlocked"},
         "resource_group": "live/db",
+        "environment": {"name": "live/db"},
         "needs": ["plan:db"],
         "when": "manual",
         "allow_failure": false,
     });
-    assert_eq!(pipeline.document["apply:db"], apply);
+    assert_eq!(without_script(&pipeline.document["apply:db"]), apply);
 }
 
 #[test]
@@ -61,9 +71,9 @@ fn a_stack_at_the_root_gets_jobs() {
 #[test]
 fn nothing_selected_is_one_job_that_says_so() {
     let repo = Repo::new().sketch("vpc");
-    for mode in ["plan", "apply"] {
+    for (mode, jobs) in [("plan", &["no-changes", "report"][..]), ("apply", &["no-changes"])] {
         let pipeline = repo.pipeline(&format!("--mode {mode} --changed notes.txt"));
-        assert_eq!(pipeline.roles(), ["no-changes"]);
+        assert_eq!(pipeline.roles(), jobs);
         assert!(pipeline.manual_jobs().is_empty());
     }
 }
@@ -83,7 +93,7 @@ fn past_fifty_needs_implied_edges_go_first_and_then_joins_come() {
     let leaves = Vec::from_iter((0..120).map(|number| format!("leaf-{number}")));
     let all = leaves.join(" ");
     let repo = Repo::without_git().sketch(&format!("{}; hub: {all}; top: hub {all}", leaves.join(";")));
-    let pipeline = repo.pipeline("--mode apply");
+    let pipeline = repo.settings("pipeline: {approval: each}").pipeline("--mode apply");
     leaves.iter().for_each(|leaf| _ = pipeline.orders(&format!("apply:{leaf} < plan:hub")));
     assert_eq!(pipeline.job("plan:top")["needs"], json!(["apply:hub"]));
     assert_eq!(pipeline.stacks("join").len(), 3);
@@ -107,7 +117,12 @@ fn odd_names_stay_strings_and_stay_apart() {
     for name in retyped {
         assert!(!pipeline.text.contains(&format!(": {name}\n")), "YAML 1.1 would retype {name}");
     }
-    assert_eq!(pipeline.job("apply:$(id)")["script"], pipeline.job("apply:on")["script"]);
+    // A name stands only in the one line of input, which the shell does not expand.
+    for name in &names {
+        let script = pipeline.job(&format!("apply:{name}"))["script"][0].as_str().unwrap();
+        let [command, _, "END"] = Vec::from_iter(script.lines())[..] else { panic!("{script}") };
+        assert_eq!(command, format!("tgpipe job apply --generated-by {} <<'END'", env!("CARGO_PKG_VERSION")));
+    }
     assert_eq!(repo.pipeline("--mode apply").text, pipeline.text);
     let alone = Repo::new().sketch("a+b").pipeline("");
     assert_eq!(alone.job("plan:a+b")["resource_group"], pipeline.job("plan:a+b")["resource_group"]);
@@ -126,7 +141,7 @@ fn the_output_file_is_written_whole_or_left_alone() {
     let repo = Repo::new().sketch("vpc");
     assert_eq!(repo.run("generate --output out.yml").ok().says(&["1 of 1 stack", "out.yml"]).stdout, "");
     let written = repo.read("out.yml");
-    assert_eq!(Pipeline::parse(&written).roles(), ["plan:vpc"]);
+    assert_eq!(Pipeline::parse(&written).stacks("plan"), ["vpc"]);
     repo.run("generate --output vpc/main.tf/out.yml").exits(2).says(&["out.yml"]);
     repo.stack("app", &["gone"]).refuses("--output out.yml", &["gone"]);
     assert_eq!(repo.read("out.yml"), written);
@@ -157,7 +172,7 @@ fn without_git_everything_but_a_diff_works() {
     let repo = Repo::without_git().sketch("live/vpc; live/db: live/vpc");
     assert_eq!(repo.selected("live"), ["db", "vpc"]);
     assert_eq!(repo.settings("").selected("live"), ["live/db", "live/vpc"]);
-    assert_eq!(repo.pipeline("--changed live/db/main.tf").roles(), ["plan:live/db"]);
+    assert_eq!(repo.pipeline("--changed live/db/main.tf").stacks("plan"), ["live/db"]);
     repo.run("generate --base main").exits(2).says(&["git"]);
 }
 
@@ -180,8 +195,9 @@ fn a_misspelt_changed_path_is_not_silent() {
 fn warnings_are_folded_but_no_kind_is_hidden() {
     let repo = Repo::new().sketch("vpc");
     repo.config("vpc", "inputs = { text = file(run_cmd(\"which-file\")) }\n");
-    let idle: Vec<_> = (0..5).map(|number| format!("{{match: typo-{number}, approval: none}}")).collect();
-    repo.settings(&format!("stacks: [{}]", idle.join(", ")));
+    let idle: Vec<_> = (0..5).map(|number| format!("typo/{number}")).collect();
+    repo.stack("typo/x", &[])
+        .settings(&format!("pipeline: {{environments: false}}\nexclude: [{}]", idle.join(", ")));
     repo.append("vpc/main.tf", "data \"terraform_remote_state\" \"a\" {\n  backend = var.backend\n}\n");
     repo.branch().run("generate --mode apply --base main").ok().says(&[
         "no stack matches",
@@ -194,7 +210,7 @@ fn warnings_are_folded_but_no_kind_is_hidden() {
 
 #[test]
 fn an_override_set_on_the_parent_reaches_the_jobs() {
-    for name in ["TGPIPE_ALLOW_DESTROY", "TGPIPE_ALLOW_OUTDATED"] {
+    for name in ["TGPIPE_ALLOW_DESTROY", "TGPIPE_ALLOW_OUTDATED", "TGPIPE_ALLOW_EMPTY_STATE"] {
         let mut repo = Repo::without_git();
         repo.config("net", "");
         let setting = format!("{name}: ");

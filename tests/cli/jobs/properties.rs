@@ -9,7 +9,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::review::change;
 use super::scripted::{applied, plans, scripted};
-use crate::generated::Pipeline;
+use crate::generated::{Pipeline, texts};
 use crate::player::Player;
 use crate::repo::Repo;
 
@@ -91,11 +91,11 @@ proptest! {
     ) {
         let repo = Repo::without_git();
         write(&repo, &declared, &Edges::new(), &[]);
-        repo.settings(&format!("pipeline: {{limits: {{needs: {needs}, jobs: {jobs}}}}}"));
+        repo.settings(&format!("pipeline: {{approval: each, limits: {{needs: {needs}, jobs: {jobs}}}}}"));
         let pipeline = repo.pipeline(&format!("--mode {mode} --dependents none{}", changed(&chosen)));
         for part in pipeline.parts.values().chain([&pipeline]) {
             prop_assert!(part.jobs.len() <= jobs);
-            prop_assert!(part.jobs.values().all(|job| job["needs"].as_array().unwrap().len() <= needs as usize));
+            prop_assert!(part.jobs.values().all(|job| texts(&job["needs"]).len() <= needs as usize));
         }
         let reached = closure(&declared);
         for (&stack, &other) in chosen.iter().flat_map(|stack| chosen.iter().map(move |other| (stack, other))) {
@@ -110,7 +110,7 @@ proptest! {
         hidden in edges(0..7),
         touched in some_stacks(1..4),
         gone in some_stacks(0..3),
-        approval in select(vec!["each", "once", "none"]),
+        approval in select(vec!["changes", "each", "once", "none"]),
         limits in select(vec!["{}", "{needs: 2}", "{jobs: 16}"]),
     ) {
         let repo = Repo::with_backend();

@@ -2,30 +2,31 @@
 
 use std::fs;
 
-use serde_json::json;
-
 use super::review::change;
 use super::scripted::{applied, plans, scripted};
 use crate::generated::Pipeline;
 use crate::player::{Player, Status};
-use crate::server::{Reply, Server};
 
 const APPLY: &str = "--mode apply";
 
 #[test]
 fn a_job_streams_its_work_in_a_section_and_ends_with_what_comes_next() {
-    let repo = scripted("net", "");
+    let repo = scripted("net", "  approval: each");
     plans(&repo, "net", [change("aws_vpc.main", &["create"])], &[]);
     let run = Player::new(&repo).play(APPLY).passed();
-    let ending = "Planned net: 1 to create.\nRead it, then run `apply:net`.\n";
-    run.said("plan:net", &["section_start:", ":tgpipe_1\r\x1b[0Kterragrunt plan\n", "section_end:", ending]);
+    let ending = ["Planned net: 1 to create.\n", "Read it, then run `apply:net`.\n"];
+    run.said(
+        "plan:net",
+        &["section_start:", ":tgpipe_1\r\x1b[0Kterragrunt plan\n", "section_end:", ending[0]],
+    );
+    assert!(run.job("plan:net").log.ends_with(ending[1]));
     run.said("apply:net", &["Applied the plan of net: 1 to create."]);
 }
 
 #[test]
 fn a_stack_may_have_any_name_or_be_the_root() {
     let long = format!("{}/{}", "a".repeat(100), "b".repeat(100));
-    let repo = scripted(&format!("-n 'a' $HOME é; .; {long}"), "  approval: changes");
+    let repo = scripted(&format!("-n 'a' $HOME é; .; {long}"), "");
     Player::new(&repo).play(APPLY).passed();
     assert_eq!(applied(&repo).len(), 3);
 }
@@ -42,12 +43,7 @@ fn a_job_from_another_version_names_both() {
 #[test]
 fn overridden_variables_and_missing_settings_fail_the_job() {
     let repo = scripted("net; subnet", "");
-    for (name, value) in [
-        ("STACK_PATH", "subnet"),
-        ("STACK_PATH", "../net"),
-        ("STACK_NAME", "subnet"),
-        ("STACK_COMMIT", &"a".repeat(40)),
-    ] {
+    for (name, value) in [("STACK_PATH", "subnet"), ("STACK_PATH", "../net"), ("STACK_NAME", "subnet")] {
         Player::new(&repo).with(name, value).play(APPLY).failed("plan:net", &["overridden"]);
     }
     let without_settings =
@@ -103,17 +99,14 @@ fn a_destroy_is_allowed_for_some_stacks_or_by_the_override() {
 #[test]
 fn too_much_built_fails_the_plan_and_names_the_largest() {
     let repo = scripted("net", "");
-    repo.file("net/build.sh", "sleep 0.05; truncate -s 600M huge.zip");
+    repo.file("net/build.sh", "truncate -s 600M huge.zip");
     Player::new(&repo).play(APPLY).failed("plan:net", &["at most 500 MiB", "600 MiB  net/huge.zip"]);
 }
 
 #[test]
 fn a_file_with_the_job_token_does_not_travel() {
     let repo = scripted("net", "");
-    repo.file(
-        "net/build.sh",
-        "sleep 0.05; echo \"password $CI_JOB_TOKEN\" >netrc; echo built-content >code.zip",
-    );
+    repo.file("net/build.sh", "echo \"password $CI_JOB_TOKEN\" >netrc; echo built-content >code.zip");
     let run = Player::new(&repo).with("CI_JOB_TOKEN", "made-up-job-token").play(APPLY).passed();
     let finds = |text| {
         repo.command("grep")
@@ -129,7 +122,7 @@ fn a_file_with_the_job_token_does_not_travel() {
 #[test]
 fn built_files_are_never_put_outside_the_checkout() {
     let repo = scripted("net", "");
-    repo.file("net/build.sh", "sleep 0.05; mkdir out; echo built >out/file");
+    repo.file("net/build.sh", "mkdir out; echo built >out/file");
     let outside = repo.outside("outside");
     fs::create_dir(&outside).unwrap();
     let lead_out = |name: &str, checkout: &std::path::Path| {
@@ -147,30 +140,6 @@ fn with_no_approval_one_job_plans_and_applies() {
     let run = Player::new(&repo).play(APPLY).passed();
     assert_eq!(Vec::from_iter(run.jobs.keys()), ["apply:app", "apply:net"]);
     assert_eq!(applied(&repo), ["net", "app"]);
-}
-
-#[test]
-fn a_late_approval_does_not_undo_a_newer_deployment() {
-    let repo = scripted("net", "  environments: true");
-    let (old, new) = (repo.commit(), repo.commit());
-    repo.git(&["branch", "newer"]);
-    repo.git(&["reset", "-q", "--hard", &old]);
-    let pipeline = repo.pipeline(&format!("{APPLY} --all"));
-    let player = |reply: Reply| {
-        let api = Server::start(move |_| reply.clone());
-        Player::new(&repo)
-            .with("CI_API_V4_URL", &api.url)
-            .with("CI_PROJECT_ID", "1")
-            .with("CI_JOB_TOKEN", "made-up")
-    };
-    let deployed = |sha: &str| {
-        Reply::new(200, json!([{"sha": sha, "status": "success", "environment": {"name": "net"}}]))
-    };
-    player(deployed(&new)).play_generated(&pipeline).failed("apply:net", &["is already deployed"]);
-    player(Reply::new(403, "")).play_generated(&pipeline).failed("apply:net", &["cannot tell", "403"]);
-    assert!(applied(&repo).is_empty());
-    player(deployed(&new)).with("TGPIPE_ALLOW_OUTDATED", "true").play_generated(&pipeline).passed();
-    player(deployed(&old)).play_generated(&pipeline).passed();
 }
 
 #[test]

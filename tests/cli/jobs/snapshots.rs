@@ -1,9 +1,13 @@
 //! Whole outputs, as users see them. `INSTA_UPDATE=always cargo test snapshots` rewrites them.
 
+use std::fs;
+use std::path::Path;
+
 use insta::assert_snapshot;
 
 use super::review::{MIXED, with_plan};
-use crate::generated::Pipeline;
+use super::scripted::scripted;
+use crate::player::Player;
 use crate::repo::Repo;
 
 /// `net` reads `app` back, so it settles, and `old` is removed.
@@ -14,27 +18,27 @@ fn changed(settings: &str) -> Repo {
     repo
 }
 
-/// The pipeline and those nested in it, without what differs from run to run or repeats `templates/jobs.yml`.
+/// The pipeline, without what differs from run to run.
 fn shown(repo: &Repo, flags: &str) -> String {
-    fn text(pipeline: &Pipeline) -> String {
-        let own = pipeline.text.split_inclusive("\n\n").filter(|entry| !entry.starts_with(".terragrunt-"));
-        let nested = pipeline.parts.iter().map(|(by, part)| format!("\n--- # {by}\n{}", text(part)));
-        own.map(str::to_owned).chain(nested).collect()
-    }
-    let packed = regex::Regex::new(r"(?s)(<<'END'[^\n]*\n).*?( +END\n)").unwrap();
-    let text = text(&repo.pipeline(flags)).replace(env!("CARGO_PKG_VERSION"), "VERSION");
-    let base = regex::Regex::new(r#"STACK_COMMIT: "?[0-9a-f]{40}"?"#).unwrap();
-    base.replace_all(&packed.replace_all(&text, "$1$2"), "STACK_COMMIT: BASE").into_owned()
+    let base = repo.git(&["rev-parse", "main"]);
+    let text = repo.pipeline(flags).text.replace(env!("CARGO_PKG_VERSION"), "VERSION");
+    let text = text.replace(&format!(": \"{base}\""), ": BASE").replace(&base, "BASE");
+    regex::Regex::new("[0-9a-f]{16,}").unwrap().replace_all(&text, "DIGEST").into_owned()
 }
 
 #[test]
 fn plan_mode() {
-    assert_snapshot!(shown(&changed("review: {}"), "--base main"));
+    assert_snapshot!(shown(&changed(""), "--base main"));
 }
 
 #[test]
 fn apply_mode() {
-    assert_snapshot!(shown(&changed("pipeline: {environments: true}"), "--mode apply --base main"));
+    assert_snapshot!(shown(&changed(""), "--mode apply --base main"));
+}
+
+#[test]
+fn apply_mode_with_a_click_for_each() {
+    assert_snapshot!(shown(&changed("pipeline: {approval: each}"), "--mode apply --base main"));
 }
 
 #[test]
@@ -54,22 +58,6 @@ fn split_behind_one_approval() {
 }
 
 #[test]
-fn plan_mode_with_the_runner() {
-    assert_snapshot!(shown(&changed("pipeline: {runner: tgpipe}"), "--base main"));
-}
-
-#[test]
-fn apply_mode_with_a_click_for_changes() {
-    let repo = changed("pipeline: {runner: tgpipe, approval: changes, environments: true}");
-    assert_snapshot!(shown(&repo, "--mode apply --base main"));
-}
-
-#[test]
-fn drift_mode_with_the_runner() {
-    assert_snapshot!(shown(&changed("pipeline: {runner: tgpipe}\ndrift: {remediate: auto}"), "--mode drift"));
-}
-
-#[test]
 fn a_refused_review() {
     let run = with_plan(MIXED[0]).run("review plan.json").exits(1);
     assert_snapshot!(run.stdout + "\n" + &run.stderr);
@@ -77,9 +65,16 @@ fn a_refused_review() {
 
 #[test]
 fn a_drift_report() {
-    let repo = with_plan(MIXED[0]);
-    let check = repo.run("drift check plan.json --stack live/net --results results").exits(3);
-    repo.run("drift check --stack live/db --results results").ok();
-    let report = repo.run("drift report --results results --expected 3 --output report.md").exits(1);
-    assert_snapshot!([check.stdout, report.stdout, repo.read("report.md")].join("\n"));
+    let repo = scripted("live/net; live/db; live/lost", "");
+    repo.file("live/net/plan.json", MIXED[0]).file("live/db/error", "no credentials");
+    let cancel = |name: &str, checkout: &Path| {
+        if name == "drift:lost" {
+            fs::write(checkout.join(".tgpipe"), "not a directory").unwrap();
+        }
+    };
+    let run = Player::new(&repo).meddling(cancel).play("--mode drift");
+    let check = run.run_of("drift:net").exits(3).stdout;
+    let report = run.run_of("drift-report").exits(1).stdout;
+    let verdict = &check[check.find("Drift in").unwrap()..];
+    assert_snapshot!([verdict, &report, &run.artifact("drift-report", "drift-report.md")].join("\n"));
 }

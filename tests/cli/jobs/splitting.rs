@@ -36,14 +36,15 @@ fn two_thousand_stacks_keep_every_edge_across_parts() {
 
 #[test]
 fn a_pipeline_at_the_limit_stays_whole() {
-    let repo = tree(20, "pipeline: {limits: {jobs: 20}}");
+    // The report is a job too.
+    let repo = tree(19, "pipeline: {limits: {jobs: 20}}");
     assert!(repo.pipeline("").parts.is_empty());
     assert_eq!(repo.config("one-more", "").pipeline("").parts.len(), 2);
 }
 
 #[test]
 fn the_parents_jobs_count_towards_the_hosted_limit() {
-    let repo = tree(496, "");
+    let repo = tree(495, "");
     assert!(repo.pipeline("").parts.is_empty());
     assert_eq!(repo.config("one-more", "").pipeline("").parts.len(), 2);
 }
@@ -84,7 +85,10 @@ fn remediation_keeps_its_order_and_its_gate_across_parts() {
         assert_split_in_order(&pipeline, 30, "remediate", "remediate");
         assert!(how == "auto" || pipeline.runs_before("approve", "remediate:s0"));
         // The checks that it goes by come after the approval, so it may destroy nothing.
-        assert!(how == "auto" || pipeline.job("remediate:s0")["variables"]["TGPIPE_REMEDIATE"] == "auto");
+        assert!(
+            how == "auto"
+                || pipeline.spec("remediate:s0")["work"]["stack"]["intent"]["remediate"] == "unattended"
+        );
     }
 }
 
