@@ -140,7 +140,6 @@ impl<'a> Carry<'a> {
         let project = self.comparer.project;
         let (mut pending, mut seen) = (vec![stack], FxHashSet::default());
         while let Some(stack) = pending.pop() {
-            let code = &project.stacks[stack].code;
             let closing =
                 Vec::from_iter(project.graph.upstream(stack).filter(|edge| edge.role == Role::ClosesCycle));
             let (own, before) = self.records.since(project.path(stack), earlier, false)?;
@@ -148,10 +147,7 @@ impl<'a> Carry<'a> {
                 .iter()
                 .chain(&before)
                 .find(|it| reapply.is_after(it) && it.kind == DeploymentKind::Reapply);
-            for edge in closing
-                .iter()
-                .filter(|edge| edge.read.is_none_or(|read| code.passes_on(&code.hidden_reads[read])))
-            {
+            for edge in closing.iter().filter(|edge| self.reaches_outputs(edge)) {
                 let is_news = |last| {
                     self.records.since(project.path(edge.to), last, false).map(|(later, _)| !later.is_empty())
                 };
@@ -175,6 +171,12 @@ impl<'a> Carry<'a> {
         Ok(false)
     }
 
+    /// Whether what a stack reads across an edge can become part of its own outputs.
+    fn reaches_outputs(&self, edge: &Edge) -> bool {
+        let code = &self.comparer.project.stacks[edge.from].code;
+        edge.read.is_none_or(|read| code.passes_on(&code.hidden_reads[read]))
+    }
+
     /// What the `later` deployments of a stack, newest first, may have changed since the one `before` them.
     fn effect(
         &self,
@@ -192,10 +194,14 @@ impl<'a> Carry<'a> {
         }
         let mut commits = BTreeSet::from_iter(all.iter().map(|it| it.commit.clone()));
         let mut causes = Vec::new();
-        for upstream in project.graph.upstream(stack).flat_map(|edge| self.sources_of(edge)) {
+        let sources =
+            project.graph.upstream(stack).flat_map(|edge| self.sources_of(edge).map(move |it| (edge, it)));
+        for (edge, upstream) in sources {
             let (mut theirs, their_before) = self.records.since(project.path(upstream), &before, true)?;
             theirs.retain(|it| all[0].is_after(it));
-            if self.is_transitive() && !theirs.is_empty() && visited.insert(upstream) {
+            let matters =
+                self.is_transitive() && (edge.role != Role::ClosesCycle || self.reaches_outputs(edge));
+            if matters && !theirs.is_empty() && visited.insert(upstream) {
                 match self.effect(upstream, &theirs, their_before, visited)? {
                     Effect::Anything => return Ok(Effect::Anything),
                     Effect::Between(more) => commits.extend(more),

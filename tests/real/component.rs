@@ -6,11 +6,11 @@ use crate::tools::{Live, Tools, yaml};
 
 /// gitlab-ci-local gives a job with an image the path that it would have in a container, even in a shell.
 const SETTINGS: &str =
-    "pipeline: {runner: tgpipe, approval: none, job: {before_script: [export CI_PROJECT_DIR=$PWD]}}";
+    "pipeline: {approval: none, environments: false, job: {before_script: [export CI_PROJECT_DIR=$PWD]}}";
 
 /// There is no server to fetch the component from, so it is included by its path.
 fn including(file: &str) -> Live {
-    let mut live = Live::new(Tools::Current).with_tgpipe();
+    let mut live = Live::new(Tools::Current);
     // gitlab-ci-local would look for Docker.
     live.env("GCL_FORCE_SHELL_EXECUTOR", "true");
     live.file("ci/pipeline.yml", include_str!("../../templates/pipeline.yml")).file(".gitlab-ci.yml", file);
@@ -18,7 +18,7 @@ fn including(file: &str) -> Live {
 }
 
 fn run(live: &Live, variables: &[(&str, &str)]) -> Run {
-    let run = gitlab::run(live, ".gitlab-ci.yml", &[], variables).ok();
+    let run = gitlab::run(live, ".gitlab-ci.yml", variables).ok();
     // Its status leaves out the jobs of children.
     assert!(!run.stdout.contains(" FAIL "), "{}", run.stdout);
     run
@@ -47,7 +47,10 @@ fn the_include_in_the_docs_plans_a_merge_request_applies_the_default_branch_and_
         ("CI_REGISTRY", "registry.test"),
     ];
     run(&live, &merge_request).prints(&["No findings in 1 stack", "Planned net: 1 to create"]);
-    assert_eq!(child(&live, "detect-changes")["default"]["image"], "registry.test/platform/tgpipe:0.2.0");
+    assert_eq!(
+        child(&live, "detect-changes")[".tgpipe-image"]["image"],
+        "registry.test/platform/tgpipe:0.3.0"
+    );
     assert!(!live.state_file("net").exists());
 
     run(&live, &[]);
@@ -56,7 +59,8 @@ fn the_include_in_the_docs_plans_a_merge_request_applies_the_default_branch_and_
     live.file("net/more.tf", "resource \"terraform_data\" \"more\" {}\n");
     live.push();
     let before = live.state("net");
-    run(&live, &[("CI_PIPELINE_SOURCE", "schedule")]).prints(&["in drift mode", "1 drifted"]);
+    gitlab::run(&live, ".gitlab-ci.yml", &[("CI_PIPELINE_SOURCE", "schedule")])
+        .prints(&["in drift mode", "1 drifted"]);
     assert_eq!(live.state("net"), before);
 }
 
@@ -73,11 +77,9 @@ fn two_includes_give_two_sets_of_jobs_and_a_typed_variable_wins_over_the_input()
 
     run(&live, &[("CI_PIPELINE_SOURCE", "web")]).prints(&["PASS  dev-lint-stacks", "PASS  prod-lint-stacks"]);
     assert_eq!(applied(), [true, false, true]);
-    // The image that compiles tgpipe is not handed on.
-    assert_eq!(child(&live, "dev-detect-changes").get("default"), None);
 
     run(&live, &[("CI_PIPELINE_SOURCE", "web"), ("TGPIPE_STACKS", "dev/two"), ("TGPIPE_IMAGE", "tools:1")]);
     assert_eq!(applied(), [true, true, true]);
-    assert_eq!(child(&live, "dev-detect-changes")["default"]["image"], "tools:1");
+    assert_eq!(child(&live, "dev-detect-changes")[".tgpipe-image"]["image"], "tools:1");
     assert!(!child(&live, "prod-detect-changes").to_string().contains("prod/one"));
 }

@@ -1,62 +1,97 @@
-//! Drift pipelines, run whole. gitlab-ci-local exits with 0 whenever a job with `exit_codes` fails, so these read its log.
+//! Drift pipelines, run whole.
 
 use std::fs;
 
-use crate::gitlab::{artifact, generate_and_run};
+use crate::code::*;
+use crate::gitlab_model::GitLab;
+use crate::player::{Player, Status};
 use crate::server::{Reply, Server};
-use crate::tools::{Live, Tools};
+use crate::tools::{BOTH, Live, Tools, apply_all};
 
 const DRIFT: &str = "--mode drift";
+const CHAIN: &str = include_str!("../fixtures/plans/chain.tf");
 
-/// Two applied stacks, of which `net` has a resource that was changed by hand.
-fn drifted(settings: &str) -> Live {
-    let live = Live::new(Tools::Current).with_tgpipe();
-    live.chain(&["net", "db"]).settings(settings);
-    live.file("net/size.tf", "resource \"terraform_data\" \"size\" { input = \"small\" }\n");
-    live.push();
-    generate_and_run(&live, "--mode apply", &[]).ok();
-    let state = live.state("net").to_string().replace("small", "large");
-    fs::write(live.state_file("net"), state).unwrap();
-    live
+fn change_by_hand(live: &Live, stack: &str) {
+    fs::write(live.state_file(stack), live.state(stack).to_string().replace("\"start\"", "\"by hand\""))
+        .unwrap();
 }
 
-fn report(live: &Live) -> String {
-    artifact(live, "drift-report", "drift-report.md")
+fn is_changed_by_hand(live: &Live, stack: &str) -> bool {
+    live.state(stack).to_string().contains("by hand")
 }
 
 #[test]
-fn drift_is_reported_until_it_is_ignored() {
-    let live = drifted("");
+fn drift_fails_the_pipeline_and_is_told_from_a_failure() {
+    let live = Live::new(Tools::Current);
+    apply_all(live.unit("net", "", KNOWN).unit("db", "", KNOWN).settings("drift: {concurrency: 1}"));
+    change_by_hand(&live, "net");
     let webhook = Server::start(|_| Reply::new(200, "ok"));
-    generate_and_run(&live, DRIFT, &[("TGPIPE_DRIFT_WEBHOOK", &webhook.url)]).prints(&["WARN  drift-report"]);
-    assert!(report(&live).contains("terraform_data.size"), "{}", report(&live));
-    assert!(webhook.requests()[0].body.contains("net"));
-    assert!(live.state("net").to_string().contains("large"));
+    let run = Player::new(&live).with("TGPIPE_DRIFT_WEBHOOK", &webhook.url).play(DRIFT);
+    assert_eq!(run.status(), Status::Failed);
+    assert!(run.artifact("drift-report", "drift-report.md").contains("terraform_data.this"));
+    assert!(webhook.requests()[0].body.contains("net") && is_changed_by_hand(&live, "net"));
 
-    live.settings("drift: {ignore: ['terraform_data\\.size\\..*']}\n");
-    live.push();
-    generate_and_run(&live, DRIFT, &[]).prints(&["PASS  drift:net", "PASS  drift-report"]);
-    assert!(!report(&live).contains("terraform_data.size"), "{}", report(&live));
+    live.unit("broken", "", "output \"x\" { value = var.missing }");
+    Player::new(&live).play(DRIFT).failed("drift-report", &["1 drifted, 1 failed, 1 clean"]);
 }
 
 #[test]
-fn a_stack_that_fails_is_told_from_drift_and_stops_no_other() {
-    let live = drifted("drift: {concurrency: 1}\n");
-    live.file("broken/terragrunt.hcl", "").file("broken/main.tf", "output \"x\" { value = var.missing }\n");
-    live.push();
-    generate_and_run(&live, DRIFT, &[]).prints(&["1 drifted, 1 failed, 1 clean", "FAIL  drift-report"]);
-    assert!(report(&live).contains("broken"), "{}", report(&live));
+fn automatic_remediation_undoes_drift_but_applies_no_pending_change() {
+    let live = Live::new(Tools::Current);
+    live.unit("net", "", KNOWN).unit("waits", "", KNOWN).settings("drift: {remediate: auto}");
+    let gitlab = GitLab::hosting(&live);
+    gitlab.push().passed();
+    live.input("waits", "not approved");
+    gitlab.player().without_clicks().push().green();
+    change_by_hand(&live, "net");
+    gitlab.schedule().passed().said("drift-report", &["1 pending", "1 remediated"]);
+    assert_eq!((is_changed_by_hand(&live, "net"), &*live.id("waits")), (false, "start+"));
 }
 
 #[test]
-fn auto_remediation_undoes_drift_but_destroys_nothing() {
-    let live = drifted("drift: {remediate: auto}\npipeline: {environments: true}\n");
-    generate_and_run(&live, DRIFT, &[]).prints(&["PASS  remediate:net", "PASS  drift-report"]);
-    let mended = live.state("net");
-    assert!(!mended.to_string().contains("large"));
+fn approved_remediation_applies_only_drift_that_is_still_there() {
+    let live = Live::new(Tools::Old);
+    apply_all(live.unit("net", "", KNOWN).settings("drift: {remediate: manual}"));
+    change_by_hand(&live, "net");
+    let run = Player::new(&live).without_clicks().play(DRIFT);
+    assert!(is_changed_by_hand(&live, "net"));
+    let run = run.click("remediate:net");
+    assert!(!is_changed_by_hand(&live, "net"));
+    run.retry("remediate:net").said("remediate:net", &["No drift is left"]);
+}
 
-    live.remove("net/size.tf");
-    live.push();
-    generate_and_run(&live, DRIFT, &[]).prints(&["FAIL  remediate:net"]);
-    assert_eq!(live.state("net"), mended);
+#[test]
+fn what_follows_from_an_ignored_difference_is_ignored_too_and_never_reverted() {
+    let through_a_module = r#"variable "size" { default = 1 }
+module "m" {
+  source   = "./m"
+  for_each = toset(["a.\"]"])
+  size     = var.size
+}
+resource "terraform_data" "outer" { input = values(module.m)[0].direct }
+output "text" { value = "size ${values(module.m)[0].known}" }"#;
+    let changes = [
+        ("ignored", "size = 2"),
+        ("label", "size = 2, label = \"x\""),
+        ("owner", "size = 2, owner = \"x\""),
+        ("replaced", "generation = 2"),
+        ("module", "size = 2"),
+    ];
+    for tools in BOTH {
+        let live = Live::new(tools);
+        changes.iter().for_each(|(stack, _)| _ = live.unit(stack, "", CHAIN));
+        live.unit("module", "", through_a_module).file("module/m/main.tf", CHAIN);
+        apply_all(&live);
+        for (stack, inputs) in changes {
+            live.append(&format!("{stack}/terragrunt.hcl"), &format!("inputs = {{ {inputs} }}\n"));
+        }
+        live.settings(
+            r"drift: {remediate: auto, ignore: ['(module\.m\[.*\]\.)?terraform_data\.this\.input\.size']}",
+        );
+        let run = Player::new(&live).play(DRIFT);
+        run.said("drift:ignored", &["No drift"]).said("drift:module", &["No drift"]);
+        run.said("drift:label", &["output.label"]).said("drift:owner", &["input.tags.owner"]);
+        run.failed("remediate:owner", &["ignore_changes"])
+            .failed("remediate:replaced", &["replace terraform_data.this"]);
+    }
 }

@@ -1,13 +1,12 @@
 //! The examples, applied from empty state through their generated pipelines.
 
-use crate::gitlab::generate_and_run;
+use crate::gitlab_model::GitLab;
 use crate::tools::Live;
 
 #[test]
 fn two_accounts_applies_whole_and_settles() {
     let live = Live::example("two-accounts");
-    live.push();
-    generate_and_run(&live, "--mode apply", &[]).ok();
+    GitLab::hosting(&live).push().passed();
 
     let stacks = live.selected("--all");
     assert_eq!(stacks.len(), 19);
@@ -24,7 +23,6 @@ fn two_accounts_applies_whole_and_settles() {
 #[test]
 fn stack_file_applies_whole() {
     let live = Live::example("stack-file");
-    live.push();
-    generate_and_run(&live, "--mode apply", &[]).ok();
+    GitLab::hosting(&live).push().passed();
     assert_eq!(live.route("live/shop/app"), "10.0.0.0/16/shop-database/shop-app");
 }

@@ -1,4 +1,4 @@
-//! Generates a pipeline and runs it with gitlab-ci-local.
+//! Runs a CI file with gitlab-ci-local, which reads it independently of the tests' own player.
 
 use std::fs;
 
@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use crate::repo::Run;
 use crate::server::{Reply, Server};
-use crate::tools::{Live, find, text, yaml};
+use crate::tools::{Live, find, text};
 
 pub const PIPELINE: &str = "tgpipe-pipeline.yml";
 
-/// Runs a CI file, playing the manual jobs that are named. The status is that of its own jobs, not of children.
-pub fn run(live: &Live, file: &str, manual: &[&str], variables: &[(&str, &str)]) -> Run {
+/// Runs a CI file. The status is that of its own jobs, not of children.
+pub fn run(live: &Live, file: &str, variables: &[(&str, &str)]) -> Run {
     // Its default API is the public GitLab. Variables in a file, unlike `--variable`, reach child pipelines.
     let never_deployed = Server::start(|_| Reply::new(200, "[]"));
     let defaults = [("CI_API_V4_URL", &*never_deployed.url), ("CI_JOB_TOKEN", "job-token-for-the-test")];
@@ -26,26 +26,9 @@ pub fn run(live: &Live, file: &str, manual: &[&str], variables: &[(&str, &str)])
     command.args(["--state-dir", "../run", "--variables-file", "../variables.yml"]);
     // Should a job miss those variables, its request still ends on loopback.
     command.env("https_proxy", &never_deployed.url).env("no_proxy", "127.0.0.1");
-    for job in manual {
-        command.args(["--manual", job]);
-    }
     // One log, as in GitLab.
     let run = Run::of(&mut command);
     Run { stdout: run.stdout + &run.stderr, stderr: String::new(), ..run }
-}
-
-#[track_caller]
-pub fn generate(live: &Live, flags: &str) -> Value {
-    live.run(&format!("generate {flags} --output {PIPELINE}")).ok();
-    yaml(&live.read(PIPELINE))
-}
-
-/// Generates with these flags, then runs every job, the manual ones too.
-#[track_caller]
-pub fn generate_and_run(live: &Live, flags: &str, variables: &[(&str, &str)]) -> Run {
-    let pipeline = generate(live, flags);
-    let manual = pipeline.as_object().unwrap().iter().filter(|(_, job)| job["when"] == "manual");
-    run(live, PIPELINE, &manual.map(|(name, _)| name.as_str()).collect::<Vec<_>>(), variables)
 }
 
 /// A file that a job of the last run kept as an artifact.

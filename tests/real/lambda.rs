@@ -56,7 +56,7 @@ impl Drop for Moto {
 
 #[test]
 fn a_change_to_the_functions_code_is_deployed() {
-    let mut live = Live::example("lambda").with_tgpipe().with_providers();
+    let mut live = Live::example("lambda").with_providers();
     let moto = Moto::start(&live);
     moto.call(&live, "PUT", "s3", "/example-state");
     let never_deployed = Server::start(|_| Reply::new(200, json!([])));

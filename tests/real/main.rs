@@ -14,20 +14,28 @@ mod repo;
 #[path = "../support/server.rs"]
 mod server;
 
+mod code;
 mod gitlab;
 mod tools;
 
 mod component;
 mod drift;
+mod edges;
 mod evaluator;
 mod examples;
+mod jobs;
 mod lambda;
+mod local_plan;
+mod lost_state;
 mod owner;
 mod pipelines;
+mod previews;
 mod review;
-mod runner;
+mod reviewed;
 mod schema;
-mod scripts;
+mod secrets;
 mod selection;
+mod stale_inputs;
 mod terminal;
 mod tutorial;
+mod unapproved;

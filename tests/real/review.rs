@@ -1,11 +1,9 @@
-//! `review` and the `drift` steps, on plans that OpenTofu and Terraform write during the test.
+//! `tgpipe review`, on plans that OpenTofu and Terraform write during the test.
 
 use crate::repo::{Repo, Run};
 
 const TOOLS: [&str; 2] = ["tofu", "terraform"];
 const CHAIN: &str = include_str!("../fixtures/plans/chain.tf");
-const CHECK: &str = "drift check plan.json --stack a --results results";
-const AUTO_GATE: &str = "drift gate plan.json --stack a --results results --auto";
 
 struct Stack {
     repo: Repo,
@@ -80,45 +78,5 @@ fn a_deposed_object_is_a_destroy() {
         let stack = Stack::applied(tool, &[("main.tf", code)]);
         stack.run("apply -auto-approve -var run=false").exits(1);
         stack.plan("").run("review plan.json").exits(1).prints(&["destroy  terraform_data.x (deposed "]);
-    }
-}
-
-#[test]
-fn drift_is_reported_until_it_is_ignored() {
-    for tool in TOOLS {
-        let stack = Stack::applied(tool, &[("main.tf", CHAIN)]);
-        stack.plan("").run(CHECK).ok();
-        stack.plan("-var size=2").run(CHECK).exits(3).prints(&["input.size"]);
-        stack.repo.run(AUTO_GATE).ok();
-        stack.repo.settings(r"drift: {ignore: ['terraform_data\.this\.input\.size']}").run(CHECK).ok();
-        stack.repo.run(AUTO_GATE).exits(4);
-        stack.plan("-var size=2 -var label=x").run(CHECK).exits(3).prints(&["output.label"]);
-        stack.plan("-var size=2 -var owner=x").run(CHECK).exits(3).prints(&["(input.tags.owner)"]);
-        stack.repo.run(AUTO_GATE).exits(1).says(&["ignore_changes"]);
-        stack.plan("-var generation=2").run(CHECK).exits(3).prints(&["replace"]);
-        stack.repo.run(AUTO_GATE).exits(1).says(&["replace terraform_data.this"]);
-        stack.repo.settings(r"drift: {ignore: ['.*\.triggers_replace']}").run(CHECK).ok();
-    }
-}
-
-#[test]
-fn an_ignored_difference_is_followed_out_of_a_module() {
-    let root = r#"variable "size" { default = 1 }
-module "m" {
-  source   = "./m"
-  for_each = toset(["a.\"]"])
-  size     = var.size
-}
-resource "terraform_data" "outer" { input = values(module.m)[0].direct }
-output "text" { value = "size ${values(module.m)[0].known}" }
-"#;
-    for tool in TOOLS {
-        let stack = Stack::applied(tool, &[("main.tf", root), ("m/main.tf", CHAIN)]);
-        stack.plan("-var size=2").run(CHECK).exits(3).prints(&["terraform_data.outer", "output.text"]);
-        stack
-            .repo
-            .settings(r"drift: {ignore: ['module\.m\[.*\]\.terraform_data\.this\.input']}")
-            .run(CHECK)
-            .ok();
     }
 }

@@ -9,9 +9,10 @@ fn assert_valid(live: &Live, files: &[String]) {
 }
 
 #[test]
-fn the_templates_and_our_own_pipeline_are_valid() {
-    let files = [".gitlab-ci.yml"];
-    assert_valid(&Live::new(Tools::Current), &files.map(|file| format!("{CHECKOUT}/{file}")));
+fn our_own_pipeline_and_the_one_that_init_writes_are_valid() {
+    let live = Live::new(Tools::Current);
+    live.chain(&["net"]).run("init").ok();
+    assert_valid(&live, &[".gitlab-ci.yml".into(), format!("{CHECKOUT}/.gitlab-ci.yml")]);
 }
 
 /// gitlab-ci-local checks its jobs, once their inputs are filled in.
@@ -40,12 +41,12 @@ fn generated_pipelines_and_those_nested_in_them_are_valid() {
     };
     for settings in [
         &live.read(".tgpipe.yml"),
-        "pipeline: {environments: true, approval: once, limits: {needs: 2}}\nreview:\ndrift: {remediate: manual}\n",
+        "pipeline: {approval: once, limits: {needs: 2}}\nreview:\ndrift: {remediate: manual}\n",
         "pipeline: {approval: none, ordered_plans: false, limits: {jobs: 12}}\ndrift: {remediate: auto}\n",
-        "pipeline: {runner: tgpipe, approval: changes, environments: true, apply: {manual_confirmation: Sure}}
+        "pipeline: {approval: reviewed, apply: {manual_confirmation: Sure}}
 stacks: [{match: 'environments/o11y-ou/**', after: ['environments/common-ou/**'], tier: production}]
-drift: {remediate: manual, fail: true}\n",
-        "pipeline: {runner: tgpipe, approval: none, limits: {jobs: 12, needs: 2}, job: {cache: {paths: [own]}}}\n",
+drift: {remediate: manual, fail: false}\n",
+        "pipeline: {approval: none, limits: {jobs: 12, needs: 2}, job: {cache: {paths: [own]}}}\n",
     ] {
         live.settings(settings).touch("root.hcl").commit();
         keep(&format!("--mode plan --base {base}"));

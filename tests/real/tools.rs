@@ -1,11 +1,14 @@
 //! A repository whose stacks really apply, with local state, and the tools to run its jobs.
 
+use std::io::{Cursor, Read};
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::time::Duration;
+use std::{env, fs, thread};
 
 use serde_json::Value;
 
+use crate::player::Player;
 use crate::repo::{BINARY, INCLUDE_ROOT, Repo, Run};
 
 pub const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
@@ -32,6 +35,9 @@ pub enum Tools {
     Old,
 }
 
+pub const BOTH: [Tools; 2] = [Tools::Current, Tools::Old];
+pub const APPLY: &str = "--mode apply";
+
 pub struct Live(Repo);
 
 impl Live {
@@ -44,6 +50,7 @@ impl Live {
         };
         fs::create_dir(&bin).unwrap();
         std::os::unix::fs::symlink(find(terragrunt), bin.join("terragrunt")).unwrap();
+        std::os::unix::fs::symlink(BINARY, bin.join("tgpipe")).unwrap();
         repo.env("PATH", &format!("{}:{}", bin.display(), env::var("PATH").unwrap()))
             .env(variable, text(&find(engine)))
             .env("CHECKPOINT_DISABLE", "1")
@@ -59,12 +66,6 @@ impl Live {
         let live = Self::new(Tools::Current);
         Run::of(live.command("cp").args(["-R", &format!("{CHECKOUT}/examples/{name}/."), "."])).ok();
         live
-    }
-
-    /// Puts tgpipe on the jobs' `PATH`.
-    pub fn with_tgpipe(self) -> Self {
-        std::os::unix::fs::symlink(BINARY, self.outside("bin/tgpipe")).unwrap();
-        self
     }
 
     /// Lets the engines install providers from the local mirror, and from nowhere else.
@@ -109,17 +110,6 @@ inputs = {{ name = {name}, upstream = dependency.up.outputs.route }}
         commit
     }
 
-    /// Turns the repository into what a runner has: one commit and no history.
-    pub fn make_shallow(&self) {
-        let origin = self.git(&["remote", "get-url", "origin"]);
-        let commit = self.git(&["rev-parse", "HEAD"]);
-        let ignored = self.read(".git/info/exclude");
-        self.remove(".git").git(&["init", "-q", "-b", "main"]);
-        self.file(".git/info/exclude", ignored).git(&["remote", "add", "origin", &origin]);
-        self.git(&["fetch", "-q", "--depth", "1", "origin", &commit]);
-        self.git(&["reset", "-q", &commit]);
-    }
-
     pub fn state_file(&self, stack: &str) -> PathBuf {
         self.outside("states").join(stack).join("terraform.tfstate")
     }
@@ -130,9 +120,59 @@ inputs = {{ name = {name}, upstream = dependency.up.outputs.route }}
     }
 
     #[track_caller]
-    pub fn route(&self, stack: &str) -> String {
-        self.state(stack)["outputs"]["route"]["value"].as_str().unwrap().to_owned()
+    pub fn output(&self, stack: &str, name: &str) -> String {
+        self.state(stack)["outputs"][name]["value"].as_str().unwrap().to_owned()
     }
+
+    #[track_caller]
+    pub fn route(&self, stack: &str) -> String {
+        self.output(stack, "route")
+    }
+
+    #[track_caller]
+    pub fn id(&self, stack: &str) -> String {
+        self.output(stack, "id")
+    }
+
+    /// The names of the resources in a stack's state.
+    #[track_caller]
+    pub fn resources(&self, stack: &str) -> Vec<String> {
+        let state = self.state(stack);
+        state["resources"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().into()).collect()
+    }
+}
+
+/// Commits, and applies every stack with one job for each.
+#[track_caller]
+pub fn apply_all(live: &Repo) {
+    let settings = fs::read_to_string(live.root.join(".tgpipe.yml")).unwrap_or_default();
+    Player::new(live.settings("pipeline: {approval: none}")).play("--mode apply --all").passed();
+    live.settings(&settings).commit();
+}
+
+/// Whether any file below a directory has this text, also inside a saved plan.
+pub fn holds(directory: &Path, text: &str) -> bool {
+    let has_text = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains(text);
+    let files = walkdir::WalkDir::new(directory).into_iter().flatten().filter(|it| it.file_type().is_file());
+    files.map(|file| fs::read(file.path()).unwrap()).any(|bytes| match zip::ZipArchive::new(Cursor::new(&bytes)) {
+        Ok(mut archive) => (0..archive.len()).any(|index| {
+            let mut inner = Vec::new();
+            archive.by_index(index).unwrap().read_to_end(&mut inner).unwrap();
+            has_text(&inner)
+        }),
+        Err(_) => false,
+    } || has_text(&bytes))
+}
+
+#[track_caller]
+pub fn wait_until(condition: impl Fn() -> bool) {
+    for _ in 0..2400 {
+        if condition() {
+            return;
+        }
+        thread::sleep(Duration::from_millis(50));
+    }
+    panic!("it did not happen within two minutes");
 }
 
 impl Deref for Live {

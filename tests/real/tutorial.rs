@@ -10,7 +10,7 @@ use crate::tools::{Live, Tools};
 fn the_tutorial_goes_from_an_empty_directory_to_an_applied_change() {
     let page = include_str!("../../docs/tutorial.md");
     let blocks = |fence| page.split(fence).skip(1).map(|rest: &str| rest.split("```").next().unwrap());
-    let mut live = Live::new(Tools::Current).with_tgpipe();
+    let mut live = Live::new(Tools::Current);
     fs::write(live.outside(".gitconfig"), "[user]\nname = test\nemail = test@example.com\n").unwrap();
     let empty = live.outside("empty");
     fs::create_dir(&empty).unwrap();
