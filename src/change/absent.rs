@@ -9,7 +9,8 @@ use crate::repo::tree::Index;
 use crate::stack::reads::CONFIG_FILES;
 use crate::stack::terragrunt::{STACK_FILE, discover};
 
-/// Their directories. With `--base`, the work tree is what counts, and what it lacks is removed.
+/// The directories of such stacks. With `--base` there are none, because a stack that the work tree lacks
+/// counts as removed.
 pub fn stacks(request: &Request) -> Result<BTreeSet<RepoPath>> {
     let repository = request
         .git()

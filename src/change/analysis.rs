@@ -1,4 +1,4 @@
-//! The way in: loads a workspace's project, and asks what a change affects in it.
+//! The entry point of this module: it loads a project, and selects its stacks for a query.
 
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
@@ -40,12 +40,15 @@ pub struct Query<'a> {
     pub records: RecordUse<'a>,
 }
 
+/// A project, and the selection for one query.
 pub struct Analysis {
-    /// Never dropped: the process is about to end, and freeing a large project takes a tenth of a run.
+    /// The project. It is never dropped, because the process is about to end and freeing a large project
+    /// takes a tenth of a run.
     pub project: ManuallyDrop<Project>,
     pub selection: Selection,
 }
 
+/// Loads one workspace's project, and runs queries on it.
 pub struct Analyser<'a> {
     pub workspace: Workspace,
     pub environment: &'a Environment,
@@ -98,12 +101,12 @@ impl<'a> Analyser<'a> {
         self.repository.as_ref().ok_or_else(missing)?.as_ref().map_err(Clone::clone)
     }
 
-    /// The same, after the checkout has changed.
+    /// A new analyser for the same directory, for use after the checkout has changed.
     pub fn reread(&self) -> Result<Self> {
         Ok(Self::new(self.workspace.reread()?, self.environment, self.ci, self.progress.clone()))
     }
 
-    /// The same for another commit, with the settings of that commit. Nothing is checked out.
+    /// An analyser for another commit, with the settings of that commit. Nothing is checked out.
     pub fn at(&self, commit: &Commit) -> Result<Self> {
         let Workspace { directory, settings, root, .. } = &self.workspace;
         let repository = self.repository()?.at(commit)?;
@@ -164,7 +167,7 @@ impl<'a> Analyser<'a> {
         hooks::changed(project, selection, self.repository().ok())
     }
 
-    /// A `--filter` that names no directory may be a stack's short name.
+    /// The query's filter. A `--filter` that names no directory may be a stack's short name.
     pub fn filter(&self, project: &Project, query: &Query) -> Result<Filter<'_>> {
         let Workspace { settings, directory, .. } = &self.workspace;
         let only = |written: &String| -> Result<Globs> {

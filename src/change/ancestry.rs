@@ -17,6 +17,7 @@ pub struct Ancestry<'a> {
     tip: OnceCell<Option<Commit>>,
 }
 
+/// Where a commit is, relative to HEAD and its branch.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Place {
     /// HEAD, or one of its ancestors.
@@ -34,7 +35,7 @@ impl<'a> Ancestry<'a> {
         Ok(Self { repository, branch, line, ages, places: RefCell::default(), tip: OnceCell::new() })
     }
 
-    /// Its position in `line`.
+    /// How many first parents a commit lies before HEAD. `None` if it is not on that line.
     pub fn age(&self, commit: &Commit) -> Option<usize> {
         self.ages.get(commit).copied()
     }

@@ -5,6 +5,7 @@ use crate::diagnostic::{ErrorKind, Result};
 use crate::gitlab::{Ci, CommitVariable, MergeRequestCheckout, Trigger};
 use crate::repo::git::{Against, Commit, Repository};
 
+/// A commit to compare with.
 #[derive(Clone)]
 pub struct Base {
     pub commit: Commit,

@@ -1,8 +1,9 @@
-//! Finds the stacks that an upstream apply has left behind, although the files show no difference.
+//! Finds the stacks that are pending because an upstream stack was applied after them, although no file
+//! differs.
 //!
 //! That happens when an upstream stack is changed and changed back, or run by hand. A deployment does not say
-//! whether it changed anything, so it is taken to have. The rules here must agree with `spread.rs`: a dependent
-//! that a run rightly left out must not be owed after it.
+//! whether it changed anything, so this assumes that it did. The rules here must agree with `spread.rs`: a
+//! dependent that a run rightly left out must not be pending after that run.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -20,7 +21,7 @@ use crate::project::graph::{Edge, Role, StackId};
 use crate::repo::git::Commit;
 use crate::settings::Dependents;
 
-/// Compares a stack and its upstream with a commit.
+/// A function that compares a stack and its upstream stacks with a commit.
 type SpreadSince<'a> = dyn Fn(&Commit, StackId) -> Result<(Spread, Region)> + 'a;
 
 pub struct Carry<'a> {
@@ -119,7 +120,7 @@ impl<'a> Carry<'a> {
             }
         }
         let Some(oldest) = first.last() else { return Ok(None) };
-        // A reader's first pass is not its last word, whichever dependents are selected.
+        // A stack whose read closes a cycle still needs its second pass, whichever dependents are selected.
         let lacks_second_pass = edge.role == Role::ClosesCycle
             && own.kind == DeploymentKind::Apply
             && oldest.commit == own.commit;

@@ -31,7 +31,8 @@ impl<'a> Departures<'a> {
         Ok(Self { comparer, commits })
     }
 
-    /// The directories that may have held a stack and hold none today, each with the newest commit that has it.
+    /// The directories that may have been a stack and are not one now, each with the newest commit that has
+    /// it.
     pub fn directories(&self) -> Result<BTreeMap<RepoPath, Commit>> {
         let now = self.comparer.project;
         let (mut gone, mut origins) = (BTreeMap::new(), Readers::default());
@@ -98,7 +99,7 @@ impl Readers {
         }
     }
 
-    /// At least those that a change touches: all that read at, above or below a changed path.
+    /// The readers of any path at, above or below a changed path. That includes all that the changes touch.
     fn of(&self, changes: &[FileChange]) -> Vec<RepoPath> {
         let above: BTreeSet<_> = changes.iter().flat_map(|change| change.path.ancestors()).collect();
         let above = above.into_iter().filter_map(|place| self.0.get(place));

@@ -25,7 +25,8 @@ const MAX_ROUNDS: usize = 8;
 
 pub type Compare = fn(&Comparer, &Base, &Region) -> Result<(Findings, Past)>;
 
-/// `pushed` is what this push alone changed, or everything.
+/// Compares each stack with its last deployment. `pushed` has the findings for this push alone, or selects
+/// every stack if there was no push.
 pub fn since_deployments(
     comparer: &Comparer,
     source: &RecordSource,
@@ -111,8 +112,8 @@ fn seed_by_record(stack: StackId, record: Option<&Record>) -> Option<Seed> {
     Some(Seed::new(stack, vec![reason]))
 }
 
-/// With `dependents: outputs`, the dependents of the seeds that no changed file explains. The apply of such a seed
-/// may change anything, and would leave them all owed.
+/// With `dependents: outputs`, the dependents of the seeds that no changed file explains. The apply of such a
+/// seed may change any output, which would leave all of its dependents pending.
 fn beyond_comparison(comparer: &Comparer, seeds: &[Seed]) -> Vec<Seed> {
     let is_explained = |reason: &Reason| reason.file().is_some() || matches!(reason, Reason::Behind { .. });
     let unexplained =
@@ -213,7 +214,7 @@ impl<'a> Search<'a> {
         Ok(((self.compare)(self.comparer, base, &Region::Whole)?.0, Region::Whole))
     }
 
-    /// The directories that a comparison also has to see, to be right about its own.
+    /// The directories outside the region that a comparison must include to be correct.
     fn beyond(&self, region: &Region, found: &Findings, past: &Past) -> Result<Vec<RepoPath>> {
         let Comparer { project, settings, .. } = self.comparer;
         let stacks = region.stacks(project);
@@ -231,7 +232,7 @@ impl<'a> Search<'a> {
             beyond.extend(named.iter().filter_map(|path| settings.directory.join(path)));
             beyond.extend(self.gone.keys().filter(|path| settings.covers(&globs, path)).cloned());
         }
-        // Who provided what was read then and is not read now, or what may lack a provider now.
+        // Add the former owners of each read that is gone now, or that may have lost its owner.
         let reads: Vec<_> = stacks.iter().flat_map(|stack| self.reads(*stack)).collect();
         let unanswered = reads.iter().filter(|(_, is_answered)| !is_answered).map(|(read, _)| *read);
         let kept: BTreeSet<_> = reads.iter().map(|(read, _)| read.key()).collect();
@@ -259,11 +260,11 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// A revert restores what was last deployed. It is applied all the same, so that the reverted commit's own
-    /// pipeline is outdated and cannot be approved late.
+    /// Selects the stacks that this push changes back to what is deployed. Applying them makes the reverted
+    /// commit's own pipeline outdated, so that it cannot be approved late.
     fn add_reverts(&self, findings: &mut Findings, pushed: &Findings, eligible: &[StackId]) {
         let Comparer { project, request, .. } = self.comparer;
-        // On other branches the base lies before earlier pushes too, and their changes are not news.
+        // On other branches the base is older than this push, so the findings include earlier pushes too.
         if pushed.base.is_none() || pushed.base != request.ci.before.commit {
             return;
         }

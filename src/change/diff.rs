@@ -37,7 +37,8 @@ pub struct ChangedFiles {
 pub struct ChangedPath {
     /// Only its layout or its comments differ, and the user asked to ignore that.
     pub only_formatting: bool,
-    /// It is a plain file on both sides, so it stands for nothing below it, as a submodule or a link may.
+    /// It is a plain file both before and after. A submodule or a link also counts as a change to every path
+    /// below it.
     pub is_file: bool,
 }
 

@@ -60,7 +60,7 @@ fn with_all_below(glob: &str) -> Globs {
 
 fn error(request: &Request, UnmatchedGlob { glob, key, at }: UnmatchedGlob) -> Diagnostic {
     let effect = if key == "match" {
-        "its approval, order and variables would not hold"
+        "the entry's approval, order and variables apply to nothing"
     } else {
         "nothing would be waited for"
     };

@@ -20,6 +20,7 @@ pub struct Filter<'a> {
     pub action: TerragruntAction,
 }
 
+/// Why a stack gets no job.
 #[derive(Clone)]
 pub enum LeftOut {
     OutsideDirectory,
@@ -30,12 +31,12 @@ pub enum LeftOut {
 }
 
 impl Filter<'_> {
-    /// A flag's glob may start at the repository's root or at the project.
+    /// Whether a flag's globs match a path. They may start at the repository's root or at the project.
     fn flag_covers(&self, globs: &Globs, path: &RepoPath) -> bool {
         !globs.is_empty() && (globs.cover(&path.to_string()) || self.settings.covers(globs, path))
     }
 
-    /// What can be told from the path alone, as for a stack that is gone.
+    /// Why a stack is left out, judged by its path alone. That also works for a removed stack.
     pub fn leaves_out(&self, path: &RepoPath) -> Option<LeftOut> {
         if !path.is_within(self.directory) {
             Some(LeftOut::OutsideDirectory)
@@ -68,7 +69,8 @@ impl Filter<'_> {
         all.map(|stack| &stack.path).filter(|path| path.is_within(self.directory))
     }
 
-    /// A wrong directory must not look like a change that affects nothing.
+    /// Fails if the directory has no stack, so that a wrong directory does not look like a change that
+    /// affects nothing.
     pub fn require_stacks(&self, project: &Project, removals: &[Removal]) -> Result<()> {
         self.in_directory(project, removals).next().map(drop).ok_or_else(|| {
             Diagnostic::error(format!("there is no stack in {}", self.directory)).help(
@@ -77,7 +79,7 @@ impl Filter<'_> {
         })
     }
 
-    /// Nor must an exclusion that is too wide.
+    /// The warning for exclusions that leave out every stack.
     pub(super) fn nothing_may_run(&self, project: &Project) -> Option<Diagnostic> {
         let why = |stack: &Stack| self.leaves_out_for(stack, self.action);
         let mut stacks = project.stacks.iter().filter(|stack| stack.path.is_within(self.directory));
@@ -87,7 +89,7 @@ impl Filter<'_> {
         Some(warning.help("narrow the exclusions; until then, no change applies or plans any of them"))
     }
 
-    /// Nor must a misspelt filter.
+    /// Fails if a `--filter` matches no stack, as a misspelt one does.
     pub(super) fn require_matches(&self, project: &Project, removals: &[Removal]) -> Result<()> {
         let matches_none = |alone: &&Globs| {
             let only = Filter { only: vec![(*alone).clone()], exclude: Globs::default(), ..*self };
@@ -104,7 +106,8 @@ impl Filter<'_> {
             .help(help))
     }
 
-    /// A stack file that cannot be expanded is part of each run that one of its units could be part of.
+    /// Whether a stack below this directory could get a job. That decides whether a stack file that cannot be
+    /// expanded is part of the run.
     pub(super) fn may_ask_for_stacks_below(&self, directory: &RepoPath) -> bool {
         let overlaps = |other: &RepoPath| other.is_within(directory) || directory.is_within(other);
         let may_match = |glob: &String| {

@@ -1,4 +1,4 @@
-//! What comparing found, before it spreads to dependents.
+//! The results of a comparison, before the selection spreads to dependents.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,7 +23,7 @@ pub struct Findings {
     pub spared: BTreeMap<StackId, Spared>,
     pub removals: Vec<Removal>,
     pub suspect_moves: Vec<SuspectMove>,
-    /// The old states that `forget` or `moved` answers for.
+    /// The old states that a `forget` or `moved` entry covers, and that must not be destroyed.
     pub kept_states: Vec<Address>,
     /// The directories whose state another stack has taken over.
     pub inherited: BTreeSet<RepoPath>,
@@ -66,7 +66,7 @@ impl Findings {
         }
     }
 
-    /// `--all` and `--changed`.
+    /// Adds the seeds for `--all` and `--changed`.
     pub fn add_what_was_asked_for(&mut self, request: &Request) {
         let Request { project, settings, question, .. } = request;
         if question.all {
@@ -93,7 +93,8 @@ impl Findings {
         edited.map(|seed| seed.stack).collect()
     }
 
-    /// A removal alone may reach the stacks whose edges are unknown.
+    /// Takes the seeds out. If a removal is the only change, the seeds are the stacks whose dependencies are
+    /// unknown.
     pub fn take_seeds(&mut self, project: &Project) -> Vec<Seed> {
         self.edited.extend(self.edited_stacks());
         if self.seeds.is_empty() && !self.removals.is_empty() {

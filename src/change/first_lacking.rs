@@ -1,4 +1,4 @@
-//! Finds the first commit that an owed stack lacks.
+//! Finds the first commit that a pending stack lacks.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use crate::repo::git::Commit;
 /// How far upstream the changed files are looked for.
 const LONGEST_CHAIN: usize = 64;
 
-/// For each owed stack, its deployed commit and the changed files that select it.
+/// For each pending stack, its deployed commit and the changed files that select it.
 #[derive(Default)]
 pub struct Lacks(BTreeMap<StackId, (Commit, Vec<RepoPath>)>);
 
@@ -27,7 +27,8 @@ impl Lacks {
         self.0.extend(spread.get(stack).map(|_| (stack, (deployed.clone(), files.cloned().collect()))));
     }
 
-    /// One pass over the branch, back to the oldest of those commits.
+    /// The first commit that each stack lacks. It takes one pass over the branch, back to the oldest deployed
+    /// commit.
     pub fn first_commits(
         self,
         comparer: &Comparer,

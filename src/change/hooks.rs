@@ -14,7 +14,8 @@ use crate::repo::tree::Index;
 use crate::stack::reads::Revision;
 use crate::stack::terragrunt::{Execution, Expansion, Hook};
 
-/// A stack is compared with its last deployment, or else with the selection's base. With neither, each hook is new.
+/// The names of each selected stack's new or changed apply hooks. A stack is compared with its last
+/// deployment, or else with the selection's base. With neither, every hook is new.
 pub fn changed(
     project: &Project,
     selection: &Selection,

@@ -37,7 +37,8 @@ impl<'a> History<'a> {
         Self { comparer, records, oldest: ages.max().unwrap_or(0), settings: OnceCell::new() }
     }
 
-    /// `last` is the last commit that had the stack.
+    /// Whether a stack was moved or forgotten when it was removed, so that its resources stay. `last` is the
+    /// last commit that had it.
     pub fn keeps(&self, stack: &Stack, last: &Commit) -> Result<bool> {
         let Some(removal) = self.records.ancestry.age(last).and_then(|age| age.checked_sub(1)) else {
             return Ok(false);
@@ -82,7 +83,7 @@ impl<'a> History<'a> {
     /// Whether the commit that removed it added a stack with its state, which has been deployed since.
     fn was_taken_over(&self, stack: &Stack, last: &Commit, removal: &Commit) -> Result<bool> {
         let mut after = self.comparer.project.sources.at(self.comparer.index_at(removal)?);
-        // Read backwards, what that commit added has vanished.
+        // The comparison runs backwards, so the stacks that the commit added show up as removed.
         let changes = self.comparer.repository.changes_between(removal, last)?;
         let Discovered { mut configs, stack_files } = vanished(self.comparer, &after, &changes);
         let expansion = expand(&mut after, stack_files);

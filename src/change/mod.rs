@@ -83,14 +83,14 @@ fn compute(request: &Request) -> Result<Selection> {
     Selection::new(request, findings, spread, &absent)
 }
 
-/// What became of a region of the project since one base.
+/// Compares a region of the project with one base.
 fn compare(comparer: &Comparer, base: &Base, region: &Region) -> Result<(Findings, Past)> {
     // 2. Find the stacks that read a changed file.
     let diff = Diff::since(comparer, base, region)?;
     let touched = touched::stacks(comparer, &diff, region);
     // 3. Evaluate them as they were, and the stacks that may be gone.
     let past = Past::evaluate(comparer, &diff, &touched, region)?;
-    // 4. Compare what each is given with what it was given.
+    // 4. Compare each one's values and code with those at the base.
     let mut findings = values::compare(comparer, &diff, &touched, &past);
     findings.diagnostics.extend(past.unread_submodules.iter().cloned());
     past_settings::select_all_if_unreadable(comparer, &diff, region, &mut findings);

@@ -27,7 +27,8 @@ pub struct SuspectMove {
 }
 
 impl Then<'_> {
-    /// The old stacks whose state has no owner any more, and the moves that need an answer. Notes the heirs.
+    /// The old stacks whose state no stack has now, and the moves that the settings do not explain. It also
+    /// records in `heirs` which stack took over each state.
     pub(super) fn moves(&mut self, diff: &Diff) -> Result<(Vec<OldId>, Vec<SuspectMove>)> {
         let (now, settings) = (self.now, self.settings);
         let (mut retired, mut suspects, mut removed) = (Vec::new(), Vec::new(), Vec::new());
@@ -79,8 +80,8 @@ impl Then<'_> {
         self.settings.later_paths(path).iter().find_map(|later| self.now.id(later))
     }
 
-    /// An entry for a state that moves in place holds for one move: the one that it came with, or the one from
-    /// the address that it names.
+    /// Whether a `moved` entry with the same `from` and `to` covers this move. Such an entry covers only the
+    /// move that it was added with, or a move from the address in its `state`.
     fn accepts_in_place(&self, old: &Stack, diff: &Diff) -> bool {
         let is_new = diff.old_settings.as_ref().is_some_and(|before| !before.moves_in_place(&old.path));
         let address = old.code.state.as_ref().map(Address::to_string).unwrap_or_default();
@@ -88,7 +89,7 @@ impl Then<'_> {
             || self.settings.names_old_state(&old.path, &address)
     }
 
-    /// Under `forget`, or moved to a stack that is another project's.
+    /// Whether a path is listed under `forget`, or was moved to a stack in another project.
     fn is_forgotten(&self, path: &RepoPath) -> bool {
         let (settings, later) = (self.settings, self.settings.later_paths(path));
         let is_handed_over =
@@ -166,7 +167,8 @@ impl Then<'_> {
     }
 }
 
-/// A private state does not outlive its job, so nothing is left behind when a stack gains a backend.
+/// Whether a stack's state has a new address. A local state inside the checkout does not outlive its job, so
+/// nothing is left behind when such a stack gains a backend.
 fn changed_address(old: &Stack, new: &Stack) -> bool {
     states(old, new).is_some_and(|(old, new)| !old.is_private && old.was_changed_to(new))
 }

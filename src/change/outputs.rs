@@ -15,7 +15,7 @@ use crate::stack::terragrunt::Dependency;
 /// Which stacks a change reaches through their dependencies' outputs.
 #[derive(Default)]
 pub struct OutputFlow {
-    /// Of each stack that the change reaches.
+    /// The outputs that may change, for each stack that the change reaches.
     pub outputs: FxHashMap<StackId, Outputs>,
     /// The dependents and their upstream stacks between which it crosses.
     crossed: FxHashSet<(StackId, StackId)>,
@@ -73,7 +73,8 @@ impl OutputFlow {
         self.shortcuts.range((stack, 0)..=(stack, StackId::MAX)).map(|(_, edge)| edge)
     }
 
-    /// Notes that the change passes a stack by, and returns whether that is news.
+    /// Records that a stack is downstream of the change but is not reached by it. Returns false if that was
+    /// already recorded.
     fn drop_once(&mut self, project: &Project, stack: StackId) -> bool {
         let mut ordering = project.graph.upstream(stack).filter(|edge| edge.role != Role::ClosesCycle);
         let above = ordering.find_map(|edge| self.nearest_reached(edge.to));

@@ -1,4 +1,5 @@
-//! Each comparison with a deployed commit finds its own removals and moves. This decides which still stand.
+//! Combines the removals and moves that the comparisons with each deployed commit found, and keeps those that
+//! are still to be done.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -49,13 +50,15 @@ impl<'a> Outstanding<'a> {
         self.kept_states.extend(found.kept_states);
     }
 
-    /// What happened to a stack counts from its own last deployment. With no usable record, this push decides.
+    /// Adds the remaining removals and moves to the findings. Each stack is judged from its own last
+    /// deployment, or from this push if it has no usable deployment.
     pub fn decide(mut self, findings: &mut Findings, pushed: Findings, compare: Compare) -> Result<()> {
         let in_push: BTreeMap<_, _> =
             pushed.removals.iter().map(|removal| (&removal.stack.path, removal)).collect();
         let last_seen = self.last_seen()?;
         self.compare_whole(last_seen.values().flatten().cloned().collect(), compare)?;
-        // As it last stood, since `prevent_destroy` and `exclude` hold without being applied.
+        // Use the stack's last committed version, because `prevent_destroy` and `exclude` take effect without
+        // an apply.
         let latest = |this: &Self, deployed: &Removal| {
             let path = &deployed.stack.path;
             let mut commits = last_seen.get(path).into_iter().flatten();
@@ -113,7 +116,7 @@ impl<'a> Outstanding<'a> {
         self.sightings.iter().filter_map(|(path, seen)| seen.get(self.deployed(path)?))
     }
 
-    /// For each of those, the commits that may be the last to have it, newest first.
+    /// For each removed stack, the commits that may be the last to have it, newest first.
     fn last_seen(&self) -> Result<BTreeMap<RepoPath, Vec<Commit>>> {
         let Comparer { project, repository, .. } = self.comparer;
         let gone: Vec<_> =
@@ -138,7 +141,8 @@ impl<'a> Outstanding<'a> {
         Ok(())
     }
 
-    /// A path that a stack moved from keeps its record, while the settings and later records speak of the new one.
+    /// Whether a removed stack's state lives on. The old path keeps its deployments after a move, while the
+    /// settings and later deployments name the new path.
     fn is_kept(&self, stack: &Stack, kept_states: &ByKey<&Address>) -> bool {
         let settings = self.comparer.settings;
         let is_listed = |state: &Address| {
@@ -149,7 +153,8 @@ impl<'a> Outstanding<'a> {
             || settings.later_paths(&stack.path).iter().any(lived_on)
     }
 
-    /// A dependent holds on to what it used at its own last deployment.
+    /// Adds a removal's dependents. A stack counts as one if it used the removed stack at its own last
+    /// deployment.
     fn add_dependents(&self, removal: &mut Removal, seen: &Removal) {
         let is_as_deployed = |path: &&RepoPath| self.deployed(path) == Some(&seen.commit);
         let holds_on = |stack: &&StackId| is_as_deployed(&self.comparer.project.path(**stack));
@@ -158,7 +163,8 @@ impl<'a> Outstanding<'a> {
         removal.removed_dependents.extend(seen.removed_dependents.iter().filter(is_as_deployed).cloned());
     }
 
-    /// A stack that has been applied at its own path is no rename that waits for an answer.
+    /// Whether a suspected move still needs an entry in the settings. It does not once the new stack has been
+    /// applied.
     fn is_unanswered(&self, suspect: &SuspectMove) -> bool {
         let to = suspect.to.map(|to| self.comparer.project.path(to));
         self.deployed(&suspect.from) == Some(&suspect.commit)

@@ -19,12 +19,13 @@ use crate::stack::terragrunt::{
     Discovered, Expansion, STACK_FILE, defines_stacks, discover, discover_through_links,
 };
 
+/// The part of the project that a change touches, as it was at the base.
 pub struct Past {
     pub commit: Commit,
     /// The old version of each touched stack that had one, and the stacks that are gone. Sorted by path.
     pub stacks: Vec<Arc<Stack>>,
     pub expansion: Expansion,
-    /// `None` if the file is unchanged.
+    /// The settings at the base. `None` if the settings file is unchanged.
     pub settings: Option<Arc<Settings>>,
     /// A warning for each changed submodule that could not be read. In apply mode that is an error instead.
     pub unread_submodules: Vec<Diagnostic>,
@@ -164,13 +165,14 @@ fn lost_its_code(now: &Project, old: &Stack) -> bool {
     now.not_stacks.get(&old.path) == Some(&NotAStack::Data) && !old.has_no_code() && !old.is_opaque
 }
 
-/// A link that is left in a stack's place is not searched, so it does not count.
+/// Whether a directory has a Terragrunt configuration now. A symbolic link in its place does not count,
+/// because links are not searched.
 pub fn has_config(now: &Project, path: &RepoPath) -> bool {
     now.sources.index.get(path).is_some_and(|directory| directory.path == *path)
         && now.sources.has_config(path)
 }
 
-/// Its configuration or its stack file is still there, but gives no stack any more.
+/// Whether an old stack's configuration or stack file still exists, but is now only a template.
 pub fn became_template(now: &Project, old: &Stack) -> bool {
     match &old.generated_in {
         Some(origin) => now.expansion.passes_over(origin),

@@ -32,7 +32,8 @@ pub fn read(given: &RepoPath, project: &RepoPath, old: &Index) -> Result<Setting
     Ok(settings)
 }
 
-/// Settings that cannot be read may have given any stack other job variables.
+/// Selects the whole region if the old settings cannot be read, because any stack's job variables may have
+/// differed.
 pub fn select_all_if_unreadable(comparer: &Comparer, diff: &Diff, region: &Region, findings: &mut Findings) {
     let Some(error) = &diff.unreadable_settings else { return };
     let file = comparer.settings.file();

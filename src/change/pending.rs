@@ -7,6 +7,7 @@ use crate::path::RepoPath;
 use crate::project::graph::{Role, StackId, reachable};
 use crate::repo::git::Commit;
 
+/// A stack that is not up to date on a merge request's target branch.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PendingStack {
     pub path: RepoPath,

@@ -23,7 +23,7 @@ pub enum Reason {
         file: RepoPath,
         key: &'static str,
     },
-    /// A part of what it is given is not what it was. `file` is one of the changed files that it reads.
+    /// One of its values differs, or a part of its code. `file` is one of the changed files that it reads.
     Differs {
         what: String,
         file: RepoPath,

@@ -26,7 +26,8 @@ pub struct Record {
     pub applied: Option<Deployment>,
     /// The newest apply or destroy after its last success that failed, or is still running.
     pub unfinished: Option<Deployment>,
-    /// The newest success after that one which this branch cannot account for.
+    /// The newest later success that came from another branch, or from a commit that this branch does not
+    /// have.
     pub elsewhere: Option<Deployment>,
     /// The commit to compare it with. `None` if nothing is deployed, or the commit cannot be had.
     pub base: Option<Commit>,
@@ -90,7 +91,8 @@ impl RecordSource {
 }
 
 impl<'a> Records<'a> {
-    /// Reads those of the `wanted` stacks, and of every environment that may be a removed stack's.
+    /// Reads the deployments of the `wanted` stacks, and of every environment that may belong to a removed
+    /// stack.
     pub fn read(comparer: &'a Comparer, source: &'a RecordSource, wanted: &[&RepoPath]) -> Result<Self> {
         let Comparer { project, request, repository, .. } = comparer;
         let present = BTreeSet::from_iter(project.stacks.iter().map(|stack| lock_key(&stack.path)));
@@ -137,7 +139,8 @@ impl<'a> Records<'a> {
         Ok(())
     }
 
-    /// A removed stack is run from its base, so for such a stack only the branch's own commits count.
+    /// Sums up one environment's deployments. The destroy of a removed stack runs the deployed commit's code,
+    /// so for such a stack only the branch's own commits count.
     fn record_of(&self, name: &str, lost: &BTreeSet<Commit>) -> Record {
         let (deployments, is_present) = (self.deployments.borrow(), self.present.contains(name));
         let place = |commit: &Commit| {
@@ -157,7 +160,8 @@ impl<'a> Records<'a> {
             unfinished.clone().filter(|it| it.kind != DeploymentKind::Destroy).map(|it| &it.commit);
         let base = match (applied.map(|it| &it.commit), is_present) {
             (Some(commit), true) => Some(commit),
-            // A failed apply may have reached another state. One of an old pipeline was only refused.
+            // A failed apply may have written to another state, so a removed stack takes its newest attempt.
+            // An attempt at an older commit was only refused.
             (commit, _) => attempts.rev().fold(commit, |newest, commit| {
                 newest.filter(|newest| !self.ancestry.precedes(newest, commit)).or(Some(commit))
             }),

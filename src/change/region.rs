@@ -14,7 +14,7 @@ pub enum Region {
 
 #[derive(Default)]
 pub struct RegionPart {
-    /// With everything that is upstream of them.
+    /// The current stacks in the region, including all of their upstream stacks.
     pub stacks: BTreeSet<StackId>,
     /// Directories that may have held a stack at the base, and hold none today.
     pub gone: BTreeSet<RepoPath>,
@@ -36,7 +36,7 @@ impl Region {
         }
     }
 
-    /// Takes in these directories, and tells whether that added anything.
+    /// Adds these directories and their upstream stacks. Returns whether the region grew.
     pub fn grow(&mut self, project: &Project, directories: impl IntoIterator<Item = RepoPath>) -> bool {
         let Self::Part(RegionPart { stacks, gone }) = self else { return false };
         let (size, mut new) = (stacks.len() + gone.len(), Vec::new());

@@ -18,9 +18,10 @@ use crate::stack::Stack;
 use crate::stack::terraform::{ByKey, Handoff, HiddenRead, Likeness};
 use crate::stack::terragrunt::{Discovered, discover};
 
+/// A stack that no longer exists, and whose resources are to be destroyed.
 #[derive(Clone)]
 pub struct Removal {
-    /// As it was at `commit`.
+    /// The stack as it was at `commit`.
     pub stack: Arc<Stack>,
     pub commit: Commit,
     pub preparation: Preparation,
@@ -52,13 +53,15 @@ impl Removal {
     }
 }
 
-/// Today's stacks, filed by what could tie them to a removed one.
+/// The current stacks, indexed by their states and their reads, to find those that are tied to a removed
+/// stack.
 pub struct Survivors {
     /// The repository's stacks that are not part of the project.
     outside: Vec<Arc<Stack>>,
     /// Every stack in the repository, by its state's key.
     by_state: ByKey<Arc<Stack>>,
-    /// The hidden reads that no stack of the project answers: the reader, and which of its reads.
+    /// The state and parameter reads that have no owner in the project. Each is the reader and the index of
+    /// its read.
     unanswered: ByKey<(StackId, usize)>,
 }
 
@@ -118,7 +121,8 @@ impl Then<'_> {
         retired.iter().map(removal).collect()
     }
 
-    /// The job that destroys a stack gets today's variables, which could lead it to another state or account.
+    /// The error for a removed stack whose job variables have changed. Its destroy job gets the current
+    /// variables, which could lead it to another state or account.
     fn objection_to_variables(&self, removal: &Removal, diff: &Diff) -> Option<Diagnostic> {
         let (path, settings) = (&removal.stack.path, self.settings);
         if settings.covers(&settings.destroy, path) {

@@ -16,6 +16,7 @@ use crate::repo::tree::Index;
 use crate::settings::{Comparison, Dependents, Settings};
 use crate::stack::terragrunt::TerragruntAction;
 
+/// Everything that a selection is computed from.
 pub struct Request<'a> {
     pub project: &'a Project,
     pub settings: &'a Settings,

@@ -1,4 +1,4 @@
-//! Step 7, and the result: which stacks get jobs, why, and all that there is to say about them.
+//! Step 7, and the result: which stacks get jobs, for what reasons, and with which diagnostics.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -23,7 +23,8 @@ pub struct Selection {
     pub description: String,
     pub base: Option<Commit>,
     spread: Spread,
-    /// The touched stacks that are given what they were, and that no change reaches from upstream either.
+    /// The stacks that read a changed file but are not selected, because their values are the same and no
+    /// upstream change reaches them.
     pub spared: BTreeMap<StackId, Spared>,
     /// Whether changes cross an edge only with an output that is used there.
     pub follows_outputs: bool,
@@ -42,9 +43,10 @@ pub struct Selection {
     /// What is pending on a merge request's target.
     pub pending: Vec<PendingStack>,
     pub passed_over: Vec<PassedOver>,
-    /// All of them. Any error means that no pipeline may be written.
+    /// All diagnostics. If any is an error, no pipeline may be written.
     pub diagnostics: Vec<Diagnostic>,
-    /// Those that are about the comparison, the settings or a removal, and not about one of today's stacks.
+    /// The diagnostics that are about the comparison, the settings or a removal, and not about one current
+    /// stack.
     pub notices: Vec<Diagnostic>,
 }
 
@@ -167,17 +169,18 @@ impl Selection {
         self.is_affected(stack) && self.left_out[stack].is_none()
     }
 
-    /// Empty for a stack that is not affected. Following each first reason upstream ends at a seed.
+    /// Why a stack is selected. It is empty for a stack that is not affected. Following each first reason
+    /// upstream ends at a seed.
     pub fn reasons(&self, stack: StackId) -> &[Reason] {
         self.spread.get(stack).map_or(&[], |affected| &affected.reasons)
     }
 
-    /// False for an affected stack that only settles.
+    /// Whether a stack runs in the first pass. An affected stack may run only in the second.
     pub fn in_first_pass(&self, stack: StackId) -> bool {
         self.spread.get(stack).is_some_and(|affected| affected.in_first_pass)
     }
 
-    /// For a stack that settles: how many cycle-closing reads lie between it and the first pass.
+    /// For a stack in the second pass: how many cycle-closing reads lie between it and the first pass.
     pub fn second_pass(&self, stack: StackId) -> Option<usize> {
         self.spread.get(stack)?.second_pass
     }
@@ -204,7 +207,7 @@ impl Selection {
         self.suspect_moves.iter().filter(concerns_us).map(|suspect| suspect.diagnostic.clone())
     }
 
-    /// `left_alone` has the removed stacks that get no job.
+    /// The errors that forbid a destroy. `left_alone` has the removed stacks that get no job.
     fn objections_to_removals(
         &self,
         request: &Request,
@@ -218,7 +221,7 @@ impl Selection {
                 remaining.filter_map(|id| Some((project.path(*id), self.left_out[*id].as_ref()?)));
             let removed = removal.removed_dependents.iter().filter_map(|path| left_alone.get_key_value(path));
             for (dependent, why) in remaining.chain(removed) {
-                let why = format!("{dependent}, which used it, gets no job to let go of it: {why}");
+                let why = format!("{dependent}, which used it, gets no job and may still use it: {why}");
                 objections.push(removal.objection(why, "run both in one pipeline", request.settings));
             }
         }

@@ -12,16 +12,16 @@ use crate::repo::git::Commit;
 use crate::settings::Dependents;
 use crate::stack::terraform::Outputs;
 
-/// A stack that is selected on its own account.
+/// A stack that is selected for a reason of its own, and not only as a dependent.
 #[derive(Clone)]
 pub struct Seed {
     pub stack: StackId,
     pub reasons: Vec<Reason>,
-    /// It only has to catch up with a read that closes a cycle.
+    /// It runs only in the second pass, for a read that closes a cycle.
     pub settles: bool,
     /// The push changed it back to what is deployed.
     pub is_revert: bool,
-    /// Those that its own change can change.
+    /// The outputs that its own change can affect.
     pub outputs: Outputs,
 }
 
@@ -50,7 +50,7 @@ pub struct Affected {
     /// Following each first reason upstream ends at a seed.
     pub reasons: Vec<Reason>,
     pub in_first_pass: bool,
-    /// For a stack that settles: how many cycle-closing reads lie between it and the first pass.
+    /// For a stack in the second pass: how many cycle-closing reads lie between it and the first pass.
     pub second_pass: Option<usize>,
 }
 
@@ -132,7 +132,7 @@ impl Spread {
         Self { flow, ..spread }
     }
 
-    /// The second pass. There is no third, so a stack joins it once.
+    /// Selects the stacks of the second pass. There is no third pass, so each stack joins it at most once.
     fn settle<'p>(
         &mut self,
         project: &Project,
@@ -190,7 +190,7 @@ impl Spread {
         self.affected.entry(stack).or_default()
     }
 
-    /// False if it was in that pass already.
+    /// Adds a stack to the first pass. Returns false if it was already there.
     fn joins_first_pass(&mut self, stack: StackId) -> bool {
         !std::mem::replace(&mut self.entry(stack).in_first_pass, true)
     }
@@ -218,7 +218,8 @@ impl Spread {
         self.affected.get(&stack)
     }
 
-    /// What reached a stack since it was `applied`, as reasons of its own.
+    /// Takes a stack out as a seed, with the upstream changes since the commit `applied` as reasons of its
+    /// own.
     pub fn take_as_seed(&mut self, stack: StackId, applied: &Commit) -> Option<Seed> {
         let Affected { reasons, in_first_pass, .. } = self.affected.remove(&stack)?;
         let outputs = self.flow.as_mut().and_then(|flow| flow.outputs.remove(&stack)).unwrap_or(Outputs::All);

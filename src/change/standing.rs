@@ -12,7 +12,7 @@ use crate::project::Project;
 use crate::project::graph::StackId;
 use crate::repo::git::Commit;
 
-/// In the order in which they need attention.
+/// A stack's state against its deployments. The variants are in the order in which they need attention.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Standing {
     /// An apply or a destroy failed after its last success, whatever the files say now.
@@ -44,7 +44,7 @@ pub struct StackStanding {
     pub lacks: Option<Commit>,
 }
 
-/// Of the stacks that may get jobs, and of those that are still to be destroyed.
+/// The standing of each stack that may get a job, and of each that is still to be destroyed.
 pub type Standings = BTreeMap<RepoPath, StackStanding>;
 
 /// What comparing with the deployments leaves for the standings.

@@ -34,7 +34,8 @@ pub struct Then<'a> {
 }
 
 impl<'a> Then<'a> {
-    /// `None` if every stack is still there and provides what it did, which leaves nothing to find.
+    /// Links the old stacks. Returns `None` if every stack still exists with the same state and parameters,
+    /// because there is then nothing to find.
     pub fn of(comparer: &'a Comparer, past: &'a Past, touched: &Touched, region: &Region) -> Option<Self> {
         let Comparer { project: now, settings, .. } = *comparer;
         past.stacks.iter().find(|old| !still_provides(now, old))?;

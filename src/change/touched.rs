@@ -13,7 +13,7 @@ use crate::project::graph::StackId;
 use crate::settings::Settings;
 use crate::stack::reads::{CONFIG_FILES, Read, ReadKind, is_inert};
 
-/// More changed files than this add nothing to a stack's explanation.
+/// How many changed files are kept as reasons for one stack.
 pub const MAX_REASONS: usize = 10;
 
 pub type Touched = BTreeMap<StackId, Vec<Reason>>;
@@ -109,7 +109,7 @@ fn watched_changes(
 /// Tells which changed paths a read sees.
 pub struct Matcher<'a> {
     changes: &'a ChangedFiles,
-    /// The changed paths that stand for everything below them.
+    /// The changed paths that count as a change to everything below them, such as submodules and links.
     wholes: FxHashSet<&'a str>,
     ignored: FxHashSet<&'a str>,
     boundaries: &'a FxHashSet<&'a str>,

@@ -1,4 +1,5 @@
-//! Step 4: compares what each touched stack is given with what it was given. What is not proved equal differs.
+//! Step 4: compares the values and the code of each touched stack with those at the base. Anything that is
+//! not proved equal counts as different.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +17,7 @@ use crate::stack::Stack;
 use crate::stack::given::Given;
 use crate::stack::reads::{Read, ReadKind};
 
-/// A touched stack that is given what it was given.
+/// A stack that reads a changed file, but whose values and code are the same as at the base.
 pub struct Spared {
     /// The first few of the changed files that it reads.
     pub files: Vec<RepoPath>,
@@ -74,7 +75,8 @@ fn is_incomparable(given: &Given, project: &Project) -> bool {
     given.is_incomparable || given.versions.iter().any(may_be_branch)
 }
 
-/// The changed files whose bytes count, because what is given does not show all that they hold.
+/// The changed files that are compared by their bytes, because the stack's evaluated values do not cover all
+/// of their content.
 fn unseen_changes(
     matcher: &Matcher,
     diff: &Diff,

@@ -13,19 +13,20 @@ use crate::schedule::Mode;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  tgpipe generate --output pipeline.yml           In GitLab: plan what this merge request changes
+  tgpipe generate --output pipeline.yml           In a merge request: preview the stacks that it changes
   tgpipe generate --mode apply --base origin/main
   tgpipe generate live/prod --mode drift")]
 pub struct GenerateArgs {
-    /// Only stacks under this directory get jobs
+    /// Give jobs only to the stacks under this directory
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
+    /// What the pipeline does
     #[arg(long, value_enum, ignore_case = true, default_value = "plan")]
     mode: Mode,
-    /// Write the pipeline to this file, whole or not at all [default: standard output]
+    /// Write the pipeline to this file instead of standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Print the layers, and write nothing
+    /// Only list the selected stacks, and write no pipeline
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]

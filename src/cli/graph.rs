@@ -16,9 +16,10 @@ Examples:
   tgpipe graph --base origin/main --format dot | dot -Tsvg > graph.svg
   tgpipe graph --format mermaid --group account")]
 pub struct GraphArgs {
-    /// A directory of the project
+    /// Any directory of the project
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
+    /// The output format
     #[arg(long, value_enum, ignore_case = true, default_value = "text")]
     format: GraphFormat,
     /// How a picture groups the stacks [default: layer]

@@ -18,7 +18,7 @@ use crate::setup::{CI_FILE, Draft, ExistingCiFile, Survey, parent_pipeline};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tgpipe init\n  tgpipe init infrastructure/live")]
 pub struct InitArgs {
-    /// The directory that holds your stacks
+    /// The directory that contains your stacks
     #[arg(value_name = "DIR", default_value = ".")]
     directory: PathBuf,
 }

@@ -14,9 +14,10 @@ Examples:
   tgpipe layers --changed modules/vpc/main.tf What would a change to this file run?
   tgpipe layers live/prod --all --format json")]
 pub struct LayersArgs {
-    /// Only stacks under this directory get jobs
+    /// List only the stacks under this directory
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
+    /// The output format
     #[arg(long, value_enum, ignore_case = true, default_value = "text")]
     format: LayersFormat,
     #[command(flatten)]

@@ -21,15 +21,16 @@ Examples:
   tgpipe lint --explain reverse-reference
   tgpipe lint --format codequality --output gl-code-quality.json")]
 pub struct LintArgs {
-    /// Only stacks under this directory are reported
+    /// Report only the stacks under this directory
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
+    /// The output format
     #[arg(long, value_enum, ignore_case = true, default_value = "text")]
     format: LintFormat,
-    /// Write the report to FILE, and print it as text
+    /// Write the report to this file, and also print it as text
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Look for moved states since the merge base with REV [in GitLab: found by itself]
+    /// Also find states that moved since the merge base with REV. A GitLab job finds its base by itself
     #[arg(long, value_name = "REV")]
     base: Option<String>,
     /// Fetch the git sources of units, stacks and modules, and read them like local ones
@@ -38,7 +39,7 @@ pub struct LintArgs {
     /// Accept today's findings in .tgpipe-baseline.yml
     #[arg(long)]
     write_baseline: bool,
-    /// Print a rule's page
+    /// Explain one rule, with an example
     #[arg(long, value_name = "RULE", conflicts_with_all = ["format", "output", "base", "write_baseline"])]
     explain: Option<String>,
 }

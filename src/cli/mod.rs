@@ -1,4 +1,4 @@
-//! The command line: the only code that prints or reads the environment.
+//! The command line. It parses arguments, reads the environment once, and prints results.
 
 mod console;
 mod generate;
@@ -37,12 +37,15 @@ use crate::settings::Settings;
     about,
     after_help = "\
 Examples:
-  tgpipe layers --base origin/main        Preview what this branch would run
-  tgpipe plan --base origin/main          Plan it, through every dependency
+  tgpipe layers --base origin/main        List the stacks that this branch changes
+  tgpipe plan --base origin/main          Preview the changes, including those to dependents
   tgpipe generate --output pipeline.yml   Write the child pipeline
   tgpipe init                             Set up a repository
 
-Exit status: 0 fine; 1 the repository has errors or a gate refused; 2 bad usage, settings, git or I/O."
+Exit status:
+  0  Success
+  1  The repository has errors, a plan failed, or a gate refused a plan
+  2  The arguments or the settings are wrong, or git, a file or a request failed"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -53,19 +56,19 @@ struct Cli {
 enum Command {
     /// Write a GitLab child pipeline for the stacks that a change affects
     Generate(generate::GenerateArgs),
-    /// Preview the selected stacks by layer, each with its reason
+    /// List the stacks that a change selects, in order, each with its reason
     Layers(layers::LayersArgs),
-    /// Plan the selected stacks on this machine, each on the planned outputs of those before it
+    /// Preview the selected stacks on this machine, as a merge request would
     Plan(plan::PlanArgs),
     /// Show what is deployed, and what is waiting
     Status(status::StatusArgs),
     /// Explain why a stack is selected, or why it is not
     Why(why::WhyArgs),
-    /// Print every stack and edge
+    /// Print all stacks and their dependencies, as text, JSON or a picture
     Graph(graph::GraphArgs),
-    /// Check the order, the state reads and the outputs that stacks use
+    /// Check the stacks for mistakes in their order, their states and their outputs
     Lint(lint::LintArgs),
-    /// Write starter settings and a parent pipeline, never over existing files
+    /// Set up a repository: write the settings and the parent pipeline, unless they exist
     Init(init::InitArgs),
     /// Summarise a plan, and refuse one that destroys or replaces resources
     Review(review::ReviewArgs),
@@ -75,7 +78,7 @@ enum Command {
     /// Print the JSON schema of .tgpipe.yml
     #[command(after_help = "Examples:\n  tgpipe schema > tgpipe.schema.json")]
     Schema,
-    /// The whole work of a generated job
+    /// Do the work of one job in a generated pipeline
     #[command(hide = true)]
     Job(job::JobArgs),
 }

@@ -26,11 +26,12 @@ Examples:
   tgpipe plan live/dev --all --jobs 8
   tgpipe plan --base origin/main --format markdown > preview.md
 
-Exit status: 0 every stack was planned or deferred, 1 a plan failed or a gate refused it.")]
+The exit status is 1 if a plan failed or a gate refused it. A deferred plan is not a failure.")]
 pub struct PlanArgs {
-    /// Only stacks under this directory are planned
+    /// Plan only the stacks under this directory
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
+    /// The format of the report
     #[arg(long, value_enum, ignore_case = true, default_value = "text")]
     format: PlanFormat,
     /// How many stacks to plan at once [default: the number of processors, up to 8]

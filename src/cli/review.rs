@@ -17,7 +17,7 @@ Examples:
   tgpipe review plan.json --report report.json    Also write the counts for the merge request widget
   tgpipe review plan.json --allow-destroy         Let this plan through
 
-Exit status: 0 the plan may be applied, 1 the gate refused, 2 the file is not a usable plan.";
+The exit status is 0 if the plan may be applied, 1 if it is refused, and 2 if the file is not a usable plan.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -28,10 +28,10 @@ pub struct ReviewArgs {
     /// Where to start looking for .tgpipe.yml
     #[arg(long, value_name = "DIR", default_value = ".")]
     project: PathBuf,
-    /// Write GitLab's Terraform report, even if the gate refuses
+    /// Write the counts for GitLab's Terraform widget to this file, even if the plan is refused
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
-    /// Allow every destroy and replacement; the same as TGPIPE_ALLOW_DESTROY=true
+    /// Allow every destroy and replacement, as TGPIPE_ALLOW_DESTROY=true does
     #[arg(long)]
     allow_destroy: bool,
 }

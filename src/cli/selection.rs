@@ -10,19 +10,20 @@ use crate::settings::{Comparison, Dependents};
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Selection")]
 pub struct Flags {
-    /// Compare the work tree with its merge base with REV [in GitLab: found by itself]
+    /// Select what has changed since the merge base with REV, including uncommitted files. A GitLab job finds
+    /// its base by itself. Elsewhere, every stack is selected by default
     #[arg(long, value_name = "REV")]
     pub base: Option<String>,
     /// Select every stack
     #[arg(long, conflicts_with = "changed")]
     pub all: bool,
-    /// Select as if this file had changed; may be repeated
+    /// Select as if this file had changed. May be repeated
     #[arg(long, value_name = "PATH")]
     pub changed: Vec<PathBuf>,
-    /// Give jobs only to stacks that match a glob or a short name such as prod/dns; may be repeated
+    /// Keep only the stacks that match a glob, or a short name such as prod/dns. May be repeated
     #[arg(long, value_name = "GLOB")]
     pub filter: Vec<String>,
-    /// Give no jobs to stacks that match; may be repeated
+    /// Leave out the stacks that match a glob. May be repeated
     #[arg(long, value_name = "GLOB")]
     pub exclude: Vec<String>,
     /// What makes a stack count as changed [default: `changes.compare` in the settings, or files]
@@ -31,7 +32,7 @@ pub struct Flags {
     /// Which dependents of a changed stack to select [default: `changes.dependents` in the settings, or all]
     #[arg(long, value_enum, ignore_case = true)]
     pub dependents: Option<Dependents>,
-    /// Take a configuration file as unchanged if only its layout or comments differ
+    /// Treat a configuration file as unchanged if only its layout or comments differ
     #[arg(long)]
     pub ignore_formatting: bool,
     /// Fetch the git sources of units, stacks and modules, and read them like local ones

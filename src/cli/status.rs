@@ -10,15 +10,17 @@ use crate::output::status;
 #[derive(clap::Args)]
 #[command(after_help = "\
 It compares the checked-out commit with GitLab's deployments from the default branch. In a job it uses the job's
-token. Elsewhere it needs TGPIPE_GITLAB_TOKEN, which it sends only to the host of the remote `origin`.
+token. Elsewhere it needs an access token with the scope `read_api` in TGPIPE_GITLAB_TOKEN. It sends that token only
+to the host of the git remote `origin`.
 
 Examples:
   tgpipe status
   tgpipe status live/prod --format json | jq '.stacks[] | select(.state != \"current\")'")]
 pub struct StatusArgs {
-    /// Only stacks under this directory are shown
+    /// Show only the stacks under this directory
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
+    /// The output format
     #[arg(long, value_enum, ignore_case = true, default_value = "text")]
     format: StatusFormat,
 }

@@ -15,7 +15,7 @@ Examples:
   tgpipe why live/prod/app --base origin/main
   tgpipe why live/prod/app --changed modules/vpc/main.tf")]
 pub struct WhyArgs {
-    /// A stack's directory, or the end of its path
+    /// A stack's directory, or its short name such as prod/dns
     stack: PathBuf,
     #[command(flatten)]
     flags: Flags,

@@ -1,4 +1,4 @@
-//! Settings that do not do what they seem to: a glob that is about no stack, and a file that is not read.
+//! Finds settings that have no effect: a glob that matches no stack, and a settings file that is not read.
 
 use std::collections::BTreeSet;
 
@@ -37,7 +37,8 @@ impl Project {
     /// The warnings about `exclude` entries that look like typing mistakes.
     pub fn idle_exclusions(&self, settings: &Settings) -> Vec<Diagnostic> {
         let unmatched_globs = self.unmatched_globs(settings, [&settings.exclude].into_iter());
-        // An exclusion may also be about a directory that is no stack, or stand ready for later ones.
+        // An exclusion may also name a directory that is not a stack, or be meant for stacks that do not
+        // exist yet.
         let is_typo = |glob: &str| {
             let is_there =
                 settings.directory.join(glob).is_some_and(|path| self.sources.index.entry(&path).is_some());

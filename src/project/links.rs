@@ -16,15 +16,17 @@ use crate::stack::Stack;
 use crate::stack::terraform::Handoff;
 use crate::stack::terragrunt::Expansion;
 
-/// Past this many, a missing dependency gets no suggestion: each costs a pass over all stacks.
+/// How many missing dependencies get a suggested name. Each suggestion costs a pass over all stacks.
 const MAX_SUGGESTIONS: usize = 100;
 
+/// The result of linking stacks: the graph, each stack's errors, and the owners of what each stack reads.
 pub struct Links {
     pub graph: Graph,
     pub problems: Vec<Vec<Problem>>,
     pub owners: Vec<Vec<Owner>>,
 }
 
+/// An error in a stack's relation to other stacks.
 #[derive(Clone)]
 pub struct Problem {
     pub kind: ProblemKind,
@@ -61,7 +63,7 @@ impl Links {
         Self::link(stacks, not_stacks, expansion, settings, MAX_SUGGESTIONS)
     }
 
-    /// The edges alone, for stacks whose problems nobody will read.
+    /// Only the graph, for callers that do not report errors.
     pub fn graph(stacks: &[Arc<Stack>], expansion: &Expansion, settings: &Settings) -> Graph {
         Self::link(stacks, &BTreeMap::new(), expansion, settings, 0).graph
     }
@@ -220,7 +222,8 @@ impl Linker<'_> {
             reads.collect()
         });
         let owners = owners.collect();
-        // Of two reads that form a cycle, the later one has to settle; that should be the one against the numbers.
+        // Of two reads that form a cycle, the one that is added later gets the second pass. That should be
+        // the one that goes against the directory numbers.
         let pattern = self.settings.lint.number_pattern.as_ref().map(|pattern| &pattern.0);
         self.edges[first..].sort_by_cached_key(|edge| {
             let follows = numbering::compare(&stacks[edge.from].path, &stacks[edge.to].path, pattern)

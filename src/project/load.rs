@@ -16,11 +16,13 @@ use crate::stack::reads::{CONFIG_FILES, ReadKind, Revision};
 use crate::stack::terraform::CodeCache;
 use crate::stack::terragrunt::{Exclusion, Expansion, FilterFiles};
 
-/// Enough for nearly every stack. The rest are tried again with the full limit, so that a runaway loop in
-/// a shared file costs that limit a few times and not once for each stack.
+/// The work limit for a stack's first evaluation, which is enough for nearly every stack. The others are
+/// evaluated again with the full limit. So a runaway loop in a shared file reaches the full limit only a few
+/// times, and not once for each stack.
 const FIRST_TRY: usize = Budget::FULL / 256;
 const RETRIED_TOGETHER: usize = 4;
 
+/// Why a directory with a Terragrunt configuration is not a stack.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum NotAStack {
     /// Other stacks include it.
@@ -49,14 +51,15 @@ impl<'a> StackLoader<'a> {
         Self { sources, expansion, cache: CodeCache::default(), filters }
     }
 
-    /// Those of the directories that hold a configuration.
+    /// Loads those of the directories that have a configuration.
     pub fn only(&self, mut directories: Vec<RepoPath>) -> Loaded {
         directories
             .retain(|directory| self.expansion.units.contains_key(directory) || self.holds_config(directory));
         self.classify(self.evaluate(directories))
     }
 
-    /// These, and the stacks outside the project that they depend on, since changes pass through those too.
+    /// Loads the directories, and also the stacks outside the project that they depend on, because changes
+    /// pass through those too.
     pub fn with_upstream(&self, directories: Vec<RepoPath>, settings: &Settings) -> Loaded {
         let (mut stacks, mut seen, mut checked) = (self.evaluate(directories), FxHashSet::default(), 0);
         while checked < stacks.len() {
@@ -75,7 +78,8 @@ impl<'a> StackLoader<'a> {
         !self.expansion.supersedes(directory) && self.sources.has_config(directory)
     }
 
-    /// A stack that lacks a remote source is evaluated again once that is fetched, which may show it more.
+    /// Evaluates the directories. A stack that needs a remote source is evaluated again once that is fetched,
+    /// and may then need further sources.
     fn evaluate(&self, mut directories: Vec<RepoPath>) -> Vec<Arc<Stack>> {
         sort_unique(&mut directories);
         let mut stacks = self.evaluate_once(&directories);
@@ -91,7 +95,8 @@ impl<'a> StackLoader<'a> {
         let load = |path: &RepoPath, work| {
             let mut stack =
                 Stack::load(self.sources, &self.cache, path, self.expansion.units.get(path), work);
-            // What stands for a whole stack file that cannot be expanded is not the unit that a query is about.
+            // A stack file that cannot be expanded is represented by one placeholder stack, and a filter for
+            // units does not apply to that.
             let is_unit = !self.expansion.stands_for_stack_file(path);
             if let Some(line) = self.filters.leave_out(path).filter(|_| is_unit) {
                 stack.exclusion = Some(Box::new(Exclusion::from_everything(line)));

@@ -1,4 +1,4 @@
-//! A tree in, an immutable project out: its stacks, and the graph between them.
+//! Loads a project: evaluates its stacks, and links them into a graph.
 
 #[cfg(test)]
 mod fuzz;
@@ -36,6 +36,7 @@ use crate::stack::Stack;
 use crate::stack::reads::{Read, ReadKind, Revision};
 use crate::stack::terragrunt::{Expansion, discover, discover_through_links};
 
+/// All stacks under one settings file, and the dependencies between them. It does not change once loaded.
 pub struct Project {
     pub sources: Revision,
     pub expansion: Expansion,
@@ -46,9 +47,9 @@ pub struct Project {
     pub graph: Graph,
     /// The order that `after` asks for.
     pub waits: Vec<Wait>,
-    /// For each stack, what its edges get wrong.
+    /// For each stack, the errors in its dependencies, such as a cycle or a missing stack.
     pub problems: Vec<Vec<Problem>>,
-    /// For each hidden read of each stack, who owns what it reads.
+    /// For each stack, the owner of each state or parameter that it reads.
     pub owners: Vec<Vec<Owner>>,
     /// An error for each line of Terragrunt's filter files that tgpipe cannot follow, unless a comment accepts it.
     pub unfollowed_filters: Vec<Diagnostic>,

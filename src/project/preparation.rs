@@ -11,7 +11,7 @@ use crate::path::RepoPath;
 use crate::stack::Stack;
 use crate::stack::terragrunt::Experiment;
 
-/// It covers the stack and those whose outputs Terragrunt may fetch for it.
+/// The steps that a stack needs, including those for the stacks whose outputs Terragrunt may fetch for it.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Preparation {
     /// Where `terragrunt stack generate` must run.
@@ -31,7 +31,8 @@ impl Preparation {
         preparation
     }
 
-    /// Whether any of these stacks needs one. Most projects need none, which spares each stack a walk.
+    /// Whether any of these stacks needs preparation. Most projects need none, which saves a walk of the
+    /// graph for each stack.
     pub fn is_needed(stacks: &[Arc<Stack>]) -> bool {
         stacks.iter().any(|stack| stack.generated_in.is_some() || !stack.experiments.is_empty())
     }

@@ -1,4 +1,4 @@
-//! Matches hidden reads to the stacks that own what they read.
+//! Finds the stacks that own the states and the SSM parameters that other stacks read.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,13 +11,16 @@ use crate::project::graph::StackId;
 use crate::stack::Stack;
 use crate::stack::terraform::{Address, Handoff, HiddenRead, Likeness, ParameterWrite, compare};
 
+/// Who owns a state or a parameter that a stack reads.
 #[derive(PartialEq)]
 pub enum Owner {
     /// The stacks that own it, which may include the reader.
     Stacks(Vec<StackId>),
     /// The key fits several stacks, and the bucket that would tell them apart is unknown.
     Ambiguous(Vec<StackId>),
+    /// No stack of the project owns it.
     External,
+    /// Too little is known to tell.
     Unknown,
 }
 
@@ -30,6 +33,7 @@ impl Owner {
     }
 }
 
+/// An index of the stacks by their state's key and by the parameters that they write.
 pub struct Producers<'a> {
     stacks: &'a [Arc<Stack>],
     by_key: FxHashMap<&'a str, Vec<(StackId, &'a Address)>>,

@@ -52,7 +52,7 @@ impl ActualRead {
         matches!(self.of, Handoff::State(_))
     }
 
-    /// As [`known_read_keys`] has it.
+    /// A digest of the state's key or the parameter's name, in the form that [`known_read_keys`] uses.
     pub fn key(&self) -> Digest {
         key_of(&self.of)
     }

@@ -1,4 +1,4 @@
-//! What to tell the user about a stack.
+//! A stack's errors and warnings.
 
 use super::links::route_in_words;
 use super::{Owner, ProblemKind, Project};
@@ -9,7 +9,7 @@ use crate::settings::Settings;
 use crate::stack::terraform::{Handoff, HiddenRead};
 
 impl Project {
-    /// What breaks a stack.
+    /// The errors that keep a stack from running.
     pub fn errors(&self, id: StackId) -> impl Iterator<Item = Diagnostic> {
         let own = self.stacks[id].diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
         let all = own.chain(self.problems[id].iter().map(|problem| &problem.diagnostic));
@@ -24,7 +24,7 @@ impl Project {
             || self.problems[id].iter().any(|problem| problem.kind == ProblemKind::UnknownEdge)
     }
 
-    /// The doubts about a stack, hidden reads aside.
+    /// A stack's warnings, except those that [`Self::unresolved_reads`] gives.
     pub fn warnings(&self, id: StackId, settings: &Settings) -> Vec<Diagnostic> {
         let stack = &self.stacks[id];
         let mut warnings: Vec<_> =
@@ -35,7 +35,7 @@ impl Project {
             let message = format!(
                 "almost any change selects this stack, because it reads a path that depends on {cause}"
             );
-            // One entry can answer for all the stacks that share the file.
+            // One `stacks` entry can cover all the stacks that share the file.
             let shared = at.file.directory();
             let stacks = if stack.path.is_within(&shared) && shared != stack.path {
                 shared.child("**")
@@ -51,7 +51,7 @@ impl Project {
         warnings.into_iter().map(|warning| warning.about(&stack.path)).collect()
     }
 
-    /// The error for an `after` that no order can honour.
+    /// The error for an `after` setting that closes a cycle.
     pub fn impossible_wait(&self) -> Option<Diagnostic> {
         let (wait, mut route) = self.graph.cycle_through(&self.waits)?;
         route.extend(route.first().copied());
@@ -62,7 +62,8 @@ impl Project {
         )
     }
 
-    /// The hidden reads that may lack an edge or have too many, unless `depends_on` answers for them.
+    /// A warning for each state or parameter read whose owner is unknown or ambiguous. There are none if the
+    /// stack has a `depends_on` setting.
     pub fn unresolved_reads(&self, id: StackId, settings: &Settings) -> Vec<(&HiddenRead, Diagnostic)> {
         let stack = &self.stacks[id];
         let reads = stack.code.hidden_reads.iter().zip(&self.owners[id]);
@@ -72,21 +73,21 @@ impl Project {
                 read.doubt.as_ref().map(|cause| format!(": it depends on {cause}")).unwrap_or_default();
             let message = match (owner, &read.of) {
                 (Owner::Ambiguous(owners), _) => {
-                    format!("this state's key fits {} stacks, so all count as its producers", owners.len())
+                    format!("this state's key fits {} stacks, so the reader depends on all", owners.len())
                 }
                 (Owner::Unknown, Handoff::State(Some(address))) if address.has_known_key() => {
-                    "this state may belong to a stack here, but too little of the two addresses is known, so it orders nothing"
+                    "this state may belong to a stack here, but too little of the two addresses is known, so it adds no dependency"
                         .to_owned()
                 }
                 (Owner::Unknown, Handoff::Parameter(_) | Handoff::ParametersUnder(_)) if read.doubt.is_none() => {
-                    "a stack here may write this parameter, under a name that is unknown, so it orders nothing".to_owned()
+                    "a stack here may write this parameter, under a name that is unknown, so it adds no dependency".to_owned()
                 }
                 (Owner::Unknown, _) => {
-                    format!("the {what} that is read here is unknown, so it orders nothing{cause}")
+                    format!("the {what} that is read here is unknown, so it adds no dependency{cause}")
                 }
                 _ => return None,
             };
-            let help = "name its producer under `stacks` > `depends_on` in .tgpipe.yml, \
+            let help = "name the stack that owns it under `depends_on` in .tgpipe.yml, \
                         or put `# tgpipe: allow unresolved-state` above the block";
             Some((read, Diagnostic::warning(message).at(read.span.clone()).help(help).about(&stack.path)))
         });

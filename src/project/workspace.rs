@@ -9,6 +9,7 @@ use crate::repo::tree::{self, Disk, Tree};
 use crate::settings::{self, Globs, Settings};
 use crate::stack::reads::CONFIG_FILES;
 
+/// Where a command runs: the repository, the directory that was given, and the project's settings.
 #[derive(Clone)]
 pub struct Workspace {
     /// The repository's root; without git, the project's.
@@ -20,7 +21,8 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// `note_root` is told the root before the settings are read, so that an error in them can be quoted.
+    /// Finds the workspace around a directory. `note_root` is called with the root before the settings are
+    /// read, so that an error in them can quote the file.
     pub fn find(directory: &Path, note_root: &dyn Fn(&Path)) -> Result<Self> {
         let directory = directory.canonicalize().ok().filter(|path| path.is_dir()).ok_or_else(|| {
             ErrorKind::Usage
@@ -58,7 +60,7 @@ impl Workspace {
         Ok(())
     }
 
-    /// Globs from the command line. They may start at the root or at the project.
+    /// Compiles globs from the command line. They may start at the root or at the project.
     pub fn globs(&self, written: &[String]) -> Result<Globs> {
         let mut globs = Globs::new(written).map_err(|why| {
             ErrorKind::Usage.error(why).help("put the glob in quotes, and check its brackets")
@@ -68,7 +70,8 @@ impl Workspace {
         Ok(globs)
     }
 
-    /// A path from the command line. It may start at the current directory, the given one or the root.
+    /// Resolves a path from the command line. It may be relative to the current directory, the given
+    /// directory or the root.
     pub fn resolve(&self, written: &Path) -> Result<RepoPath> {
         let given = self.root.join(self.directory.as_str());
         let starts = std::env::current_dir()
@@ -117,7 +120,7 @@ fn parse_settings(root: &Path, project: &RepoPath, text: &str) -> Result<Setting
     Ok(settings)
 }
 
-/// A directory that may hold stacks and is not one.
+/// Whether a path is a directory that is not itself a stack, and so may contain stacks.
 fn is_group(path: &Path) -> bool {
     path.is_dir() && !CONFIG_FILES.iter().any(|name| path.join(name).exists())
 }

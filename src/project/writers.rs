@@ -16,7 +16,7 @@ pub struct ParameterUser<'a> {
     bucket: Option<(&'a str, &'a str)>,
 }
 
-/// What two stacks may have in common that speaks for one account.
+/// Something that suggests the same AWS account if two stacks have it in common.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Sign<'a> {
     Account(&'a str),
@@ -26,7 +26,7 @@ enum Sign<'a> {
     Nothing,
 }
 
-/// The writers of one name, filed so that a reader does not look at those of other accounts.
+/// The stacks that write one parameter name, indexed so that a reader skips those in other accounts.
 #[derive(Default)]
 pub struct Writers<'a> {
     all: FxHashMap<Sign<'a>, Vec<ParameterUser<'a>>>,
@@ -42,7 +42,7 @@ impl<'a> ParameterUser<'a> {
         }
     }
 
-    /// The signs that prove nothing, strongest first. Each of the two in the middle is as good as the other.
+    /// The signs that only suggest an account, in three groups from the strongest to the weakest.
     fn hints(&self) -> [Vec<Sign<'a>>; 3] {
         let (login, bucket) = (self.place.login.as_deref(), self.bucket);
         let both = login.map(|login| Sign::LoginAndBucket(login, bucket));
@@ -73,7 +73,8 @@ impl<'a> Writers<'a> {
         writers.any(|writer| writer.stack != reader.stack && !writer.place.is_apart_from(reader.place))
     }
 
-    /// All that may be the one. Only what is known rules a writer out; a hint narrows if some writer shares it.
+    /// The writers whose parameter the reader may get. Only a known account or region rules a writer out. A
+    /// hint narrows the rest if some writer shares it.
     pub fn read_by(&self, reader: ParameterUser<'a>) -> Vec<StackId> {
         let with = |filed: &FxHashMap<Sign<'a>, Vec<ParameterUser<'a>>>, sign| {
             let writers = filed.get(&sign).into_iter().flatten().copied();

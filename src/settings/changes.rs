@@ -32,10 +32,10 @@ impl Default for ChangeSettings {
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(remote = "Self", rename_all = "lowercase")]
 pub enum Comparison {
-    /// A file that it reads changed
+    /// A file that the stack reads has changed
     #[default]
     Files,
-    /// What Terragrunt and Terraform are given changed too
+    /// Such a file has changed, and so has a value or code that the stack uses
     Values,
 }
 
@@ -43,10 +43,13 @@ pub enum Comparison {
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(remote = "Self", rename_all = "lowercase")]
 pub enum Dependents {
+    /// All of them, direct and indirect
     #[default]
     All,
-    /// Those that use an output which can change
+    /// Only those that use an output which the change can affect
     Outputs,
+    /// Only the direct dependents
     Direct,
+    /// None of them
     None,
 }

@@ -1,4 +1,4 @@
-//! What the types allow and tgpipe does not.
+//! Checks for settings that parse but are not allowed.
 
 use serde_json::Value;
 
@@ -6,7 +6,7 @@ use super::yaml::{REFERENCE, Route};
 use super::{KeywordBlock, Settings};
 use crate::diagnostic::{Diagnostic, ErrorKind};
 
-/// Job keys that hold the order, the gate or the saved plan.
+/// The job keywords that tgpipe needs for the order, the approval and the saved plan.
 const RESERVED_JOB_KEYS: [&str; 11] = [
     "stage",
     "needs",
@@ -22,7 +22,7 @@ const RESERVED_JOB_KEYS: [&str; 11] = [
 ];
 
 impl Settings {
-    /// The first fault.
+    /// The error for the first setting that is not allowed, if there is one.
     pub(super) fn fault(&self) -> Option<Diagnostic> {
         let in_keywords = || self.keyword_blocks().find_map(|block| self.fault_in_keywords(&block));
         self.too_small().or_else(in_keywords)

@@ -21,11 +21,11 @@ pub enum Access {
     Writes,
 }
 
-/// One `job`, `plan` or `apply` of the file.
+/// One `job`, `plan` or `apply` block of the settings file.
 pub struct KeywordBlock<'a> {
     pub keys: &'a JobKeys,
     pub name: &'static str,
-    /// Its `stacks` entry, unless it stands under `pipeline`.
+    /// The index of its `stacks` entry. `None` for a block under `pipeline`.
     entry: Option<usize>,
 }
 
@@ -97,7 +97,8 @@ impl Settings {
             .collect()
     }
 
-    /// A variable that a `stacks` entry here gives a stack's jobs, and that `later` does not give alike.
+    /// The name of a variable that a `stacks` entry sets for this stack's jobs, and that is missing or
+    /// different in the `later` settings.
     pub fn variable_lost_in(&self, later: &Self, stack: &RepoPath) -> Option<String> {
         let blocks = self.rules_for(stack).flat_map(|rule| [&rule.job, &rule.plan, &rule.apply]);
         let mut names =
@@ -110,7 +111,7 @@ impl Settings {
             .cloned()
     }
 
-    /// Puts back what reading the file as data has lost: each `!reference`, and how variables were typed.
+    /// Restores what deserialising loses: each `!reference` tag, and the exact text of each variable's value.
     pub(super) fn restore_keywords(&mut self) {
         let written = self.source.as_written();
         let pipeline = &mut self.pipeline;
@@ -121,7 +122,7 @@ impl Settings {
         });
         for (written, blocks) in [pipeline].into_iter().chain(entries) {
             for (name, keys) in BLOCK_NAMES.into_iter().zip(blocks) {
-                // With all of its entries commented out, it would replace tgpipe's own.
+                // A map whose entries are all commented out is null, and would replace tgpipe's own map.
                 keys.retain(|key, value| !(value.is_null() && matches!(&**key, "variables" | "artifacts")));
                 keys.iter_mut()
                     .for_each(|(key, value)| restore(value, &written[name][key], key == "variables"));

@@ -56,12 +56,13 @@ pub struct Settings {
     pub sources: SourceSettings,
     #[serde(deserialize_with = "or_default")]
     pub pipeline: PipelineSettings,
-    /// Settings for some stacks. Later entries win.
+    /// Settings for some stacks only. Of several entries that match a stack, the later one wins.
     #[serde(deserialize_with = "or_default")]
     pub stacks: Vec<StackRule>,
     #[serde(deserialize_with = "or_default")]
     pub lint: Lint,
-    /// When present, even empty, a plan that destroys or replaces what is not listed fails.
+    /// The review gate. If this key is present, a plan fails when it destroys or replaces a resource that is
+    /// not listed.
     #[serde(deserialize_with = "present")]
     pub review: Option<Review>,
     #[serde(deserialize_with = "or_default")]
@@ -73,7 +74,7 @@ pub struct Settings {
     pub moved: Vec<Move>,
     /// Removed stacks whose resources are left alone.
     pub forget: Globs,
-    /// Stacks whose old state is destroyed although they look renamed or moved.
+    /// Stacks whose old resources are destroyed, although the change looks like a move.
     pub destroy: Globs,
 }
 
@@ -192,7 +193,7 @@ impl Settings {
         self.directory.child(FILE_NAME)
     }
 
-    /// Differs for any two settings files that differ. A missing file counts as an empty one.
+    /// A digest of the file's text. A missing file counts as an empty one.
     pub fn digest(&self) -> Digest {
         Digest::of(self.source.text().trim()).shortened(16)
     }
@@ -202,17 +203,17 @@ impl Settings {
         self.source.place(route)
     }
 
-    /// A path as it is written in the file, for a remedy to quote.
+    /// A path in quotes and relative to the settings file, for use in a help message.
     pub fn spell(&self, path: &RepoPath) -> String {
         serde_json::Value::from(self.directory.route_to(path)).to_string()
     }
 
-    /// A `stacks` entry, for a remedy to quote.
+    /// Advice to add a `stacks` entry with this setting, for use in a help message.
     pub fn stack_entry(&self, stacks: &RepoPath, setting: &str) -> String {
         format!("add `stacks: [{{match: {}, {setting}}}]` to {}", self.spell(stacks), self.file())
     }
 
-    /// The globs that pick today's stacks.
+    /// All globs of the file that select among the current stacks.
     pub fn stack_globs(&mut self) -> impl Iterator<Item = &mut Globs> {
         let (rules, layers) = (self.stacks.iter_mut(), self.lint.layers.iter_mut());
         rules

@@ -9,16 +9,19 @@ use serde::Deserialize;
 use super::Settings;
 use crate::path::RepoPath;
 
+/// A stack, or a directory of stacks, whose state has been migrated.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Move {
+    /// The old path.
     pub from: String,
+    /// The new path. It is the same as `from` if only the state's address changed.
     pub to: String,
     /// For a stack whose state moves while its directory stays: the address that the state had.
     pub state: Option<String>,
 }
 
-/// For each `from`, its entries' places in the list and their `to`.
+/// An index of the `moved` entries: for each `from`, the position and the `to` of each entry that has it.
 pub(super) type MovesByOrigin = OnceLock<FxHashMap<RepoPath, Vec<(usize, RepoPath)>>>;
 
 impl Settings {
@@ -36,7 +39,8 @@ impl Settings {
         self.later_paths(stack).contains(stack) && !self.moved.iter().any(is_named)
     }
 
-    /// The paths that `moved` gives this one, nearest first. An entry covers what is under it too.
+    /// The paths that this path was moved to, following chains of entries, nearest first. An entry for a
+    /// directory also covers everything under it.
     pub fn later_paths(&self, path: &RepoPath) -> Vec<RepoPath> {
         let by_origin = self.moves_by_origin.get_or_init(|| {
             let mut by_origin = FxHashMap::<_, Vec<_>>::default();

@@ -8,8 +8,8 @@ use crate::diagnostic::{ErrorKind, Result};
 use crate::path::RepoPath;
 
 impl Settings {
-    /// Reads what the past is asked about: job variables, `depends_on`, ignored files, and what became of
-    /// removed stacks. Any other key may be unknown or wrong.
+    /// Parses the keys that matter in an earlier commit: job variables, `depends_on`, ignored files, `moved`,
+    /// `forget` and `destroy`. Any other key may be unknown or invalid.
     pub fn parse_past(directory: &RepoPath, text: &str) -> Result<Self> {
         let source = YamlFile::new(directory.child(FILE_NAME), text);
         let settings = source.parse().or_else(|error| {
@@ -21,7 +21,7 @@ impl Settings {
     }
 }
 
-/// `None` if a part that leads to such a key has another shape than it should.
+/// The document with only the keys that matter. `None` if a section that contains them has the wrong type.
 fn asked_keys(document: &Value) -> Option<Value> {
     let mut asked = only(document, &["moved", "forget", "destroy"])?;
     asked["changes"] = only(&document["changes"], &["ignore"])?;

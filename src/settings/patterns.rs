@@ -8,12 +8,13 @@ use rustc_hash::FxHashSet;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
-/// `*` stops at a slash and `**` does not. `dir/**` and `dir/` cover the directory and all under it.
+/// A list of globs. `*` stops at a slash and `**` does not. `dir/**` and `dir/` match the directory and
+/// everything under it.
 #[derive(Clone, Default)]
 pub struct Globs {
     written: Vec<String>,
     set: GlobSet,
-    /// A name such as `x[1]` is also taken as written.
+    /// The globs as plain text, so that a name such as `x[1]` also matches itself.
     literal: FxHashSet<String>,
 }
 
@@ -43,7 +44,8 @@ impl Globs {
         })
     }
 
-    /// Makes each name of a group of stacks cover what is under it. A stack's name stays that stack's alone.
+    /// Makes each glob that names a directory of stacks match everything under it. A glob that names a stack
+    /// still matches only that stack.
     pub fn open_groups(&mut self, is_group: impl Fn(&str) -> bool) {
         let opened = self.written.iter().map(|glob| {
             if is_group(glob) { format!("{}/", glob.trim_end_matches('/')) } else { glob.clone() }

@@ -27,15 +27,18 @@ pub struct PipelineSettings {
     /// Keywords, after `job`, for the jobs that write.
     #[serde(deserialize_with = "or_default")]
     pub apply: JobKeys,
-    /// Shell lines that judge each plan, from the repository's root. `TGPIPE_PLAN_JSON` names its JSON.
+    /// Shell commands that can refuse a plan. They run from the repository's root, and `TGPIPE_PLAN_JSON` is
+    /// the path of the plan's JSON.
     #[serde(deserialize_with = "or_default")]
     pub checks: Vec<String>,
     pub approval: Approval,
-    /// Whether plan mode plans a stack after its upstream stacks, or all at once.
+    /// Whether a merge request previews each stack after its upstream stacks, on their planned outputs.
+    /// Otherwise all previews start at once. Default: true.
     pub ordered_plans: bool,
     /// Records a GitLab deployment for each apply, and compares each stack with its last one. Default: true.
     pub environments: bool,
-    /// Whether plan mode's jobs name their environment. A protected one refuses those who may not deploy.
+    /// Whether a merge request's jobs name their stack's environment. A protected environment refuses the
+    /// jobs of people who may not deploy. Default: true.
     pub plan_environments: bool,
     #[serde(deserialize_with = "or_default")]
     pub limits: Limits,
@@ -60,6 +63,7 @@ impl Default for PipelineSettings {
     }
 }
 
+/// Which applies wait for someone to run their manual job.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(remote = "Self", rename_all = "lowercase")]
 pub enum Approval {

@@ -15,6 +15,7 @@ use crate::path::RepoPath;
 /// The index of the entries' `match` globs, which is built when it is first needed.
 pub(super) type EntriesByMatch = OnceLock<GlobIndex>;
 
+/// One entry of `stacks`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StackRule {

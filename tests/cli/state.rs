@@ -370,7 +370,7 @@ fn a_key_alone_closes_no_cycle_through_another_role() {
             format!("data \"terraform_remote_state\" \"a\" {{\nbackend = \"s3\"\nconfig = {config}\n}}\n"),
         );
         assert_eq!(repo.edges("reads_state"), edges);
-        assert_eq!(repo.run("generate").ok().stderr.contains("orders nothing"), edges.is_empty());
+        assert_eq!(repo.run("generate").ok().stderr.contains("adds no dependency"), edges.is_empty());
     }
 }
 
@@ -411,7 +411,7 @@ fn a_parameter_written_under_a_partly_known_name_puts_its_readers_in_doubt() {
         let repo = Repo::with_backend().sketch("vpc; app");
         repo.file("vpc/ssm.tf", writes("/net/${var.region}/vpc"));
         repo.file("app/ssm.tf", writes(name).replace("resource", "data"));
-        assert_eq!(repo.run("generate").ok().stderr.contains("orders nothing"), is_in_doubt, "{name}");
+        assert_eq!(repo.run("generate").ok().stderr.contains("adds no dependency"), is_in_doubt, "{name}");
     }
 }
 
@@ -468,7 +468,7 @@ fn override_files_count_in_calls_and_in_called_modules() {
 #[test]
 fn generated_files_that_cannot_be_followed_are_warned_of() {
     for (path, contents, warning) in [
-        ("a.auto.tfvars.json", r#"jsonencode({ name = run_cmd("name") })"#, "orders nothing"),
+        ("a.auto.tfvars.json", r#"jsonencode({ name = run_cmd("name") })"#, "adds no dependency"),
         ("a/read.tf", r#""data \"terraform_remote_state\" \"b\" {""#, "a/read.tf cannot be parsed"),
     ] {
         let config = format!("generate \"a\" {{\n path = \"{path}\"\n contents = {contents}\n}}");

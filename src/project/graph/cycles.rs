@@ -7,7 +7,7 @@ use super::{Edge, EdgeKind, Role, StackId};
 
 /// Sets each edge's role, and gives the members of each declared cycle.
 pub fn assign_roles(count: usize, edges: &mut [Edge]) -> Vec<Vec<StackId>> {
-    // An edge between two components is in no cycle, which spares nearly all edges any search.
+    // An edge between two components is in no cycle, so nearly all edges need no search.
     let tangle = components(count, edges.iter());
     let mut tangled: Vec<_> = edges.iter_mut().filter(|edge| tangle[edge.from] == tangle[edge.to]).collect();
     if tangled.is_empty() {

@@ -32,8 +32,10 @@ pub enum EdgeKind {
     Parameter,
 }
 
+/// What an edge means for the order.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
+    /// The upstream stack runs first.
     Orders,
     /// Terragrunt does not know of it and it would close a cycle, so its reader runs again afterwards.
     ClosesCycle,
@@ -41,6 +43,7 @@ pub enum Role {
     InCycle,
 }
 
+/// A dependency of the stack `from` on the stack `to`.
 #[derive(Clone)]
 pub struct Edge {
     pub from: StackId,
@@ -49,7 +52,7 @@ pub struct Edge {
     pub kind: EdgeKind,
     pub role: Role,
     pub span: Span,
-    /// Which of the reader's hidden reads this is.
+    /// For a state or parameter read, its index in the reader's `hidden_reads`.
     pub read: Option<usize>,
 }
 
@@ -101,7 +104,7 @@ impl Graph {
         Self { edges, outgoing, incoming, cycles, waits_for, order, ranks }
     }
 
-    /// Lower for a stack that comes earlier.
+    /// A stack's position in the dependency order, upstream stacks first.
     pub fn rank(&self, stack: StackId) -> usize {
         self.ranks[stack]
     }

@@ -3,7 +3,7 @@
 use super::{Graph, StackId, components, in_order};
 use crate::diagnostic::Span;
 
-/// Every waiting stack is applied after every awaited one. No change travels along it.
+/// One `after` ordering: every waiting stack is applied after every awaited one. It selects nothing.
 #[derive(Clone)]
 pub struct Wait {
     /// Sorted, and none of them is awaited.
@@ -13,7 +13,7 @@ pub struct Wait {
 }
 
 impl Wait {
-    /// What is left of it among some stacks, if anything.
+    /// The same ordering among only the chosen stacks. `None` if either side is then empty.
     pub fn among(&self, chosen: impl Fn(StackId) -> bool) -> Option<Self> {
         let [waiting, awaited]: [Vec<_>; 2] = [&self.waiting, &self.awaited]
             .map(|stacks| stacks.iter().copied().filter(|stack| chosen(*stack)).collect());

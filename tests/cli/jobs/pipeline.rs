@@ -186,7 +186,7 @@ fn warnings_are_folded_but_no_kind_is_hidden() {
     repo.branch().run("generate --mode apply --base main").ok().says(&[
         "no stack matches",
         "almost any change selects",
-        "orders nothing",
+        "adds no dependency",
         "is forgotten by the next push",
         "4 more warnings",
     ]);
