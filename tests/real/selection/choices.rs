@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 /// What a choice decides.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// A value in a file.
     Content,
@@ -23,21 +23,30 @@ pub enum Kind {
     Refactoring,
     /// A file that nothing reads.
     Unread,
+    /// A file in a directory that a stack packs, or which directory that is.
+    Packed,
+    /// A resource that other stacks look up.
+    LookedUp,
+    /// A mistake, which is made in the finished repository and decides no choice.
+    Breaking,
     /// Never edited.
     Fixed,
 }
 
 /// Most edits are to files outside the stacks that read them, where a miss is most likely.
-const WEIGHTS: [(Kind, usize); 9] = [
+const WEIGHTS: [(Kind, usize); 12] = [
     (Kind::Content, 14),
     (Kind::Presence, 4),
     (Kind::Link, 1),
-    (Kind::Edge, 2),
-    (Kind::Shape, 2),
+    (Kind::Edge, 3),
+    (Kind::Shape, 3),
     (Kind::Count, 2),
     (Kind::Comment, 1),
     (Kind::Refactoring, 2),
     (Kind::Unread, 1),
+    (Kind::Packed, 4),
+    (Kind::LookedUp, 3),
+    (Kind::Breaking, 4),
 ];
 
 pub struct Choices {
@@ -84,7 +93,9 @@ impl Choices {
     }
 
     pub fn kind_of_edit(&mut self) -> Kind {
-        let weighted = WEIGHTS.iter().filter(|(kind, _)| self.in_use.values().any(|used| used == kind));
+        let weighted = WEIGHTS
+            .iter()
+            .filter(|(kind, _)| *kind == Kind::Breaking || self.in_use.values().any(|used| used == kind));
         let kinds: Vec<_> = weighted.flat_map(|(kind, weight)| vec![*kind; *weight]).collect();
         kinds[self.roll(kinds.len())]
     }

@@ -1,6 +1,6 @@
 //! A generated repository in memory, and the ways to put a file in it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::choices::{Choices, Kind};
 use crate::repo::Repo;
@@ -18,6 +18,8 @@ pub struct Stack {
     pub path: String,
     /// The stacks that must be applied first, by index.
     pub upstream: Vec<usize>,
+    /// Whether it uses a stack in a way that `terragrunt run --all` may not see.
+    pub has_hidden_edge: bool,
 }
 
 #[derive(Default)]
@@ -25,9 +27,23 @@ pub struct Layout {
     entries: BTreeMap<String, Entry>,
     /// Each comes after its upstream stacks.
     pub stacks: Vec<Stack>,
+    /// Whether the first stack has an output that can change at any apply.
+    pub has_clock: bool,
 }
 
 impl Layout {
+    pub fn paths(&self) -> BTreeSet<String> {
+        self.stacks.iter().map(|stack| stack.path.clone()).collect()
+    }
+
+    /// The path and the text of each file that is not a link.
+    pub fn files(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.entries.iter().filter_map(|(path, entry)| match entry {
+            Entry::File(text) => Some((path, text)),
+            Entry::Link(_) => None,
+        })
+    }
+
     pub fn has_same_files(&self, other: &Self) -> bool {
         self.entries == other.entries
     }
@@ -57,6 +73,8 @@ impl Layout {
 pub struct Builder<'a> {
     pub choices: &'a mut Choices,
     pub layout: Layout,
+    /// Whether a stack may look up what another one made.
+    pub has_look_ups: bool,
 }
 
 impl Builder<'_> {

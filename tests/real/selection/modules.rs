@@ -3,8 +3,36 @@
 use super::choices::Kind;
 use super::layout::Builder;
 
-const VARIABLES: [&str; 9] =
-    ["root", "own", "included", "upstream", "required", "optional", "automatic", "state_dir", "producer"];
+const VARIABLES: [&str; 10] = [
+    "root",
+    "own",
+    "included",
+    "upstream",
+    "required",
+    "optional",
+    "automatic",
+    "from_job",
+    "state_dir",
+    "producer",
+];
+
+/// The outputs, or parts of outputs, that every stack offers.
+pub const OUTPUTS: [&str; 6] = ["digest", "side", "late", "pair.fixed", "pair.late", "id"];
+
+/// When their resources change, `late` and `id` are unknown until the apply.
+const MAIN_OUTPUTS: &str = r#"output "digest" { value = sha1(terraform_data.this.input) }
+output "late" { value = sha1(terraform_data.this.output) }
+output "pair" { value = { fixed = "fixed", late = sha1(terraform_data.side.output) } }
+output "id" { value = terraform_data.replaced.id }
+output "secret" {
+  value     = md5(terraform_data.side.input)
+  sensitive = true
+}
+"#;
+
+/// A resource whose number of instances cannot be planned on an unknown.
+const COUNTED: &str =
+    r#"resource "terraform_data" "counted" { count = length(regexall("^[0-7]", var.upstream)) }"#;
 
 pub const READ_STATE: &str = r#"data "terraform_remote_state" "upstream" {
   backend = "local"
@@ -35,7 +63,14 @@ impl Builder<'_> {
         let all = VARIABLES.map(|name| format!("var.{name}"));
         let all = [all.as_slice(), &["var.merged".into(), "\"@\"".into(), own], values].concat().join(", ");
         let main = resource("this", &format!("jsonencode([{all}])"));
-        let mut output = "output \"digest\" { value = sha1(terraform_data.this.input) }\n".to_owned();
+        let trigger =
+            self.choices.pick(Kind::Shape, &format!("{directory}: trigger"), &["own", "side", "upstream"]);
+        let mut output = format!(
+            "resource \"terraform_data\" \"replaced\" {{ triggers_replace = var.{trigger} }}\n{MAIN_OUTPUTS}"
+        );
+        if self.choices.one_in(8, Kind::Shape, &format!("{directory}: counts")) {
+            self.file(&format!("{directory}/counted.tf"), COUNTED);
+        }
         // A second resource and output, which have nothing in common with the first, or only the upstream value.
         let key = self.choices.pick(
             Kind::Shape,

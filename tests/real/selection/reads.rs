@@ -59,7 +59,29 @@ const FILE_FUNCTIONS: [Read; 10] = [
     },
 ];
 
-const TERRAGRUNT_FUNCTIONS: [Read; 7] = [
+const TERRAGRUNT_FUNCTIONS: [Read; 11] = [
+    // A command picks the configuration, which reads a file of its own.
+    |builder, directory| {
+        builder.file(&format!("{directory}/picked.yaml"), "size: @");
+        let read = format!(r#"yamldecode(file("${{get_repo_root()}}/{directory}/picked.yaml")).size"#);
+        builder.file(&format!("{directory}/envs/dev.hcl"), &format!("locals {{ size = {read} }}"));
+        r#"read_terragrunt_config("ABSOLUTE/envs/${run_cmd("--terragrunt-quiet", "echo", "dev")}.hcl").locals.size"#
+    },
+    // A `terragrunt.hcl` that is only data.
+    |builder, directory| {
+        builder.file(&format!("{directory}/account/terragrunt.hcl"), r#"locals { name = "@" }"#);
+        r#"read_terragrunt_config("ABSOLUTE/account/terragrunt.hcl").locals.name"#
+    },
+    // In these two, a program sees a part of a file that the configuration does not use.
+    |builder, directory| {
+        builder.file(&format!("{directory}/scripted.json"), r#"{"used": "same", "other": "@"}"#);
+        builder.file(&format!("{directory}/print.sh"), r#"cat "$(dirname "$0")/$1.json""#);
+        r#"join("-", [jsondecode(file("DIR/scripted.json")).used, run_cmd("--terragrunt-quiet", "sh", "ABSOLUTE/print.sh", "scripted")])"#
+    },
+    |builder, directory| {
+        builder.file(&format!("{directory}/hashed.json"), r#"{"used": "same", "other": "@"}"#);
+        r#"join("-", [jsondecode(file("DIR/hashed.json")).used, run_cmd("--terragrunt-quiet", "git", "hash-object", "ABSOLUTE/hashed.json")])"#
+    },
     |builder, _| {
         builder.shadowed("env.hcl", r#"locals { name = "@" }"#);
         r#"read_terragrunt_config(find_in_parent_folders("env.hcl")).locals.name"#

@@ -2,11 +2,13 @@
 
 use super::choices::{Choices, Kind};
 use super::layout::{Builder, GROUPS, Layout, Stack, up_from};
-use super::modules::{READ_STATE, resource};
+use super::modules::resource;
 use crate::repo::INCLUDE_ROOT;
 
 /// In the order of applying, which is not that of the alphabet.
-pub const NAMES: [&str; 5] = ["network", "keys", "storage", "database", "alerts"];
+pub const NAMES: [&str; 4] = ["network", "keys", "storage", "database"];
+/// A var-file that only the jobs' variables name.
+pub const JOB_VAR_FILE: &str = "vars/job.tfvars";
 
 const ROOT_HCL: &str = r#"remote_state {
   backend  = "local"
@@ -17,43 +19,45 @@ inputs = { root = "@", unused = "UNUSED", state_dir = get_env("STATE_DIR") }"#;
 
 /// A `terragrunt.hcl` in the making.
 #[derive(Default)]
-struct Config {
-    path: String,
-    blocks: String,
-    terraform: String,
+pub struct Config {
+    pub path: String,
+    pub blocks: String,
+    pub terraform: String,
     inputs: String,
-    upstream: Vec<usize>,
+    pub upstream: Vec<usize>,
+    pub has_hidden_edge: bool,
 }
 
 impl Config {
-    fn choice(&self, name: &str) -> String {
+    pub fn choice(&self, name: &str) -> String {
         format!("{}: {name}", self.path)
     }
 
-    fn inside(&self, name: &str) -> String {
+    pub fn inside(&self, name: &str) -> String {
         format!("{}/{name}", self.path)
     }
 
     /// A file that only this stack reads, and that is not in its directory.
-    fn apart(&self, ending: &str) -> String {
+    pub fn apart(&self, ending: &str) -> String {
         format!("wiring/{}.{ending}", self.path.replace('/', "-"))
     }
 
-    fn input(&mut self, name: &str, value: &str) {
+    pub fn input(&mut self, name: &str, value: &str) {
         self.inputs += &format!("  {name} = {value}\n");
     }
 
-    fn generate(&mut self, name: &str, contents: &str) {
+    pub fn generate(&mut self, name: &str, contents: &str) {
         self.blocks += &format!(
             "generate \"{name}\" {{\n  path = \"{name}.tf\"\n  if_exists = \"overwrite\"\n  contents = {contents}\n}}\n"
         );
     }
 }
 
-pub fn generate(choices: &mut Choices) -> Layout {
+pub fn generate(choices: &mut Choices, has_look_ups: bool) -> Layout {
     choices.forget_uses();
-    let count = 3 + choices.number(Kind::Count, "number of stacks", 3);
-    let mut builder = Builder { choices, layout: Layout::default() };
+    let count = 2 + choices.number(Kind::Count, "number of stacks", 3);
+    let mut builder = Builder { choices, layout: Layout::default(), has_look_ups };
+    builder.settings();
     let unused = builder.word(Kind::Content, "an input that only a hook reads");
     builder.file("root.hcl", &ROOT_HCL.replace("UNUSED", &unused));
     for path in ["README.md", "live/prod/notes.txt", "data/a/old.txt", "modules/unused/main.txt"] {
@@ -68,11 +72,18 @@ pub fn rooted(path: &str) -> String {
     format!("\"${{get_repo_root()}}/{path}\"")
 }
 
-fn dependency(path: &str) -> String {
-    format!("dependency \"upstream\" {{ config_path = {path} }}\n")
-}
-
 impl Builder<'_> {
+    fn settings(&mut self) {
+        let mut settings = "pipeline:\n  approval: none\n".to_owned();
+        if self.choices.one_in(4, Kind::Fixed, "the jobs name a var-file") {
+            self.file(JOB_VAR_FILE, "from_job = \"@\"");
+            settings += &format!(
+                "  job: {{variables: {{TF_CLI_ARGS_plan: -var-file=$CI_PROJECT_DIR/{JOB_VAR_FILE}}}}}"
+            );
+        }
+        self.file(".tgpipe.yml", &settings);
+    }
+
     fn stack(&mut self, name: &str) {
         // A stack may be nested in the first one.
         let first = self.layout.stacks.first().map(|stack| stack.path.as_str());
@@ -89,22 +100,28 @@ impl Builder<'_> {
         self.include(&mut config);
         self.var_files(&mut config);
         self.added_code(&mut config);
-        if !self.layout.stacks.is_empty() {
+        if self.layout.stacks.is_empty() {
+            self.first_stack(&mut config);
+        } else {
             self.declared_edge(&mut config);
             self.state_read(&mut config);
+            self.look_up(&mut config);
         }
         self.unread(&config.inside("notes.txt"));
 
-        let Config { path, blocks, terraform, inputs, upstream } = config;
+        let Config { path, blocks, terraform, inputs, upstream, has_hidden_edge } = config;
         self.file(&file, &format!("{blocks}terraform {{\n{terraform}}}\ninputs = {{\n{inputs}}}"));
-        self.layout.stacks.push(Stack { path, upstream });
+        self.layout.stacks.push(Stack { path, upstream, has_hidden_edge });
     }
 
     fn code(&mut self, config: &mut Config) {
         let up = up_from(&config.path);
         let module = self.choices.pick(Kind::Shape, &config.choice("module"), &["service", "store"]);
-        let source = match self.choices.number(Kind::Shape, &config.choice("code"), 5) {
+        let source = match self.choices.number(Kind::Shape, &config.choice("code"), 6) {
             0 => {
+                // `remote_state` generates `backend.tf`, so a resource that is moved there is lost.
+                let name = self.choices.pick(Kind::Shape, &config.choice("file"), &["last.tf", "backend.tf"]);
+                self.file(&config.inside(name), &resource("last", "1"));
                 self.file(&config.inside("part/main.tf"), &resource("part", "\"@\""));
                 return self.root_module(&config.path, &[], "module \"part\" { source = \"./part\" }\n");
             }
@@ -120,6 +137,7 @@ impl Builder<'_> {
                 let name = format!("yamldecode(file({})).module", rooted(&config.apart("module.yaml")));
                 rooted(&format!("modules//${{{name}}}"))
             }
+            3 => return self.packing_code(config),
             _ => format!("\"{up}/modules//{module}\""),
         };
         self.shared_module(module);
@@ -202,83 +220,17 @@ impl Builder<'_> {
             3 => {
                 self.file("snippets/copied.txt", &resource("added", "\"@\""));
                 config.terraform += &format!(
-                    "  before_hook \"copy\" {{\n    commands = [\"apply\"]\n    execute = [\"cp\", {}, \"copied.tf\"]\n  }}\n",
+                    "  before_hook \"copy\" {{\n    commands = [\"plan\", \"apply\"]\n    execute = [\"cp\", {}, \"copied.tf\"]\n  }}\n",
                     rooted("snippets/copied.txt")
                 );
             }
             4 => {
                 let write = r#"printf 'output \"hooked\" { value = \"%s\" }' $TF_VAR_unused >hooked.tf"#;
                 config.terraform += &format!(
-                    "  before_hook \"write\" {{\n    commands = [\"apply\"]\n    execute = [\"sh\", \"-c\", \"{write}\"]\n  }}\n"
+                    "  before_hook \"write\" {{\n    commands = [\"plan\", \"apply\"]\n    execute = [\"sh\", \"-c\", \"{write}\"]\n  }}\n"
                 );
             }
             _ => {}
-        }
-    }
-
-    fn upstream(&mut self, config: &mut Config, name: &str) -> String {
-        let index = self.choices.number(Kind::Edge, &config.choice(name), self.layout.stacks.len());
-        config.upstream.push(index);
-        self.layout.stacks[index].path.clone()
-    }
-
-    fn declared_edge(&mut self, config: &mut Config) {
-        if self.choices.one_in(2, Kind::Edge, &config.choice("has no dependency")) {
-            return;
-        }
-        let target = self.upstream(config, "dependency");
-        let relative = format!("\"{}/{target}\"", up_from(&config.path));
-        let name = self.choices.pick(Kind::Edge, &config.choice("output"), &["digest", "side"]);
-        let (apart, output) = (config.apart("edge.hcl"), &format!("dependency.upstream.outputs.{name}"));
-        match self.choices.number(Kind::Edge, &config.choice("form of dependency"), 5) {
-            0 => config.blocks += &format!("dependencies {{ paths = [{relative}] }}\n"),
-            1 => {
-                self.file(&apart, &format!("{}inputs = {{ upstream = {output} }}", dependency(&relative)));
-                config.blocks += &format!("include \"edge\" {{ path = {} }}\n", rooted(&apart));
-            }
-            2 => {
-                self.file(&apart, &dependency(&format!("\"../{target}\"")));
-                config.input("upstream", &format!("read_terragrunt_config({}).{output}", rooted(&apart)));
-            }
-            3 => {
-                self.file(&apart, &format!("locals {{ path = {relative} }}"));
-                config.blocks += &format!("locals {{ edge = read_terragrunt_config({}) }}\n", rooted(&apart));
-                config.blocks += &dependency("local.edge.locals.path");
-                config.input("upstream", output);
-            }
-            _ => {
-                config.blocks += &dependency(&relative);
-                config.input("upstream", output);
-            }
-        }
-    }
-
-    fn state_read(&mut self, config: &mut Config) {
-        if !self.choices.one_in(3, Kind::Edge, &config.choice("reads state")) {
-            return;
-        }
-        let producer = self.upstream(config, "producer");
-        let output =
-            self.choices.pick(Kind::Edge, "the output that is read from a state", &["digest", "side"]);
-        let read_state = &READ_STATE.replace("digest", output);
-        match self.choices.number(Kind::Edge, &config.choice("form of state read"), 3) {
-            0 => self.file(&config.inside("data.tf"), &read_state.replace("${var.producer}", &producer)),
-            1 => {
-                self.file("snippets/state.txt", read_state);
-                config.generate("state", &format!("file({})", rooted("snippets/state.txt")));
-                self.file(&config.apart("state.yaml"), &format!("producer: {producer}"));
-                let value = format!("yamldecode(file({})).producer", rooted(&config.apart("state.yaml")));
-                config.input("producer", &value);
-            }
-            _ => {
-                let variables = "variable \"state_dir\" {}\nvariable \"producer\" {}\n";
-                self.file(&config.inside("reader/main.tf"), &format!("{variables}{read_state}"));
-                let arguments = "  state_dir = var.state_dir\n  producer = var.producer\n";
-                let call = format!("module \"reader\" {{\n  source = \"./reader\"\n{arguments}}}");
-                self.file(&config.inside("data.tf"), &call);
-                self.file(&config.apart("tfvars"), &format!("producer = \"{producer}\""));
-                self.link(&config.inside("producer.auto.tfvars"), &[config.apart("tfvars")]);
-            }
         }
     }
 }

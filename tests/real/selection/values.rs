@@ -51,12 +51,14 @@ impl Builder<'_> {
 
     /// Up to two units of one template, which may use an output of the first stack.
     pub fn units(&mut self) {
-        let count = self.choices.number(Kind::Count, "number of units", 3);
+        let count = *self.choices.pick(Kind::Count, "number of units", &[0, 0, 1, 2]);
         let mut blocks = String::new();
         if count == 0 {
             return;
         }
-        let mut config = format!("{INCLUDE_ROOT}inputs = {{\n  own = values.own\n  side = values.side\n");
+        let reads = ["values", r#"jsondecode(read_tfvars_file("terragrunt.values.hcl"))"#];
+        let values = self.choices.pick(Kind::Refactoring, "how a unit reads its values", &reads);
+        let mut config = format!("{INCLUDE_ROOT}inputs = {{\n  own = {values}.own\n  side = values.side\n");
         let upstream =
             Vec::from_iter(self.choices.one_in(2, Kind::Edge, "units have a dependency").then_some(0));
         config += &match upstream.first() {
@@ -76,7 +78,7 @@ impl Builder<'_> {
                 rooted("catalog/unit")
             );
             let path = format!("{STACK_FILE_DIRECTORY}/.terragrunt-stack/{name}");
-            self.layout.stacks.push(Stack { path, upstream: upstream.clone() });
+            self.layout.stacks.push(Stack { path, upstream: upstream.clone(), has_hidden_edge: false });
         }
         self.file(&format!("{STACK_FILE_DIRECTORY}/terragrunt.stack.hcl"), &blocks);
     }
