@@ -22,7 +22,7 @@ use crate::project::Preparation;
 use crate::repo::git::GitAccess;
 use crate::repo::tree::{Disk, Index};
 use crate::stack::reads::Revision;
-use crate::stack::terragrunt::Execution;
+use crate::stack::terragrunt::{Execution, Experiment, uses_stack_dependencies};
 
 const CACHE_VARIABLES: [&str; 4] =
     ["TF_PLUGIN_CACHE_DIR", "TG_PROVIDER_CACHE", "TG_PROVIDER_CACHE_DIR", "TERRAGRUNT_PROVIDER_CACHE"];
@@ -77,10 +77,7 @@ pub(super) enum EngineOutcome<T> {
 
 impl<'a> Terragrunt<'a> {
     pub fn prepare(site: Site<'a>, stack: &RepoPath, preparation: &Preparation) -> Result<Self> {
-        let variables = variables(&site, preparation)?;
-        for directory in &preparation.generate {
-            generate_stacks(&site, directory, &variables)?;
-        }
+        let variables = variables(&site, &generate_all_stacks(&site, preparation)?)?;
         let directory = if stack.is_root() { site.root.to_owned() } else { site.root.join(stack.as_str()) };
         if !directory.is_dir() {
             return Err(Diagnostic::error(format!("the checkout has no {}", printable(&stack.to_string())))
@@ -180,11 +177,11 @@ fn command_in(directory: &Path, site: &Site, variables: &BTreeMap<String, OsStri
     command
 }
 
-fn variables(site: &Site, preparation: &Preparation) -> Result<BTreeMap<String, OsString>> {
+fn variables(site: &Site, experiments: &BTreeSet<Experiment>) -> Result<BTreeMap<String, OsString>> {
     let environment = site.environment;
     let mut variables = BTreeMap::from(SET_TO_TRUE.map(|name| (name.to_owned(), "true".into())));
-    if !preparation.experiments.is_empty() {
-        let needed = preparation.experiments.iter().map(|experiment| experiment.name());
+    if !experiments.is_empty() {
+        let needed = experiments.iter().map(|experiment| experiment.name());
         let all = Vec::from_iter(environment.non_empty("TG_EXPERIMENT").into_iter().chain(needed));
         variables.insert("TG_EXPERIMENT".into(), all.join(",").into());
     }
@@ -204,6 +201,23 @@ fn variables(site: &Site, preparation: &Preparation) -> Result<BTreeMap<String, 
         variables.insert("GIT_CONFIG_COUNT".into(), (index + 1).to_string().into());
     }
     Ok(variables)
+}
+
+/// Generates the units that a stack needs, and returns the experiments that Terragrunt needs for them.
+fn generate_all_stacks(site: &Site, preparation: &Preparation) -> Result<BTreeSet<Experiment>> {
+    let mut experiments = preparation.experiments.clone();
+    loop {
+        let variables = variables(site, &experiments)?;
+        preparation.generate.iter().try_for_each(|directory| generate_stacks(site, directory, &variables))?;
+        // The files of a remote source that was not fetched for the pipeline can be read only now.
+        let index = Index::new(Box::new(Disk::new(site.root)), &site.root.to_string_lossy());
+        if experiments.contains(&Experiment::StackDependencies)
+            || !preparation.generate.iter().any(|directory| uses_stack_dependencies(&index, directory))
+        {
+            return Ok(experiments);
+        }
+        experiments.insert(Experiment::StackDependencies);
+    }
 }
 
 fn generate_stacks(site: &Site, directory: &RepoPath, variables: &BTreeMap<String, OsString>) -> Result<()> {

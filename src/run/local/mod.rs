@@ -3,7 +3,7 @@
 mod copy;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread;
 
@@ -17,7 +17,7 @@ use crate::hcl::eval::Budget;
 use crate::project::{Project, Workspace};
 use crate::repo::git::{GitAccess, Repository};
 use crate::schedule::{Schedule, Step};
-use crate::stack::reads::substitute;
+use crate::stack::reads::{CHECKOUT_VARIABLE, substitute};
 
 pub struct LocalRun<'a> {
     pub workspace: &'a Workspace,
@@ -104,11 +104,11 @@ impl LocalRun<'_> {
         &self,
         step: &Step,
         copy: &mut Option<ScratchCopy>,
-        scratch: &std::path::Path,
+        scratch: &Path,
         (store, session, log): (&Store, &Session, &dyn Log),
     ) -> Result<Outcome> {
         let own = copy.take().map_or_else(|| ScratchCopy::new(self, scratch, &session.interrupt), Ok)?;
-        let environment = self.variables_of(step);
+        let environment = self.variables_of(step, &own.root);
         let run = Run {
             site: Site { root: &own.root, environment: &environment, log, session },
             settings: &self.workspace.settings,
@@ -125,14 +125,15 @@ impl LocalRun<'_> {
     }
 
     /// This process's variables, and those that the settings give the stack's plan jobs. One that refers to a
-    /// variable that is not set here is left out.
-    fn variables_of(&self, step: &Step) -> Environment {
+    /// variable that is not set here is left out, but `$CI_PROJECT_DIR` is the scratch copy at `root`.
+    fn variables_of(&self, step: &Step, root: &Path) -> Environment {
         let given = self.workspace.settings.job_variables(step.path()).plan;
         let value_of = |name: &str| {
             given
                 .get(name)
                 .map(|it| it.text.clone())
                 .filter(|it| !it.contains('$'))
+                .or((name == CHECKOUT_VARIABLE).then(|| root.to_string_lossy().into_owned()))
                 .or(self.environment.get(name).map(str::to_owned))
         };
         let expanded = given.iter().map(|(name, it)| {

@@ -23,7 +23,7 @@ pub use mentions::PathArgument;
 pub use notes::Notes;
 pub use recorder::Recorder;
 pub use unknown_paths::{FileRole, Language};
-pub use variables::{AskedVariables, substitute};
+pub use variables::{AskedVariables, CHECKOUT_VARIABLE, substitute};
 
 use crate::diagnostic::{Result, Span};
 use crate::environment::Environment;

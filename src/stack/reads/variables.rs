@@ -37,7 +37,7 @@ const RUN_VARIABLES: [&str; 14] = [
     "GITLAB_USER_",
 ];
 /// The variable in which GitLab names the job's checkout.
-const CHECKOUT_VARIABLE: &str = "CI_PROJECT_DIR";
+pub const CHECKOUT_VARIABLE: &str = "CI_PROJECT_DIR";
 /// How many job variables may refer to one another in a row.
 const MAX_REFERENCES: usize = 32;
 
@@ -186,9 +186,15 @@ impl Recorder<'_> {
         asked.secrets.extend(&other.secrets);
     }
 
-    /// Whether it has read one of GitLab's variables that differ from one pipeline or job to the next.
+    /// Whether the configuration, or a `TF_*` variable of the jobs, uses one of GitLab's variables that differ from
+    /// one pipeline or job to the next.
     pub fn has_read_run_variables(&self) -> bool {
-        self.asked.borrow().names.iter().any(|name| RUN_VARIABLES.iter().any(|start| name.starts_with(start)))
+        let for_engine = self.job_variables().plan.iter().filter(|(name, _)| name.starts_with("TF_"));
+        let in_values = for_engine.flat_map(|(_, variable)| variable.text.split('$').skip(1));
+        let asked = self.asked.borrow();
+        let mut names =
+            asked.names.iter().map(String::as_str).chain(in_values.map(|name| name.trim_start_matches('{')));
+        names.any(|name| RUN_VARIABLES.iter().any(|start| name.starts_with(start)))
     }
 
     /// Whether some value may come from the environment, so that messages have to be redacted.

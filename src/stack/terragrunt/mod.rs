@@ -28,7 +28,7 @@ pub use dependencies::{Dependency, MockMerge, UnknownEdge};
 pub use discovery::{Discovered, defines_stacks, discover, discover_through_links};
 pub use exclusion::{Exclusion, TerragruntAction};
 pub use execution::{Destination, Execution};
-pub use experiment::Experiment;
+pub use experiment::{Experiment, uses_stack_dependencies};
 pub use filter_files::FilterFiles;
 pub use functions::unset_variable_in;
 pub use hook::Hook;
