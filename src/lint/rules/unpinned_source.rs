@@ -2,8 +2,8 @@
 
 use super::{Finding, Linter};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::hcl::syntax::{Block, Form, HOLE};
-use crate::repo::remote::{SourceOf, WrittenSource};
+use crate::hcl::syntax::{Block, Form};
+use crate::repo::remote::{SourceOf, WrittenSource, is_registry_address};
 use crate::repo::tree::is_mounted;
 
 pub fn check(linter: &Linter) -> Vec<Finding> {
@@ -35,11 +35,6 @@ fn is_unpinned(call: &Block) -> bool {
     let Some(Form::String(source)) = call.body.attribute("source").map(|source| &source.form) else {
         return false;
     };
-    let written = WrittenSource::split(source);
-    // `NAMESPACE/NAME/PROVIDER`, with or without a host before it.
-    let is_in_registry = !written.repository.starts_with(['.', '/'])
-        && !source.contains([':', '?', HOLE])
-        && matches!(written.repository.split('/').count(), 3 | 4);
-    written.is_unpinned(SourceOf::Call)
-        || is_in_registry && !written.is_git(SourceOf::Call) && call.body.attribute("version").is_none()
+    WrittenSource::split(source).is_unpinned(SourceOf::Call)
+        || is_registry_address(source) && call.body.attribute("version").is_none()
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
+use crate::hcl::syntax::HOLE;
 use crate::path::RepoPath;
 use crate::repo::tree::MOUNT_PREFIX;
 
@@ -197,6 +198,15 @@ impl GitAddress {
         let reference = escape(self.reference.as_deref().unwrap_or("HEAD"));
         RepoPath::root().child(&format!("{MOUNT_PREFIX}{}@{reference}", Vec::from_iter(names).join("/")))
     }
+}
+
+/// Whether a `module` block's source is `NAMESPACE/NAME/PROVIDER`, with or without a host before it.
+pub fn is_registry_address(source: &str) -> bool {
+    let written = WrittenSource::split(source);
+    !written.repository.starts_with(['.', '/'])
+        && !source.contains([':', '?', HOLE])
+        && matches!(written.repository.split('/').count(), 3 | 4)
+        && !written.is_git(SourceOf::Call)
 }
 
 /// Whether a ref is a commit's id, whole or abbreviated.

@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{io, thread};
 
-pub use address::{GitAddress, GitSource, SourceOf, WrittenSource};
+pub use address::{GitAddress, GitSource, SourceOf, WrittenSource, is_registry_address};
 use credentials::OwnServer;
 use download::Download;
 

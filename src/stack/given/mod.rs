@@ -99,7 +99,9 @@ impl Given {
         let bases = Vec::from_iter([stack.path.clone()].into_iter().chain(in_sources));
         let programs = Programs::of(recorder, config, &modules, &bases, &notes);
         let runs_programs = programs.inputs != InputAccess::None;
+        let has_outside_value = notes.iter().any(|notes| notes.has_outside_value);
         let looks_things_up = programs.is_active
+            || has_outside_value
             || modules.incomplete
             || code.has_unread_calls
             || modules.files().any(|code| code.outline().looks_things_up);
@@ -132,7 +134,8 @@ impl Given {
             fetched::add(&mut terms, recorder, stack, reads.iter().chain(&handed_over), &mut modules);
 
         let uses = uses(&terms, &unused);
-        let volatile_inputs = volatile_inputs(&terms).filter(|_| !programs.has_active_hook);
+        let volatile_inputs =
+            volatile_inputs(&terms).filter(|_| !programs.has_active_hook && !has_outside_value);
         let is_incomparable = may_differ_anyway(recorder, &programs, &notes);
         let digest = |terms: Vec<Term>| match &terms[..] {
             [only] => only.digest().copied(),

@@ -3,8 +3,8 @@
 use super::recorder::BYTE_ORDER_MARK;
 use super::{FileRole, Language, ReadKind, Recorder};
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::hcl::eval::{Cause, Derivation, Evaluator, Scope, Term, Trace, Value, functions};
-use crate::hcl::syntax;
+use crate::hcl::eval::{Cause, Derivation, Effect, Evaluator, Scope, Term, Trace, Value, functions};
+use crate::hcl::syntax::{self, Expression, Form};
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup, Node};
 
@@ -63,8 +63,21 @@ impl<'a> FileFunctions<'a> {
 
     fn render(&self, file: &Node, variables: &Value, at: &Span) -> Result<Value> {
         let template = syntax::parse_template(&file.path, &self.text(file, at)?, None)?;
+        self.recorder.trace.iter().for_each(|_| self.inspect_template(&template, variables));
         let scope = TemplateScope { variables, outer: self.scope };
         Evaluator::new(&scope, &self.recorder.budget, &file.path).evaluate(&template)
+    }
+
+    /// Notes what a template's result does not show. `templatefile` refuses a template that names a missing
+    /// variable, even in a branch that is not taken.
+    fn inspect_template(&self, template: &Expression, variables: &Value) {
+        let is_missing =
+            |name: &&str| variables.certain_attributes().is_none_or(|known| !known.contains_key(*name));
+        for name in template.references().iter().map(|reference| reference.root).filter(is_missing) {
+            self.recorder.note(Effect::Failure, || Term::of(("template variable", name), &[]));
+        }
+        let is_volatile = |inner: &Expression| matches!(&inner.form, Form::Call(call) if functions::is_volatile(&call.name));
+        self.recorder.with_notes(|notes| notes.has_outside_value |= template.any(&is_volatile));
     }
 
     /// For a call whose first argument is an unknown path: evaluates each file that the path may mean, so that
@@ -109,6 +122,8 @@ impl<'a> FileFunctions<'a> {
     fn places(&self, path: &Value, at: &Span) -> Result<Result<Vec<RepoPath>, Value>> {
         if let Value::Unknown(unknown) = path {
             self.bases.iter().for_each(|base| self.recorder.widen(base, path, self.language, at));
+            let is_outside = |base| self.recorder.place(base, path.known_prefix()).is_none();
+            self.recorder.with_notes(|notes| notes.has_outside_value |= self.bases.iter().all(is_outside));
             return Ok(Err(unknown.cause.any()));
         }
         let text =
@@ -116,7 +131,7 @@ impl<'a> FileFunctions<'a> {
         let mut places: Vec<_> =
             self.bases.iter().filter_map(|base| self.recorder.place(base, &text)).collect();
         places.dedup();
-        Ok(if places.is_empty() || text.starts_with('~') { Err(outside(at)) } else { Ok(places) })
+        Ok(if places.is_empty() || text.starts_with('~') { Err(self.outside(at)) } else { Ok(places) })
     }
 
     /// Gives `read` the file that a path names, unless that is unknown or missing.
@@ -134,11 +149,17 @@ impl<'a> FileFunctions<'a> {
         for place in &places {
             match self.recorder.file(place, kind.clone(), at) {
                 Lookup::Found(file) => return read(file),
-                Lookup::Outside => return Ok(outside(at)),
+                Lookup::Outside => return Ok(self.outside(at)),
                 Lookup::Missing(_) => {}
             }
         }
         Err(Diagnostic::error(format!("there is no file {}", self.recorder.shown(&places[0]))).at(at.clone()))
+    }
+
+    /// The unknown value of a file outside the repository.
+    fn outside(&self, at: &Span) -> Value {
+        self.recorder.with_notes(|notes| notes.has_outside_value = true);
+        Cause::new("a file outside the repository", at.clone()).any()
     }
 
     fn exists(&self, path: &Value, at: &Span) -> Result<Value> {
@@ -153,7 +174,7 @@ impl<'a> FileFunctions<'a> {
                 Lookup::Found(_) => {
                     return Err(Diagnostic::error(format!("{place} is a directory")).at(at.clone()));
                 }
-                Lookup::Outside => return Ok(outside(at)),
+                Lookup::Outside => return Ok(self.outside(at)),
                 Lookup::Missing(_) => {}
             }
         }
@@ -182,7 +203,7 @@ impl<'a> FileFunctions<'a> {
                 .ok_or_else(|| Diagnostic::error("a glob must be a string").at(at.clone()))?;
             match self.recorder.glob(&place, pattern.trim_start_matches('/'), at)? {
                 Some(files) => names.extend(files.iter().map(|file| place.route_to(file).into())),
-                None => names.push(outside(at)),
+                None => names.push(self.outside(at)),
             }
         }
         if names.is_empty() {
@@ -206,10 +227,6 @@ impl<'a> FileFunctions<'a> {
             None => cleaned.into(),
         })
     }
-}
-
-fn outside(at: &Span) -> Value {
-    Cause::new("a file outside the repository", at.clone()).any()
 }
 
 struct TemplateScope<'a> {

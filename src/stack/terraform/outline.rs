@@ -26,6 +26,10 @@ const PURE_DATA_SOURCES: [&str; 13] = [
     "template_file",
 ];
 
+/// Other types whose result can change with no edit: with the checkout, the job's session or the date.
+const VOLATILE_TYPES: [&str; 4] =
+    ["archive_file", "aws_caller_identity", "azurerm_client_config", "time_rotating"];
+
 /// A summary of one file of code.
 #[derive(Default)]
 pub struct Outline {
@@ -133,9 +137,8 @@ impl Outline {
             kind @ ("data" | "ephemeral" | "output" | "check") => (format!("{kind}.{labels}"), false),
             kind => (format!("{kind} {labels}").trim_end().to_owned(), true),
         };
-        // An archive's hash can differ from one checkout to the next.
         self.add(address, None, reaches_all, block, body.expressions()).is_volatile |=
-            looks_up || block.label(0) == "archive_file";
+            looks_up || VOLATILE_TYPES.contains(&block.label(0));
         self.add_quoted_targets(block);
     }
 

@@ -10,7 +10,7 @@ use crate::diagnostic::Span;
 use crate::hcl::eval::{Budget, Evaluator, Value};
 use crate::hcl::syntax::{Attribute, Block, Body, Form};
 use crate::path::RepoPath;
-use crate::repo::remote::SourceOf;
+use crate::repo::remote::{SourceOf, is_registry_address};
 use crate::repo::tree::Lookup;
 use crate::stack::reads::PathArgument;
 
@@ -109,6 +109,10 @@ impl Module<'_> {
         let Some(source) = block.body.attribute("source") else { return };
         let at = evaluator.span(source.position);
         for candidate in evaluator.value(source).candidates() {
+            recorder.with_notes(|notes| {
+                notes.has_moving_source |=
+                    candidate.as_str().is_some_and(is_registry_address) && !has_exact_version(block);
+            });
             let called = self.called_directory(candidate, &at).and_then(|path| self.code_in(path, &at));
             let mut known = analysis.borrow_mut();
             known.has_unread_calls |= called.is_none();
@@ -205,4 +209,10 @@ impl Module<'_> {
             .and_then(|stack| recorder.place(stack, relative).filter(|path| path.is_within(stack)));
         in_stack.filter(exists).or(in_source)
     }
+}
+
+/// Whether a `module` block asks for one release. A range such as `~> 5.0` gives a newer one as soon as it exists.
+fn has_exact_version(call: &Block) -> bool {
+    let version = call.body.attribute("version").map(|version| &version.form);
+    matches!(version, Some(Form::String(text)) if !text.contains(['<', '>', '~', '!']))
 }

@@ -64,6 +64,8 @@ impl Loader<'_> {
         let path = match path {
             Some(Value::String(text)) => self.recorder.place(directory, &text),
             Some(Value::Unknown(unknown)) => {
+                // The file that it turns out to be may read any other.
+                self.recorder.read_anything(&RepoPath::root(), &unknown.cause, &block.span);
                 let message = format!("the included file is unknown: its path depends on {}", unknown.cause);
                 return Err(error(
                     message,

@@ -163,3 +163,11 @@ fn a_value_that_comes_through_a_file_that_a_command_picks_is_compared() {
         ("envs/dev.hcl", "locals {\n region = \"a\"\n size = yamldecode(file(\"../common.yaml\")).size\n}");
     judge(true, &[&[("app/terragrunt.hcl", config), env, ("common.yaml", "size: «1¦2»")]]);
 }
+
+#[test]
+fn an_include_that_a_command_picks_may_read_any_file() {
+    let config = "include \"env\" { path = \"../envs/${run_cmd(\"echo\", \"dev\")}.hcl\" }";
+    let env = ("envs/dev.hcl", "inputs = { x = file(\"../size.txt\") }");
+    let repo = edited(&[("app/terragrunt.hcl", config), env, ("size.txt", "«1¦2»")]);
+    repo.run("generate --mode plan --base main").exits(1).says(&["the included file is unknown"]);
+}

@@ -144,6 +144,8 @@ fn an_edge_carries_if_the_dependent_may_look_things_up() {
         ("", "module \"m\" { source = \"a/b/aws\" }", true),
         ("terraform { source = \"tfr:///a/b/aws?version=1.0.0\" }", "", true),
         ("locals { a = run_cmd(\"aws\", \"ec2\", \"describe-subnets\") }", "", true),
+        ("", "output \"a\" { value = file(\"/mnt/shared/a\") }", true),
+        ("locals { a = file(\"/mnt/shared/${get_aws_account_id()}\") }", "", true),
         ("", "data \"aws_iam_policy_document\" \"a\" {}\ndata \"aws_caller_identity\" \"a\" {}", false),
         ("locals { a = run_cmd(\"whoami\") }", "", false),
     ] {
@@ -165,6 +167,9 @@ fn an_output_that_can_change_at_any_apply_changes_with_every_edit() {
         ("1", "data \"aws_ami\" \"a\" {}", "data.aws_ami.a.id", true),
         ("1", "module \"m\" { source = \"./m\" }", "module.m.id", true),
         ("1", "module \"m\" { source = \"a/b/aws\" }", "module.m.id", true),
+        ("1", "data \"aws_caller_identity\" \"a\" {}", "data.aws_caller_identity.a.arn", true),
+        ("1", "resource \"time_rotating\" \"a\" {}", "time_rotating.a.id", true),
+        ("1", "", "templatefile(\"time.tftpl\", {})", true),
         ("1", state, "data.terraform_remote_state.a.outputs.id", true),
         ("run_cmd(\"date\")", "", "var.y", true),
         ("\"a-${timestamp()}\"", "", "var.y", true),
@@ -175,6 +180,7 @@ fn an_output_that_can_change_at_any_apply_changes_with_every_edit() {
             ("net/terragrunt.hcl", &*format!("inputs = {{ x = «1¦2», y = {y} }}")),
             ("net/more.tf", &format!("{code}\noutput \"z\" {{ value = {z} }}")),
             ("net/m/main.tf", "output \"id\" { value = uuid() }"),
+            ("net/time.tftpl", "${timestamp()}"),
             ("app/terragrunt.hcl", &uses_z),
         ];
         assert_eq!(reached(&files).contains(&"app".into()), changes, "{y} {code}");

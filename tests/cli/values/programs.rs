@@ -105,6 +105,8 @@ fn git_and_the_pipelines_own_variables_see_every_edit() {
     judge(false, &[&[("app/terragrunt.hcl", &with(r#"run_cmd("git", "rev-parse", "--show-toplevel")"#))]]);
     let mut repo = edited(&[("app/terragrunt.hcl", &with(r#"get_env("CI_COMMIT_SHA")"#))]);
     assert_eq!(repo.env("CI_COMMIT_SHA", "abcd").selected(VALUES), ["app"]);
+    let settings = (".tgpipe.yml", "pipeline: {job: {variables: {TF_VAR_x: build-$CI_PIPELINE_ID}}}");
+    judge(true, &[&[("app/terragrunt.hcl", &with("1")), settings]]);
 }
 
 #[test]

@@ -23,6 +23,14 @@ fn a_stack_whose_source_may_move_is_never_spared() {
     }
 }
 
+#[test]
+fn a_registry_module_may_move_unless_its_version_is_exact() {
+    for (version, may_move) in [("", true), ("version = \"~> 1.0\"", true), ("version = \"1.0.0\"", false)] {
+        let call = format!("module \"m\" {{\n source = \"a/b/aws\"\n {version}\n}} # «a¦b»");
+        judge(may_move, &[&[("app/a.tf", &call)]]);
+    }
+}
+
 /// Whether `app` is selected when its source goes from one ref of a catalog to the tag `v2.0`.
 fn is_selected_from(catalog: &Repo, old: &str) -> bool {
     let source = format!("git::file://{}//m?ref=«{old}¦v2.0»", catalog.root.display());

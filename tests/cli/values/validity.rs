@@ -156,3 +156,13 @@ fn a_stack_file_that_terragrunt_may_refuse_selects_its_units() {
         assert!(repo.selected(VALUES).contains(&"live/.terragrunt-stack/a".into()), "{more}");
     }
 }
+
+#[test]
+fn a_template_needs_the_variables_of_the_branch_that_is_not_taken() {
+    let template = |text| ("a.tftpl", text);
+    let config = |variables| format!("inputs = {{ x = templatefile(\"../a.tftpl\", {variables}) }}");
+    let (without, losing, with) = (config("{}"), config("{«b = 1¦»}"), config("{ b = 1 }"));
+    let (gains, has) = (template("«¦%{if false}${b}%{endif}»"), template("%{if false}${b}%{endif}"));
+    judge(true, &[&[("app/terragrunt.hcl", &without), gains], &[("app/terragrunt.hcl", &losing), has]]);
+    judge(false, &[&[("app/terragrunt.hcl", &with), gains]]);
+}
