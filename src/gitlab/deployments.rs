@@ -165,7 +165,7 @@ impl Deployments {
         may_be_gone: &dyn Fn(&str) -> bool,
         progress: &(dyn Fn(&str) + Sync),
     ) -> Result<(), HttpError> {
-        let (mut missing, mut idle_pages) = (wanted.clone(), 0);
+        let (mut missing, mut idle_pages, mut refusal) = (wanted.clone(), 0, None);
         for number in 1..=MAX_PAGES {
             progress(&format!("reading deployments, page {number}"));
             let Page { rows, is_last } = self.api.page(NEWEST_FIRST, number)?;
@@ -180,7 +180,10 @@ impl Deployments {
             if is_last {
                 break;
             } else if number == 1 {
-                missing = self.list_environments(wanted, may_be_gone)?.unwrap_or(missing);
+                match self.list_environments(wanted, may_be_gone) {
+                    Err(error) if error.is_refusal() => refusal = Some(error),
+                    listed => missing = listed?,
+                }
                 missing.retain(|name| !self.of(name).iter().any(Deployment::is_done));
             }
             // Without the list of environments, a removed stack may be on any page.
@@ -191,26 +194,26 @@ impl Deployments {
                 break;
             }
         }
+        if let Some(refusal) = refusal.filter(|_| !self.has_whole_list) {
+            return Err(refusal);
+        }
         self.by_name.values_mut().for_each(put_in_order);
         progress(&format!("reading the deployments of {}", counted(missing.len(), "stack")));
         self.read_last(missing)
     }
 
-    /// Those that are worth looking for. `None` if the token may not list environments.
+    /// Those that are worth looking for.
     fn list_environments(
         &mut self,
         wanted: &BTreeSet<String>,
         may_be_gone: &dyn Fn(&str) -> bool,
-    ) -> Result<Option<BTreeSet<String>>, HttpError> {
-        let rows = match self.api.all::<EnvironmentRow>("/environments", MAX_PAGES) {
-            Err(error) if error.is_refusal() => return Ok(None),
-            rows => rows?,
-        };
-        self.environments = Some(rows.iter().map(|row| row.name.clone()).collect());
+    ) -> Result<BTreeSet<String>, HttpError> {
+        let rows = self.api.all::<EnvironmentRow>("/environments", MAX_PAGES)?;
+self.environments = Some(rows.iter().map(|row| row.name.clone()).collect());
         let matters = |row: &EnvironmentRow| {
             wanted.contains(&row.name) || row.state.as_deref() != Some("stopped") && may_be_gone(&row.name)
         };
-        Ok(Some(rows.into_iter().filter(matters).map(|row| row.name).collect()))
+        Ok(rows.into_iter().filter(matters).map(|row| row.name).collect())
     }
 
     /// Asks by name for those of the environments whose last success has not been read.

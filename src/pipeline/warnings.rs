@@ -4,6 +4,7 @@ use super::limits::SMALLEST_HOSTED_LIMIT;
 use super::{Draft, Generator};
 use crate::diagnostic::Diagnostic;
 use crate::schedule::Mode;
+use crate::settings::Remediate;
 
 impl Generator<'_> {
     pub(super) fn warnings(&self) -> Vec<Diagnostic> {
@@ -24,6 +25,12 @@ impl Generator<'_> {
                 Diagnostic::warning(format!("`{key}` has no effect")).at(place).help(help)
             }));
         }
+        let is_blind = settings.drift.remediate == Remediate::Auto && !settings.pipeline.environments;
+        warnings.extend((is_blind && self.mode == Mode::Drift).then(|| {
+            Diagnostic::warning("a merged change that waits for its click counts as drift, and is applied")
+                .at(settings.place(&[&"drift", &"remediate"]))
+                .help("set `pipeline.environments: true`, or `drift.remediate: manual`")
+        }));
         warnings
     }
 

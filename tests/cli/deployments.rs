@@ -86,7 +86,9 @@ fn a_skipped_apply_comes_back_with_its_dependents() {
     repo.file("notes.txt", "unrelated").commit();
     let server = gitlab(records(&[("app", &first), ("vpc", &first), ("dns", &first)]));
     assert_eq!(jobs(&generate(&mut repo, &server)), ["apply:app", "apply:vpc"]);
-    let [request, _merge_request] = &server.requests()[..] else { panic!("one page holds them all") };
+    let mut requests = server.requests();
+    requests.retain(|request| !request.path.ends_with("/merge_requests"));
+    let [request] = &requests[..] else { panic!("one page holds them all: {requests:?}") };
     assert_eq!((&*request.method, &*request.path), ("GET", "/api/v4/projects/7/deployments"));
     assert_eq!(request.headers["job-token"], TOKEN);
     assert_eq!((&*request.query["order_by"], &*request.query["sort"]), ("updated_at", "desc"));
@@ -209,6 +211,17 @@ fn an_endless_list_that_ignores_filters_is_not_believed() {
     });
     attempt(&mut repo, &server).exits(2).says(&["ignored a filter"]);
     assert!(server.requests().len() <= 8);
+}
+
+#[test]
+fn a_list_too_long_to_read_stops_the_apply_if_the_environments_are_refused() {
+    let (mut repo, first) = project();
+    let page = json!(records(&[("app", &first), ("vpc", &first), ("dns", &first)]));
+    let server = Server::start(move |request| match request.path.ends_with("/environments") {
+        true => Reply::new(403, ""),
+        false => Reply::new(200, &page).header("X-Next-Page", 999),
+    });
+    attempt(&mut repo, &server).exits(2).says(&["403", "`read_environments`"]);
 }
 
 #[test]
@@ -393,10 +406,8 @@ fn values_and_outputs_are_compared_with_each_stacks_own_deployment() {
     let first = repo.file("vpc/zone.tf", "output \"zone\" { value = 1 }").commit();
     let second = repo.file("vpc/zone.tf", "output \"zone\" { value = 2 }").commit();
     repo.touch("root.hcl").commit();
-    assert_eq!(
-        jobs(&generate(&mut repo, &gitlab(records(&[("vpc", &second), ("app", &first), ("dns", &first)])))),
-        ["apply:dns"]
-    );
+    let deployed = records(&[("vpc", &second), ("app", &first), ("dns", &first), ("vpc", &first)]);
+    assert_eq!(jobs(&generate(&mut repo, &gitlab(deployed))), ["apply:dns"]);
 }
 
 #[test]

@@ -1,8 +1,12 @@
 //! The commands and settings in the documentation work as written.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use walkdir::WalkDir;
+
+use crate::gitlab_model::{ACCESS_TOKEN, GitLab};
+use crate::records::world::world;
 use crate::repo::{BINARY, Repo, Run};
 
 fn project() -> &'static Path {
@@ -11,11 +15,10 @@ fn project() -> &'static Path {
 
 /// The fenced blocks of one language, in the README and the pages under `docs`.
 fn blocks(language: &str) -> Vec<String> {
-    let pages = fs::read_dir(project().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages: Vec<PathBuf> =
-        pages.filter(|page| page.extension().is_some_and(|ending| ending == "md")).collect();
-    let texts =
-        pages.into_iter().chain([project().join("README.md")]).map(|page| fs::read_to_string(page).unwrap());
+    let pages = WalkDir::new(project().join("docs")).sort_by_file_name().into_iter();
+    let pages = pages.map(|entry| entry.unwrap().into_path());
+    let pages = pages.filter(|page| page.extension().is_some_and(|ending| ending == "md"));
+    let texts = pages.chain([project().join("README.md")]).map(|page| fs::read_to_string(page).unwrap());
     let fence = format!("```{language}\n");
     let inside = |text: String| {
         Vec::from_iter(text.split(&fence).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()))
@@ -28,31 +31,35 @@ fn shell(repo: &Repo, script: &str) -> Run {
     Run::of(repo.command("sh").args(["-c", &script, BINARY]))
 }
 
-fn sample() -> Repo {
-    let repo = Repo::with_backend().sketch("global/iam; live/prod/vpc; live/prod/app: live/prod/vpc");
-    repo.commit();
-    repo.git(&["update-ref", "refs/remotes/origin/main", "HEAD"]);
-    repo
-}
+const STACKS: &str = "global/iam; live/dev/app; live/prod/network; live/prod/certificates; live/prod/app: live/prod/network";
 
 #[test]
 fn every_command_runs() {
     let blocks = blocks("sh");
-    let commands: Vec<_> =
-        blocks.iter().flat_map(|block| block.lines()).filter(|line| line.starts_with("tgpipe ")).collect();
-    assert!(commands.len() > 10);
-    commands.into_iter().for_each(|command| _ = shell(&sample(), command).ok());
+    let lines = blocks.iter().flat_map(|block| block.lines()).map(str::trim);
+    let commands = Vec::from_iter(lines.filter(|line| line.starts_with("tgpipe ")));
+    assert!(commands.len() > 20);
+    for command in commands {
+        let repo = world(STACKS);
+        let gitlab = GitLab::hosting(&repo);
+        repo.git(&["remote", "add", "origin", &format!("{}/group/project.git", gitlab.server.url)]);
+        repo.git(&["update-ref", "refs/remotes/origin/main", &repo.commit()]);
+        repo.resize("live/prod/app", 2);
+        shell(&repo, &format!("export TGPIPE_GITLAB_TOKEN={ACCESS_TOKEN}\n{command}")).ok();
+    }
 }
 
 #[test]
 fn every_example_of_settings_is_read() {
-    let keys = ["exclude:", "changes:", "pipeline:", "stacks:", "lint:", "review:", "drift:", "moved:"];
-    let examples: Vec<_> = blocks("yaml")
-        .into_iter()
-        .filter(|block| block.lines().any(|line| keys.iter().any(|key| line.starts_with(key))))
-        .collect();
-    assert!(examples.len() > 5);
-    examples.iter().for_each(|example| _ = sample().settings(example).run("graph").ok());
+    let repo = Repo::with_backend().sketch(STACKS).sketch("app; network");
+    let schema = repo.run("schema").ok().json();
+    let is_setting = |line: &str| line.split_once(':').is_some_and(|(key, _)| schema["properties"].get(key).is_some());
+    let examples = Vec::from_iter(blocks("yaml").into_iter().filter(|block| block.lines().any(is_setting)));
+    assert!(examples.len() > 20);
+    for example in examples {
+        let run = repo.settings(&example).run("graph");
+        assert_eq!(run.code, Some(0), "{example}\n{}", run.stderr);
+    }
 }
 
 #[test]
@@ -72,9 +79,10 @@ fn the_readme_shows_what_the_example_gives() {
     repo.run(&first.unwrap()).ok().says(&["19 of 19 stacks in 6 layers"]);
 }
 
-/// That page's include is run with the real tools.
 #[test]
-fn the_readme_leads_with_the_include_of_the_components_page() {
-    let first = |page: &'static str| page.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
-    assert_eq!(first(include_str!("../../README.md")), first(include_str!("../../docs/component.md")));
+fn every_include_of_the_component_names_this_version() {
+    let blocks = blocks("yaml").concat();
+    let includes = Vec::from_iter(blocks.lines().filter(|line| line.contains("/pipeline@")));
+    assert!(!includes.is_empty());
+    includes.iter().for_each(|line| assert!(line.ends_with(env!("CARGO_PKG_VERSION")), "{line}"));
 }

@@ -37,7 +37,7 @@ fn a_later_stage_orders_the_two_directories() {
     let run = included("stages: [test, deploy, late]", "", "run_stage: late")
         .run(&format!("generate {APPLY}"))
         .ok();
-    assert!(!run.stderr.contains("depends on"), "{}", run.stderr);
+    assert!(!run.stderr.contains("warning"), "{}", run.stderr);
 }
 
 #[test]

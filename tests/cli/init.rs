@@ -97,7 +97,7 @@ fn what_cannot_run_is_excluded_and_findings_are_accepted() {
 
     let files = || [".tgpipe.yml", ".tgpipe-baseline.yml", ".gitlab-ci.yml"].map(|file| repo.read(file));
     let before = files();
-    repo.stack("new", &["gone"]).run("init").ok().says(&["Mend 1 stack"]);
+    repo.stack("new", &["gone"]).run("init").ok().says(&["Fix 1 stack"]);
     assert_eq!(files(), before);
 }
 
@@ -135,4 +135,16 @@ fn remote_units_turn_fetching_on() {
     repo.run("init").ok().says(&["Turned `sources.fetch` on"]);
     assert!(!repo.read(".tgpipe.yml").contains("exclude:"));
     repo.run("generate --all").ok().prints(&["vpc"]);
+}
+
+#[test]
+fn stacks_with_one_state_are_excluded_and_not_accepted() {
+    let repo = Repo::with_backend().sketch("net; db");
+    repo.stack("copy", &[]).keeps_state_at("copy", "db");
+    repo.refuses("--mode apply --changed copy/main.tf", &["is also that of db"]);
+    repo.run("init").ok().says(&["Excluded 2 stacks that cannot run:", "is also that of copy"]);
+    assert!(repo.read(".tgpipe.yml").contains("is also that of"));
+    assert_eq!(repo.pipeline("--mode apply --all").stacks("apply"), ["net"]);
+    // To run one of the two would still destroy the other's resources.
+    repo.settings("exclude: [copy]").refuses("--mode apply --all", &["is also that of copy"]);
 }

@@ -337,3 +337,15 @@ fn a_settings_file_that_was_deleted_or_stood_elsewhere_still_guards_a_destroy() 
     repo.file("live/.tgpipe.yml", "stacks: [{match: db, job: {variables: {STAGE: prod}}}]").branch();
     repo.remove("live/db").remove("live/.tgpipe.yml").refuses(&format!("live {APPLY}"), &["the same STAGE"]);
 }
+
+#[test]
+fn a_reader_that_another_projects_stack_file_generates_forbids_a_destroy() {
+    let repo = Repo::with_backend().sketch("live/vpc; live/iam");
+    repo.file("live/.tgpipe.yml", "").config("catalog/app", "inputs = { size = values.size }");
+    repo.file("catalog/app/main.tf", "").file(
+        "other/terragrunt.stack.hcl",
+        "unit \"app\" {\n source = \"../catalog/app\"\n path = \"app\"\n values = { size = 1 }\n}\n",
+    );
+    repo.reads_state("catalog/app", "a", "live/vpc").branch().remove("live/vpc");
+    repo.refuses(&format!("live {APPLY}"), &["other/.terragrunt-stack/app, outside this project"]);
+}

@@ -184,7 +184,7 @@ fn fixed_words_may_have_any_letter_case() {
     let clean = repo.stack("a", &[]).settings(settings).run("generate --all --mode apply").ok().stdout;
     let typed = typed.replace("approval: changes", "approval: Changes");
     let without_digests =
-        |text: &str| regex::Regex::new("[0-9a-f]{64}").unwrap().replace_all(text, "").into_owned();
+        |text: &str| regex::Regex::new("[0-9a-f]{16,}").unwrap().replace_all(text, "").into_owned();
     let run = repo.settings(&typed).run("generate --all --mode Apply").ok();
     assert_eq!(without_digests(&run.stdout), without_digests(&clean));
 }

@@ -259,9 +259,11 @@ fn a_unit_sees_its_values_file_and_the_locals_of_its_stack_file() {
 }
 
 #[test]
-fn a_stack_that_is_copied_for_the_first_time_is_warned_of() {
+fn a_stack_that_is_copied_for_the_first_time_needs_an_answer() {
     let repo = live().sketch("catalog/more");
     repo.branch().append(STACK_FILE, &unit("more", "more", ""));
-    repo.run("generate --mode apply --base main").ok().says(&["warning: catalog/more is no longer a stack"]);
+    repo.run("generate --base main").ok().says(&["warning: catalog/more is no longer a stack"]);
+    repo.refuses("--mode apply --base main", &["catalog/more is no longer a stack", "`exclude`"]);
+    assert_eq!(repo.settings("exclude: [catalog/more]").pipeline("--mode apply --base main").stacks("destroy"), [""; 0]);
     repo.run("lint --base main").ok();
 }

@@ -343,7 +343,7 @@ fn a_read_of_ones_own_state_or_parameter_is_no_edge() {
     let repo = Repo::with_backend().sketch("app");
     repo.reads_state("app", "a", "app")
         .file("app/a.tf", writes("/a") + &writes("/a").replace("resource", "data"));
-    assert_eq!(repo.pipeline("--mode apply").roles(), ["apply:app", "plan:app"]);
+    assert_eq!(repo.pipeline("--mode apply").roles(), ["apply:app", "plan:app", "run:app", "write-applies"]);
 }
 
 #[test]

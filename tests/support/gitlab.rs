@@ -255,13 +255,14 @@ impl Records {
     }
 
     fn read(&self, path: &[&str], request: &Request) -> Option<Reply> {
-        let allows = |key: &str, value: &str| request.query.get(key).is_none_or(|wanted| wanted == value);
         Some(match path {
             [] => Reply::new(200, json!({"id": PROJECT, "default_branch": "main"})),
             ["deployments"] => {
                 assert_eq!([&request.query["order_by"], &request.query["sort"]], ["updated_at", "desc"]);
-                let is_wanted =
-                    |it: &&Deployment| allows("environment", &it.environment) && allows("status", it.status);
+                let [name, status] = ["environment", "status"].map(|key| request.query.get(key));
+                let is_wanted = |it: &&Deployment| {
+                    name.is_none_or(|name| *name == it.environment) && status.is_none_or(|status| status == it.status)
+                };
                 page(request, self.deployments.iter().rev().filter(is_wanted), Deployment::row)
             }
             ["environments"] => {

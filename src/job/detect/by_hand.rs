@@ -1,7 +1,7 @@
 //! `TGPIPE_STACKS`: the stacks that someone chose for one pipeline.
 
 use crate::change::{Analyser, Query, Selection, Standing};
-use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, Severity};
 use crate::engine::Log;
 use crate::gitlab::Trigger;
 use crate::path::RepoPath;
@@ -32,6 +32,8 @@ pub fn chosen<'a>(analyser: &Analyser<'a>, query: &Query, log: &dyn Log) -> Resu
         let error = ErrorKind::Usage.error(format!("{VARIABLE} and `{flag}` both choose the stacks"));
         return Err(error.help("remove one of them"));
     }
+    let note = format!("{VARIABLE} narrows this run, as `--all` with a `--filter` for each name does");
+    log.diagnose(&[Diagnostic::new(Severity::Note, note)]);
     Ok(Some(names))
 }
 

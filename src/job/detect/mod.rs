@@ -45,7 +45,7 @@ impl<'a> Detection<'a> {
         let analysis = match (mode, target.flatten()) {
             (Mode::Plan, Some(target)) => with_pending(&analyser, query, &target, &mut context, log)?,
             _ => match record_source(&analyser, branch, Patience::Long)
-                .filter(|_| mode != Mode::Plan && !has_base)
+                .filter(|_| mode == Mode::Drift || mode == Mode::Apply && !has_base)
             {
                 Some(source) if mode == Mode::Apply && is_automatic => {
                     let source = source.map_err(RecordSource::unreadable)?;

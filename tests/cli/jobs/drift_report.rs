@@ -226,7 +226,7 @@ fn names_cannot_break_out_of_the_report_or_the_message() {
     let (server, repo) = (Server::start(|_| Reply::new(200, "ok")), scripted("a`<!channel>&", ""));
     plans(&repo, "a`<!channel>&", [change("a.b[\"\n```\n# x\"]", &["create"])], &[]);
     let page = page(&Player::new(&repo).with(WEBHOOK, &server.url).play(DRIFT));
-    assert!(page.contains("### `` a`<!channel>& ``"), "{page}");
+    assert!(page.contains("### `a'<!channel>&`\n"), "{page}");
     assert_eq!(page.lines().filter(|line| line.trim_start().starts_with("```")).count(), 2, "{page}");
     assert!(message(&server).contains("`a'&lt;!channel&gt;&amp;`"));
 }

@@ -181,7 +181,7 @@ fn leaving_every_stack_out_is_not_silent() {
     let repo = Repo::new().sketch("live/vpc; live/db; other");
     repo.settings("exclude: [\"live/**\"]");
     repo.run("generate live").ok().says(&["every stack is left out", "`exclude` setting"]);
-    assert!(!repo.run("generate").ok().stderr.contains("left out"));
+    assert!(!repo.run("generate").ok().stderr.contains("every stack is left out"));
 }
 
 #[test]
@@ -217,4 +217,30 @@ fn an_override_set_on_the_parent_reaches_the_jobs() {
         assert!(!repo.run("generate --mode apply").ok().stdout.contains(&setting));
         assert!(repo.env(name, "true").run("generate --mode apply").ok().stdout.contains(&setting));
     }
+}
+
+#[test]
+fn nested_applies_can_be_read_unless_only_packing_makes_them_fit() {
+    let is_readable = |count: usize| {
+        let mut repo = Repo::new().sketch(&Vec::from_iter((0..count).map(|nth| format!("s{nth}"))).join(";"));
+        let variables = Vec::from_iter((0..100).map(|nth| format!("A{nth}: {}", "a".repeat(200)))).join(", ");
+        repo.settings(&format!("pipeline: {{apply: {{variables: {{{variables}}}}}}}"));
+        repo.env("CI_SERVER_VERSION_MAJOR", "17").env("CI_SERVER_VERSION_MINOR", "0");
+        let pipeline = repo.pipeline("--mode apply --all");
+        assert_eq!(pipeline.parts.keys().filter(|name| name.starts_with("run:")).count(), count);
+        pipeline.text.lines().any(|line| ["apply:s0:", "\"apply:s0\":"].contains(&line.trim()))
+    };
+    assert_eq!([is_readable(3), is_readable(50)], [true, false]);
+}
+
+#[test]
+fn a_run_that_waits_for_clicks_leaves_room_for_the_next_or_says_so() {
+    let mut repo = Repo::new().sketch("net");
+    for (minor, strategy) in [("1", "depend"), ("2", "mirror")] {
+        repo.env("CI_SERVER_VERSION_MAJOR", "18").env("CI_SERVER_VERSION_MINOR", minor);
+        assert_eq!(repo.pipeline("--mode apply --all").jobs["run:net"]["trigger"]["strategy"], strategy);
+    }
+    assert!(!repo.run("generate --mode apply --all").ok().stderr.contains("warning"));
+    (0..90).for_each(|nth| _ = repo.stack(&format!("s{nth}"), &[]));
+    repo.run("generate --mode apply --all").ok().says(&["half or more of the limit of 500"]);
 }

@@ -90,9 +90,13 @@ fn every_verdict_is_shown_and_no_value() {
     let base = repo.commit();
     let resized =
         update("aws_vpc.main", json!({"tags": {"key-secret": 1}}), json!({"tags": {"key-secret": 2}}));
-    plans(&repo, "net", [resized], &[("id", "update"), ("cidr", "create")]);
+    let published = change("aws_ssm_parameter.a", &["create"]);
+    plans(&repo, "net", [resized, published], &[("id", "update"), ("cidr", "create")]);
+    for (stack, kind) in [("net", "resource"), ("db", "data")] {
+        repo.append(&format!("{stack}/main.tf"), &format!("{kind} \"aws_ssm_parameter\" \"a\" {{ name = \"/a\" }}\n"));
+    }
     plans(&repo, "iam", [change("aws_iam_role.ci", &["create"])], &[("unused", "create")]);
-    lacks(&repo, "cache", &["cidr"]);
+    repo.file("cache/error", "Error: no matching VPC\n\n  with data.aws_vpc.main,\n");
     repo.file("dns/error", "no credentials: log-secret").file("mixed/plan.json", MIXED[0]);
     ["net", "iam", "dns", "mixed"].into_iter().for_each(|stack| _ = repo.touch(&format!("{stack}/main.tf")));
     let run = Player::new(&repo).play(&format!("--base {base}"));
@@ -100,12 +104,14 @@ fn every_verdict_is_shown_and_no_value() {
     let all = [run.jobs["report"].log.clone(), run.report(), run.artifact("report", "tgpipe-report.xml")]
         .join("\n");
     assert!(!all.contains("-secret") && !all.contains("-value"), "{all}");
+    let verdicts = ["dns", "net", "db", "app", "cache", "quiet"].map(|stack| verdict(&all, stack));
+    assert_eq!(verdicts, ["failed", "changes", "provisional", "provisional", "deferred", "no changes"]);
     assert_snapshot!(regex::Regex::new(r"jobs/\d+|for `\w{8}`").unwrap().replace_all(&all, "ID"));
 }
 
 #[test]
-fn a_plan_is_deferred_only_for_what_an_upstream_plan_brings() {
-    for settings in ["", "  ordered_plans: false", "  limits: {needs: 2}", "  limits: {jobs: 7}"] {
+fn a_failed_plan_is_deferred_only_for_a_new_output_that_its_job_was_not_given() {
+    for (settings, is_given) in [("", true), ("  ordered_plans: false", false), ("  limits: {needs: 2}", true), ("  limits: {jobs: 5}", false)] {
         let repo = scripted("net; x; y; new: net x y; misspelt: net; both: net; unrelated: x", settings);
         repo.append("net/main.tf", "output \"cidr\" { value = 1 }\n");
         plans(&repo, "net", [], &[("cidr", "create")]);
@@ -120,7 +126,7 @@ fn a_plan_is_deferred_only_for_what_an_upstream_plan_brings() {
         let passes = |stack: &str| {
             run.jobs.get(&format!("plan:{stack}")).is_some_and(|job| job.status == Status::Passed)
         };
-        assert_eq!(failures.map(|(stack, _)| passes(stack)), [true, false, false, false], "{settings}");
+        assert_eq!(failures.map(|(stack, _)| passes(stack)), [!is_given, false, false, false], "{settings}");
     }
 }
 
@@ -130,16 +136,19 @@ fn a_damaged_missing_or_foreign_result_is_never_no_changes() {
     let result = |checkout: &Path| {
         fs::read_dir(checkout.join(".tgpipe/results")).unwrap().next().unwrap().unwrap().path()
     };
-    let edit = |file: &Path, from: &str, to: &str| {
-        fs::write(file, fs::read_to_string(file).unwrap().replace(from, to)).unwrap()
+    let edit = |file: &Path, place: &str, new: Value| {
+        let mut stored: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+        *stored.pointer_mut(place).unwrap() = new;
+        fs::write(file, stored.to_string()).unwrap()
     };
     type Fault<'f> = &'f dyn Fn(&Path);
-    let faults: [(&str, Fault); 6] = [
+    let faults: [(&str, Fault); 7] = [
         ("missing", &|file| fs::remove_file(file).unwrap()),
         ("damaged", &|file| fs::write(file, "").unwrap()),
-        ("damaged", &|file| edit(file, "\"changes\"", "\"other\"")),
-        ("foreign", &|file| edit(file, "\"net\"", "\"other\"")),
-        ("foreign", &|file| edit(file, "\"pipeline\":", "\"pipeline\":9")),
+        ("damaged", &|file| edit(file, "/outcome", json!({}))),
+        ("foreign", &|file| edit(file, "/key", json!("a".repeat(32)))),
+        ("foreign", &|file| edit(file, "/origin/run", json!(999_999))),
+        ("foreign", &|file| edit(file, "/origin/commit", json!("a".repeat(40)))),
         ("foreign", &|file| fs::rename(file, file.with_file_name("other.json")).unwrap()),
     ];
     for (word, fault) in faults {

@@ -61,7 +61,7 @@ fn every_destructive_address_must_be_allowed_by_the_projects_settings() {
         "infra/.tgpipe.yml",
         "review: {allow_destroy: ['*.replaced', 'terraform_data.destroyed[\"a\"]']}",
     );
-    repo.run("review plan.json --project infra").ok().prints(&["allows every destroy"]);
+    repo.run("review plan.json --project infra").ok().says(&["allows every destroy"]);
     repo.run("review plan.json").exits(1);
 }
 

@@ -5,6 +5,7 @@ use std::fs;
 use super::review::change;
 use super::scripted::{applied, plans, scripted};
 use crate::generated::Pipeline;
+use crate::gitlab_model::{GitLab, JOB_TOKEN};
 use crate::player::{Player, Status};
 
 const APPLY: &str = "--mode apply";
@@ -42,22 +43,29 @@ fn a_job_from_another_version_names_both() {
 
 #[test]
 fn overridden_variables_and_missing_settings_fail_the_job() {
-    let repo = scripted("net; subnet", "");
+    let repo = scripted("net; subnet", "  approval: each");
     for (name, value) in [("STACK_PATH", "subnet"), ("STACK_PATH", "../net"), ("STACK_NAME", "subnet")] {
         Player::new(&repo).with(name, value).play(APPLY).failed("plan:net", &["overridden"]);
     }
     let without_settings =
         Player::new(&repo).meddling(|_, checkout| fs::remove_file(checkout.join(".tgpipe.yml")).unwrap());
     without_settings.play(APPLY).failed("plan:net", &["commit that file"]);
+    let with_others = Player::new(&repo)
+        .meddling(|_, checkout| fs::write(checkout.join(".tgpipe.yml"), "pipeline: {approval: none}").unwrap());
+    with_others.play(APPLY).failed("plan:net", &["not the one that its pipeline was generated from"]);
 }
 
 #[test]
 fn an_apply_without_its_own_plan_fails() {
     let repo = scripted("net", "");
-    let run = Player::new(&repo)
-        .meddling(|_, checkout| _ = fs::remove_dir_all(checkout.join(".tgpipe/plans")))
-        .play(APPLY);
-    run.failed("apply:net", &["there is no saved plan"]);
+    for (lost, text) in [(".tgpipe", "there is no saved plan"), (".tgpipe/plans", "the saved plan is damaged")] {
+        let lose = |name: &str, checkout: &std::path::Path| {
+            if name == "apply:net" {
+                fs::remove_dir_all(checkout.join(lost)).unwrap();
+            }
+        };
+        Player::new(&repo).meddling(lose).play(APPLY).failed("apply:net", &[text]);
+    }
     assert!(applied(&repo).is_empty());
 }
 
@@ -107,7 +115,8 @@ fn too_much_built_fails_the_plan_and_names_the_largest() {
 fn a_file_with_the_job_token_does_not_travel() {
     let repo = scripted("net", "");
     repo.file("net/build.sh", "echo \"password $CI_JOB_TOKEN\" >netrc; echo built-content >code.zip");
-    let run = Player::new(&repo).with("CI_JOB_TOKEN", "made-up-job-token").play(APPLY).passed();
+    let gitlab = GitLab::hosting(&repo);
+    let run = gitlab.push().passed();
     let finds = |text| {
         repo.command("grep")
             .args(["-rq", text])
@@ -116,7 +125,7 @@ fn a_file_with_the_job_token_does_not_travel() {
             .unwrap()
             .success()
     };
-    assert_eq!([finds("built-content"), finds("made-up-job-token")], [true, false]);
+    assert_eq!([finds("built-content"), finds(JOB_TOKEN)], [true, false]);
 }
 
 #[test]
@@ -153,4 +162,31 @@ fn drift_is_found_and_undone() {
         (run.jobs["remediate:clean"].status, applied(&repo)),
         (Status::Passed, vec!["drifted".into()])
     );
+}
+
+#[test]
+fn an_override_holds_only_for_its_own_stack_and_commit() {
+    let repo = scripted("db; subdb", "review: {}");
+    ["db", "subdb"].into_iter().for_each(|stack| plans(&repo, stack, [change("a.b", &["delete"])], &[]));
+    let (earlier, commit) = (repo.commit(), repo.commit());
+    let (pipeline, short) = (repo.pipeline(""), &commit[..8]);
+    let passing = |value: String| {
+        let run = Player::new(&repo).with("TGPIPE_ALLOW_DESTROY", &value).play_generated(&pipeline);
+        ["plan:db", "plan:subdb"].map(|job| run.job(job).status == Status::Passed)
+    };
+    assert_eq!(passing(format!("db@{short}")), [true, false]);
+    assert_eq!(passing(format!("db@{earlier}, subdb@{commit}")), [false, true]);
+    assert_eq!(passing(format!("db@,db@{},subdb,*@{short}", &short[..6])), [false, false]);
+}
+
+#[test]
+fn a_second_pass_that_changes_what_was_read_back_fails_and_stays_pending() {
+    let repo = scripted("net; app: net", "  approval: none");
+    repo.keeps_state_at("app", "app").reads_state("net", "app", "app");
+    repo.append("net/main.tf", "output \"a\" { value = data.terraform_remote_state.app.outputs.id }\n");
+    let uses = "dependency \"net\" { config_path = \"../net\" }\ninputs = { a = dependency.net.outputs.a }\n";
+    plans(repo.append("app/terragrunt.hcl", uses), "app", [], &[("id", "update")]);
+    let gitlab = GitLab::hosting(&repo);
+    gitlab.push().failed("reapply:app", &["it changed what net read in its second pass"]);
+    assert_eq!(gitlab.owed(), "apply:app reapply:app reapply:net");
 }

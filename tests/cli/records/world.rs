@@ -5,6 +5,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use crate::gitlab_model::GitLab;
 use crate::jobs::scripted::with_engine;
 use crate::repo::Repo;
 
@@ -50,6 +51,18 @@ pub fn world(sketch: &str) -> Repo {
     repo
 }
 
+impl GitLab<'_> {
+    /// Commits, and leaves these stacks as a pipeline that applied them in this order would. Gives the commit.
+    pub fn deploy(&self, stacks: &str) -> String {
+        let commit = self.repo.commit();
+        for stack in stacks.split_whitespace() {
+            self.repo.file(&format!("../states/{stack}/resource"), self.repo.wanted(stack) + "\n");
+            self.ran(&format!("apply:{stack}"), &commit);
+        }
+        commit
+    }
+}
+
 impl Repo {
     pub fn resize(&self, stack: &str, size: usize) -> &Self {
         self.file(&format!("{stack}/size"), format!("{size}\n"))
@@ -65,6 +78,15 @@ impl Repo {
     /// What a state's resource holds. It is empty if there is none.
     pub fn deployed(&self, stack: &str) -> String {
         fs::read_to_string(self.resource(stack)).unwrap_or_default().trim().to_owned()
+    }
+
+    /// What a stack's resource holds once it and its upstream stacks are applied.
+    pub fn wanted(&self, stack: &str) -> String {
+        let config = self.read(&format!("{stack}/terragrunt.hcl"));
+        let dependencies = config.lines().filter(|line| line.starts_with("dependency "));
+        let upstream = dependencies.map(|line| line.rsplit("../").next().unwrap().split('"').next().unwrap());
+        let own = self.read(&format!("{stack}/size")).trim().to_owned();
+        upstream.fold(own, |text, upstream| format!("{text}({})", self.wanted(upstream)))
     }
 
     /// Changes a resource behind the back of its stack.

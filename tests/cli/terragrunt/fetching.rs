@@ -3,6 +3,7 @@
 use std::process::Stdio;
 
 use super::{STACK_FILE, block, short, state_read, unit};
+use crate::gitlab_model::GitLab;
 use crate::repo::{BINARY, INCLUDE_ROOT, MAIN_TF, Repo};
 
 const FETCH: &str = "sources: {fetch: true}";
@@ -213,4 +214,64 @@ fn a_shorthand_follows_gits_own_rewriting() {
     // For a module, a web address with no `git::` is a download.
     assert_eq!(repo.edges("reads_state"), ["ssh -> net"]);
     assert_eq!(short(repo.edges("dependencies")), ["live/a -> net"]);
+}
+
+#[test]
+fn a_cache_whose_files_are_cut_short_or_overwritten_is_fetched_again() {
+    let ((_catalog, source), repo) = (reading_module(), Repo::with_backend().sketch("net"));
+    repo.module("app", &format!("{source}?ref=v1")).settings(FETCH);
+    let damages: [fn(&mut Vec<u8>); 4] = [
+        Vec::clear,
+        |bytes| bytes.truncate(bytes.len() / 2),
+        |bytes| bytes.fill(0xff),
+        |bytes| bytes.iter_mut().skip(40).step_by(7).for_each(|byte| *byte ^= 0x55),
+    ];
+    assert_eq!(repo.edges("reads_state"), ["app -> net"]);
+    for (ending, damage) in ["", ".pack", ".idx"].into_iter().flat_map(|it| damages.map(|damage| (it, damage))) {
+        let entries = walkdir::WalkDir::new(repo.outside(".cache/tgpipe")).into_iter().map(Result::unwrap);
+        let files = Vec::from_iter(entries.filter(|it| it.file_type().is_file() && it.path().to_str().unwrap().ends_with(ending)));
+        assert!(!files.is_empty(), "{ending}");
+        for file in files {
+            let mut bytes = std::fs::read(file.path()).unwrap();
+            damage(&mut bytes);
+            std::fs::remove_file(file.path()).and_then(|()| std::fs::write(file.path(), bytes)).unwrap();
+        }
+        assert_eq!(repo.edges("reads_state"), ["app -> net"], "{ending}");
+    }
+}
+
+#[test]
+fn a_module_that_is_gone_stops_an_apply_that_it_could_matter_to_and_both_ways_out_work() {
+    let ((catalog, source), repo) = (reading_module(), Repo::with_backend().sketch("net"));
+    let gitlab = GitLab::hosting(&repo);
+    gitlab.ran("apply:net apply:app", &repo.module("app", &format!("{source}?ref=v1")).settings(FETCH).commit());
+    catalog.git(&["tag", "--delete", "v1"]);
+    assert_eq!(gitlab.owed(), "");
+    repo.touch("net/main.tf").commit();
+    gitlab.job("generate --mode apply").exits(1).says(&["cannot fetch", "TGPIPE_STACKS", "depends_on: []"]);
+    gitlab.job_with("generate --mode apply", &[("TGPIPE_STACKS", "net")]).ok().prints(&["apply:net"]);
+    repo.append(".tgpipe.yml", "\nstacks: [{match: app, depends_on: [net]}]").commit();
+    assert_eq!(gitlab.owed(), "apply:app apply:net");
+}
+
+#[test]
+fn a_deployed_source_that_is_gone_hides_no_removal_and_its_way_out_works() {
+    let (catalog, repo) = (Repo::new(), Repo::with_backend().sketch("net"));
+    let (gitlab, units) = (GitLab::hosting(&repo), ["a", "b"].map(|name| unit(name, "${get_repo_root()}/unit", "")));
+    catalog.file("site/terragrunt.stack.hcl", units.concat()).release("v1");
+    let address = catalog.file("site/terragrunt.stack.hcl", &units[0]).release("v2");
+    let site = |tag: &str| block("stack", "site", &format!("{address}//site?ref={tag}"), "");
+    let first = repo.stack("unit", &[]).file(STACK_FILE, site("v1")).settings(FETCH).commit();
+    gitlab.ran(&gitlab.owed(), &first);
+    let second = repo.file(STACK_FILE, site("v2")).commit();
+    assert_eq!(gitlab.owed().replace(".terragrunt-stack/", ""), "apply:live/site/a destroy:live/site/b");
+
+    catalog.git(&["tag", "--delete", "v1"]);
+    let run = gitlab.job("generate --mode apply").exits(1).says(&["a removal may be missed", "TGPIPE_STACKS"]);
+    let remaining = "apply:live/.terragrunt-stack/site/.terragrunt-stack/a";
+    gitlab.job_with("generate --mode apply", &[("TGPIPE_STACKS", "live/**")]).ok().prints(&["site/.terragrunt-stack/a"]);
+    gitlab.ran(remaining, &second);
+    let forget = run.stderr.split('`').find(|text| text.starts_with("forget: ")).unwrap();
+    repo.append(".tgpipe.yml", &format!("\n{forget}")).commit();
+    assert_eq!(gitlab.owed(), "");
 }

@@ -1,0 +1,47 @@
+//! A merged change that waits for its click is not drift.
+
+use super::world::world;
+use crate::generated::Pipeline;
+use crate::gitlab_model::{Deployment, GitLab};
+
+const AUTO: &str = "drift: {remediate: auto}";
+
+#[test]
+fn only_a_stack_that_is_up_to_date_is_remediated() {
+    let repo = world("edited; user: edited; failed; new; drifted");
+    let gitlab = GitLab::hosting(&repo);
+    repo.settings(AUTO);
+    gitlab.record(Deployment::by("apply:failed", &gitlab.deploy("edited user failed drifted")).failed());
+    repo.resize("edited", 2).commit();
+    repo.tamper_with("user").tamper_with("failed").tamper_with("drifted");
+    gitlab.schedule().passed().said("drift-report", &["4 pending", "1 remediated"]);
+    let deployed = ["edited", "user", "failed", "new", "drifted"].map(|stack| repo.deployed(stack));
+    assert_eq!(deployed, ["1", "tampered", "tampered", "", "1"]);
+    assert_eq!(gitlab.owed(), "apply:edited apply:failed apply:new apply:user");
+}
+
+#[test]
+fn no_way_of_choosing_stacks_remediates_a_pending_one() {
+    let repo = world("net; dns");
+    let gitlab = GitLab::hosting(&repo);
+    repo.settings(AUTO);
+    gitlab.deploy("net dns");
+    repo.resize("net", 2).commit();
+    for (flags, stacks) in [("--all", ""), ("--base HEAD~", ""), ("--changed net/size", ""), ("net", ""), ("", "net")] {
+        let run = gitlab.job_with(&format!("generate --mode drift {flags}"), &[("TGPIPE_STACKS", stacks)]).ok();
+        let pipeline = Pipeline::parse(&run.stdout);
+        assert!(pipeline.stacks("drift").contains(&"net") && !pipeline.stacks("remediate").contains(&"net"), "{flags}");
+    }
+}
+
+#[test]
+fn without_the_deployments_a_check_warns_and_remediation_stops_or_warns() {
+    let repo = world("net");
+    let gitlab = GitLab::hosting(&repo);
+    gitlab.deploy("net");
+    gitlab.fail("/deployments", 403).job("generate --mode drift").ok().says(&["will look like drift"]);
+    repo.settings(AUTO).commit();
+    gitlab.job("generate --mode drift").exits(2).says(&["cannot read the deployments"]);
+    repo.append(".tgpipe.yml", "\npipeline: {environments: false}").commit();
+    gitlab.job("generate --mode drift").ok().says(&["warning: a merged change that waits for its click"]);
+}
