@@ -209,7 +209,7 @@ impl Deployments {
         may_be_gone: &dyn Fn(&str) -> bool,
     ) -> Result<BTreeSet<String>, HttpError> {
         let rows = self.api.all::<EnvironmentRow>("/environments", MAX_PAGES)?;
-self.environments = Some(rows.iter().map(|row| row.name.clone()).collect());
+        self.environments = Some(rows.iter().map(|row| row.name.clone()).collect());
         let matters = |row: &EnvironmentRow| {
             wanted.contains(&row.name) || row.state.as_deref() != Some("stopped") && may_be_gone(&row.name)
         };

@@ -31,7 +31,8 @@ fn shell(repo: &Repo, script: &str) -> Run {
     Run::of(repo.command("sh").args(["-c", &script, BINARY]))
 }
 
-const STACKS: &str = "global/iam; live/dev/app; live/prod/network; live/prod/certificates; live/prod/app: live/prod/network";
+const STACKS: &str =
+    "global/iam; live/dev/app; live/prod/network; live/prod/certificates; live/prod/app: live/prod/network";
 
 #[test]
 fn every_command_runs() {
@@ -53,7 +54,8 @@ fn every_command_runs() {
 fn every_example_of_settings_is_read() {
     let repo = Repo::with_backend().sketch(STACKS).sketch("app; network");
     let schema = repo.run("schema").ok().json();
-    let is_setting = |line: &str| line.split_once(':').is_some_and(|(key, _)| schema["properties"].get(key).is_some());
+    let is_setting =
+        |line: &str| line.split_once(':').is_some_and(|(key, _)| schema["properties"].get(key).is_some());
     let examples = Vec::from_iter(blocks("yaml").into_iter().filter(|block| block.lines().any(is_setting)));
     assert!(examples.len() > 20);
     for example in examples {

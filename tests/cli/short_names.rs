@@ -10,7 +10,8 @@ fn project() -> Repo {
 /// What `why`, `--filter` and `TGPIPE_STACKS` make of a name.
 fn runs(name: &str) -> [Run; 3] {
     let mut repo = project();
-    let (why, filter) = (repo.run(&format!("why {name} --all")), repo.run(&format!("generate --all --filter {name}")));
+    let (why, filter) =
+        (repo.run(&format!("why {name} --all")), repo.run(&format!("generate --all --filter {name}")));
     repo.commit();
     repo.env("GITLAB_CI", "true").env("CI_PIPELINE_SOURCE", "web").env("TGPIPE_STACKS", name);
     [why, filter, repo.run("generate")]

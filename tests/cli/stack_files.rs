@@ -264,6 +264,9 @@ fn a_stack_that_is_copied_for_the_first_time_needs_an_answer() {
     repo.branch().append(STACK_FILE, &unit("more", "more", ""));
     repo.run("generate --base main").ok().says(&["warning: catalog/more is no longer a stack"]);
     repo.refuses("--mode apply --base main", &["catalog/more is no longer a stack", "`exclude`"]);
-    assert_eq!(repo.settings("exclude: [catalog/more]").pipeline("--mode apply --base main").stacks("destroy"), [""; 0]);
+    assert_eq!(
+        repo.settings("exclude: [catalog/more]").pipeline("--mode apply --base main").stacks("destroy"),
+        [""; 0]
+    );
     repo.run("lint --base main").ok();
 }

@@ -1,5 +1,7 @@
-//! Settings that were written for an earlier release.
+//! Settings and parent pipelines that were written for an earlier release.
 
+use crate::gitlab_model::GitLab;
+use crate::records::world::world;
 use crate::repo::Repo;
 
 #[test]
@@ -33,4 +35,17 @@ fn an_environment_of_ones_own_is_kept() {
     let repo = Repo::new().sketch("net");
     let pipeline = repo.settings("pipeline: {apply: {environment: own}}").pipeline("--mode apply --all");
     assert_eq!(pipeline.job("apply:net")["environment"], "own");
+}
+
+#[test]
+fn a_parent_that_was_copied_from_either_release_previews_applies_and_checks_for_drift() {
+    for parent in [include_str!("../fixtures/parents/0.1.yml"), include_str!("../fixtures/parents/0.2.yml")] {
+        let repo = world("net");
+        let gitlab = GitLab::hosting(&repo);
+        gitlab.deploy("net");
+        repo.branch().resize("net", 2);
+        assert_eq!(gitlab.player().with_parent(parent).merge_request().passed().stacks("plan"), ["net"]);
+        assert_eq!(gitlab.player().with_parent(parent).merge().passed().clicked(), ["apply:net"]);
+        gitlab.player().with_parent(parent).schedule().passed().said("drift-report", &["1 clean"]);
+    }
 }

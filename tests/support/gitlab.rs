@@ -261,7 +261,8 @@ impl Records {
                 assert_eq!([&request.query["order_by"], &request.query["sort"]], ["updated_at", "desc"]);
                 let [name, status] = ["environment", "status"].map(|key| request.query.get(key));
                 let is_wanted = |it: &&Deployment| {
-                    name.is_none_or(|name| *name == it.environment) && status.is_none_or(|status| status == it.status)
+                    name.is_none_or(|name| *name == it.environment)
+                        && status.is_none_or(|status| status == it.status)
                 };
                 page(request, self.deployments.iter().rev().filter(is_wanted), Deployment::row)
             }

@@ -73,7 +73,14 @@ fn changed(stacks: &[usize]) -> String {
 /// Whether one job runs before another; `None` if either is missing.
 fn order(pipeline: &Pipeline, first: (&str, usize), second: (&str, usize)) -> Option<bool> {
     let role = |(action, stack): (&str, usize)| {
-        pipeline.stacks(action).contains(&NAMES[stack]).then(|| format!("{action}:{}", NAMES[stack]))
+        let role = |action: &str| {
+            pipeline.stacks(action).contains(&NAMES[stack]).then(|| format!("{action}:{}", NAMES[stack]))
+        };
+        // With no approval, one job plans and applies.
+        let both = action.replace("plan", "apply");
+        role(action).or_else(|| {
+            role(&both).filter(|it| texts(&pipeline.job(it)["script"])[0].contains("plan-and-apply"))
+        })
     };
     Some(pipeline.runs_before(&role(first)?, &role(second)?))
 }

@@ -93,7 +93,10 @@ fn every_verdict_is_shown_and_no_value() {
     let published = change("aws_ssm_parameter.a", &["create"]);
     plans(&repo, "net", [resized, published], &[("id", "update"), ("cidr", "create")]);
     for (stack, kind) in [("net", "resource"), ("db", "data")] {
-        repo.append(&format!("{stack}/main.tf"), &format!("{kind} \"aws_ssm_parameter\" \"a\" {{ name = \"/a\" }}\n"));
+        repo.append(
+            &format!("{stack}/main.tf"),
+            &format!("{kind} \"aws_ssm_parameter\" \"a\" {{ name = \"/a\" }}\n"),
+        );
     }
     plans(&repo, "iam", [change("aws_iam_role.ci", &["create"])], &[("unused", "create")]);
     repo.file("cache/error", "Error: no matching VPC\n\n  with data.aws_vpc.main,\n");
@@ -111,7 +114,12 @@ fn every_verdict_is_shown_and_no_value() {
 
 #[test]
 fn a_failed_plan_is_deferred_only_for_a_new_output_that_its_job_was_not_given() {
-    for (settings, is_given) in [("", true), ("  ordered_plans: false", false), ("  limits: {needs: 2}", true), ("  limits: {jobs: 5}", false)] {
+    for (settings, is_given) in [
+        ("", true),
+        ("  ordered_plans: false", false),
+        ("  limits: {needs: 2}", true),
+        ("  limits: {jobs: 5}", false),
+    ] {
         let repo = scripted("net; x; y; new: net x y; misspelt: net; both: net; unrelated: x", settings);
         repo.append("net/main.tf", "output \"cidr\" { value = 1 }\n");
         plans(&repo, "net", [], &[("cidr", "create")]);

@@ -50,15 +50,18 @@ fn overridden_variables_and_missing_settings_fail_the_job() {
     let without_settings =
         Player::new(&repo).meddling(|_, checkout| fs::remove_file(checkout.join(".tgpipe.yml")).unwrap());
     without_settings.play(APPLY).failed("plan:net", &["commit that file"]);
-    let with_others = Player::new(&repo)
-        .meddling(|_, checkout| fs::write(checkout.join(".tgpipe.yml"), "pipeline: {approval: none}").unwrap());
+    let with_others = Player::new(&repo).meddling(|_, checkout| {
+        fs::write(checkout.join(".tgpipe.yml"), "pipeline: {approval: none}").unwrap()
+    });
     with_others.play(APPLY).failed("plan:net", &["not the one that its pipeline was generated from"]);
 }
 
 #[test]
 fn an_apply_without_its_own_plan_fails() {
     let repo = scripted("net", "");
-    for (lost, text) in [(".tgpipe", "there is no saved plan"), (".tgpipe/plans", "the saved plan is damaged")] {
+    for (lost, text) in
+        [(".tgpipe", "there is no saved plan"), (".tgpipe/plans", "the saved plan is damaged")]
+    {
         let lose = |name: &str, checkout: &std::path::Path| {
             if name == "apply:net" {
                 fs::remove_dir_all(checkout.join(lost)).unwrap();

@@ -27,10 +27,16 @@ fn no_way_of_choosing_stacks_remediates_a_pending_one() {
     repo.settings(AUTO);
     gitlab.deploy("net dns");
     repo.resize("net", 2).commit();
-    for (flags, stacks) in [("--all", ""), ("--base HEAD~", ""), ("--changed net/size", ""), ("net", ""), ("", "net")] {
-        let run = gitlab.job_with(&format!("generate --mode drift {flags}"), &[("TGPIPE_STACKS", stacks)]).ok();
+    for (flags, stacks) in
+        [("--all", ""), ("--base HEAD~", ""), ("--changed net/size", ""), ("net", ""), ("", "net")]
+    {
+        let run =
+            gitlab.job_with(&format!("generate --mode drift {flags}"), &[("TGPIPE_STACKS", stacks)]).ok();
         let pipeline = Pipeline::parse(&run.stdout);
-        assert!(pipeline.stacks("drift").contains(&"net") && !pipeline.stacks("remediate").contains(&"net"), "{flags}");
+        assert!(
+            pipeline.stacks("drift").contains(&"net") && !pipeline.stacks("remediate").contains(&"net"),
+            "{flags}"
+        );
     }
 }
 

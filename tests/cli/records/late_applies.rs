@@ -36,7 +36,9 @@ fn a_newer_deployment_stops_it_until_the_override_names_this_stack_and_commit() 
 
 #[test]
 fn a_newer_apply_that_failed_and_a_newer_destroy_stop_it_too() {
-    for (job, status, text) in [(APPLY, "failed", "applied in part"), ("destroy:net", "success", "already deployed")] {
+    for (job, status, text) in
+        [(APPLY, "failed", "applied in part"), ("destroy:net", "success", "already deployed")]
+    {
         let repo = world("net");
         let gitlab = GitLab::hosting(&repo);
         let run = waiting(&gitlab);
@@ -117,7 +119,9 @@ fn an_answer_that_cannot_be_trusted_stops_it() {
     ] {
         gitlab.recover().spoil("/deployments", reply, usize::MAX);
         run = run.retry(APPLY);
-        assert!(!run.failed(APPLY, &["cannot tell", "TGPIPE_ALLOW_OUTDATED="]).job(APPLY).log.contains(JOB_TOKEN));
+        assert!(
+            !run.failed(APPLY, &["cannot tell", "TGPIPE_ALLOW_OUTDATED="]).job(APPLY).log.contains(JOB_TOKEN)
+        );
     }
     assert_eq!((repo.deployed("net"), elsewhere.requests().len()), ("1".into(), 0));
     gitlab.recover().spoil("/deployments", Reply::new(502, ""), 1);

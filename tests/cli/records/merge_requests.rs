@@ -14,7 +14,10 @@ fn on_main(repo: &Repo, work: impl FnOnce() -> String) {
 
 #[track_caller]
 fn assert_has_line(report: &str, texts: &[&str]) {
-    assert!(report.lines().any(|line| texts.iter().all(|text| line.contains(text))), "no {texts:?} in:\n{report}");
+    assert!(
+        report.lines().any(|line| texts.iter().all(|text| line.contains(text))),
+        "no {texts:?} in:\n{report}"
+    );
 }
 
 #[test]
@@ -55,7 +58,12 @@ fn a_conflict_or_a_target_that_cannot_be_fetched_is_said_at_the_top() {
     repo.branch().resize("net", 2);
     on_main(&repo, || repo.resize("net", 3).commit());
     for (target, why) in [("main", "conflict"), ("gone", "could not be fetched")] {
-        let report = gitlab.player().with("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", target).merge_request().passed().report();
+        let report = gitlab
+            .player()
+            .with("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", target)
+            .merge_request()
+            .passed()
+            .report();
         assert_has_line(report.lines().next().unwrap(), &["a preview of the branch alone", why]);
         assert_has_line(&report, &["`net`", "1 to update"]);
     }

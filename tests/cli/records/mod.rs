@@ -49,6 +49,7 @@ impl GitLab<'_> {
 
 /// The roles of the jobs that change a stack.
 fn changes_in(pipeline: &Pipeline) -> Vec<&str> {
-    let changes = |role: &&str| ["apply:", "reapply:", "destroy:"].iter().any(|action| role.starts_with(action));
+    let changes =
+        |role: &&str| ["apply:", "reapply:", "destroy:"].iter().any(|action| role.starts_with(action));
     pipeline.roles().into_iter().filter(changes).collect()
 }

@@ -10,7 +10,10 @@ fn assert_line(gitlab: &GitLab, run: &Player, state: &str, job: &str) {
     let [_, note] = &gitlab.notes(1)[..] else { panic!("{:#?}", gitlab.notes(1)) };
     let stack = format!("| `{}`", job.split_once(':').unwrap().1);
     let link = format!("[{state}]({})", job_url(run.job(job).id));
-    assert!(note.lines().any(|line| line.starts_with(&stack) && line.contains(&link)), "no {link} for {job}:\n{note}");
+    assert!(
+        note.lines().any(|line| line.starts_with(&stack) && line.contains(&link)),
+        "no {link} for {job}:\n{note}"
+    );
 }
 
 #[test]
@@ -27,7 +30,9 @@ fn each_stack_has_its_state_and_a_link_to_its_job_whatever_the_order_of_the_clic
         assert_line(&gitlab, &run, "waiting for a click", job);
     }
     assert_line(&gitlab, &run, "no changes", "apply:quiet");
-    assert!(gitlab.notes(1)[1].lines().any(|line| line.starts_with("| `net`") && !line.contains("Same as reviewed") && line.contains("!1")));
+    assert!(gitlab.notes(1)[1].lines().any(|line| line.starts_with("| `net`")
+        && !line.contains("Same as reviewed")
+        && line.contains("!1")));
 
     repo.failing(&["dns"]);
     let run = run.click("destroy:old").click("apply:dns").click("apply:net");

@@ -60,7 +60,9 @@ fn a_failed_destroy_comes_back() {
 
 #[test]
 fn a_dependent_is_owed_after_its_upstream_was_changed_and_changed_back() {
-    for (dependents, owed) in [("all", "apply:app apply:db"), ("outputs", "apply:db"), ("direct", "apply:db"), ("none", "")] {
+    for (dependents, owed) in
+        [("all", "apply:app apply:db"), ("outputs", "apply:db"), ("direct", "apply:db"), ("none", "")]
+    {
         let repo = world("net; db: net; app: db");
         let gitlab = GitLab::hosting(&repo);
         repo.settings(&format!("changes: {{dependents: {dependents}}}"));
@@ -71,7 +73,10 @@ fn a_dependent_is_owed_after_its_upstream_was_changed_and_changed_back() {
         repo.revert();
         let commit = gitlab.deploy("net");
         let found = gitlab.owed();
-        assert!(owed.split_whitespace().all(|job| found.contains(job)) && found.is_empty() == owed.is_empty(), "{dependents}: {found}");
+        assert!(
+            owed.split_whitespace().all(|job| found.contains(job)) && found.is_empty() == owed.is_empty(),
+            "{dependents}: {found}"
+        );
         let in_order = Vec::from_iter(found.split_whitespace().rev()).join(" ");
         assert_eq!(gitlab.ran(&in_order, &commit).owed(), "", "{dependents}");
     }
@@ -98,7 +103,8 @@ fn the_log_gives_each_stacks_reason_and_the_first_commit_that_it_lacks() {
     repo.file("notes.txt", "").commit();
     let lacked = repo.resize("net", 2).commit();
     repo.resize("net", 3).remove("old").settings("destroy: [old]").commit();
-    let (log, since) = (gitlab.job("generate --mode apply").ok().stderr, format!("(owed since {})", &lacked[..8]));
+    let (log, since) =
+        (gitlab.job("generate --mode apply").ok().stderr, format!("(owed since {})", &lacked[..8]));
     for (stack, texts) in [
         ("net", ["size changed", &since]),
         ("db", ["before a change to net", &since]),
@@ -146,7 +152,10 @@ fn an_entry_must_fit_a_present_or_a_removed_stack() {
     assert_eq!(gitlab.ran("destroy:prod/old", &repo.commit()).owed(), "");
     for entry in ["match: prod/nte", "match: \"prd/**\"", "match: prod/net, after: [prod/nte]"] {
         repo.settings(&format!("stacks: [{{{entry}, approval: each}}]")).commit();
-        gitlab.job("generate --mode apply").exits(1).says(&["no stack matches", "the nearest stack is prod/net"]);
+        gitlab
+            .job("generate --mode apply")
+            .exits(1)
+            .says(&["no stack matches", "the nearest stack is prod/net"]);
     }
     repo.settings("").file("prod/.tgpipe.yml", "").commit();
     gitlab.job("generate --mode apply").exits(1).says(&["error: prod/.tgpipe.yml is not read"]);

@@ -42,7 +42,10 @@ fn no_such_row_hides_a_skipped_apply_or_destroy() {
     let tip = repo.resize("net", 2).remove("old").commit();
     // Enough of them to push the true rows off the first pages.
     for _ in 0..40 {
-        [false_rows("apply:net", &tip), false_rows("destroy:old", &tip)].concat().into_iter().for_each(|row| _ = gitlab.record(row));
+        [false_rows("apply:net", &tip), false_rows("destroy:old", &tip)]
+            .concat()
+            .into_iter()
+            .for_each(|row| _ = gitlab.record(row));
     }
     assert_eq!(gitlab.owed(), "apply:net destroy:old");
 }

@@ -227,9 +227,13 @@ fn a_cache_whose_files_are_cut_short_or_overwritten_is_fetched_again() {
         |bytes| bytes.iter_mut().skip(40).step_by(7).for_each(|byte| *byte ^= 0x55),
     ];
     assert_eq!(repo.edges("reads_state"), ["app -> net"]);
-    for (ending, damage) in ["", ".pack", ".idx"].into_iter().flat_map(|it| damages.map(|damage| (it, damage))) {
+    for (ending, damage) in
+        ["", ".pack", ".idx"].into_iter().flat_map(|it| damages.map(|damage| (it, damage)))
+    {
         let entries = walkdir::WalkDir::new(repo.outside(".cache/tgpipe")).into_iter().map(Result::unwrap);
-        let files = Vec::from_iter(entries.filter(|it| it.file_type().is_file() && it.path().to_str().unwrap().ends_with(ending)));
+        let files = Vec::from_iter(
+            entries.filter(|it| it.file_type().is_file() && it.path().to_str().unwrap().ends_with(ending)),
+        );
         assert!(!files.is_empty(), "{ending}");
         for file in files {
             let mut bytes = std::fs::read(file.path()).unwrap();
@@ -244,7 +248,10 @@ fn a_cache_whose_files_are_cut_short_or_overwritten_is_fetched_again() {
 fn a_module_that_is_gone_stops_an_apply_that_it_could_matter_to_and_both_ways_out_work() {
     let ((catalog, source), repo) = (reading_module(), Repo::with_backend().sketch("net"));
     let gitlab = GitLab::hosting(&repo);
-    gitlab.ran("apply:net apply:app", &repo.module("app", &format!("{source}?ref=v1")).settings(FETCH).commit());
+    gitlab.ran(
+        "apply:net apply:app",
+        &repo.module("app", &format!("{source}?ref=v1")).settings(FETCH).commit(),
+    );
     catalog.git(&["tag", "--delete", "v1"]);
     assert_eq!(gitlab.owed(), "");
     repo.touch("net/main.tf").commit();
@@ -257,7 +264,8 @@ fn a_module_that_is_gone_stops_an_apply_that_it_could_matter_to_and_both_ways_ou
 #[test]
 fn a_deployed_source_that_is_gone_hides_no_removal_and_its_way_out_works() {
     let (catalog, repo) = (Repo::new(), Repo::with_backend().sketch("net"));
-    let (gitlab, units) = (GitLab::hosting(&repo), ["a", "b"].map(|name| unit(name, "${get_repo_root()}/unit", "")));
+    let (gitlab, units) =
+        (GitLab::hosting(&repo), ["a", "b"].map(|name| unit(name, "${get_repo_root()}/unit", "")));
     catalog.file("site/terragrunt.stack.hcl", units.concat()).release("v1");
     let address = catalog.file("site/terragrunt.stack.hcl", &units[0]).release("v2");
     let site = |tag: &str| block("stack", "site", &format!("{address}//site?ref={tag}"), "");
@@ -267,9 +275,13 @@ fn a_deployed_source_that_is_gone_hides_no_removal_and_its_way_out_works() {
     assert_eq!(gitlab.owed().replace(".terragrunt-stack/", ""), "apply:live/site/a destroy:live/site/b");
 
     catalog.git(&["tag", "--delete", "v1"]);
-    let run = gitlab.job("generate --mode apply").exits(1).says(&["a removal may be missed", "TGPIPE_STACKS"]);
+    let run =
+        gitlab.job("generate --mode apply").exits(1).says(&["a removal may be missed", "TGPIPE_STACKS"]);
     let remaining = "apply:live/.terragrunt-stack/site/.terragrunt-stack/a";
-    gitlab.job_with("generate --mode apply", &[("TGPIPE_STACKS", "live/**")]).ok().prints(&["site/.terragrunt-stack/a"]);
+    gitlab
+        .job_with("generate --mode apply", &[("TGPIPE_STACKS", "live/**")])
+        .ok()
+        .prints(&["site/.terragrunt-stack/a"]);
     gitlab.ran(remaining, &second);
     let forget = run.stderr.split('`').find(|text| text.starts_with("forget: ")).unwrap();
     repo.append(".tgpipe.yml", &format!("\n{forget}")).commit();

@@ -29,7 +29,8 @@ fn play(seed: u64) {
         project.edit(&mut dice);
         let (before, commit) = (repo.head(), repo.commit());
         let is_whole = step == STEPS || dice.one_in(4);
-        let by_hand = Some(dice.pick(&STACKS)).filter(|it| !is_whole && project.size(it).is_some() && dice.one_in(6));
+        let by_hand =
+            Some(dice.pick(&STACKS)).filter(|it| !is_whole && project.size(it).is_some() && dice.one_in(6));
         let push = [("CI_PIPELINE_SOURCE", "push"), ("CI_COMMIT_BEFORE_SHA", &before)];
         let variables = by_hand.map_or(push.to_vec(), |stack| vec![("TGPIPE_STACKS", stack)]);
         let pipeline = Pipeline::parse(&gitlab.job_with("generate --mode apply", &variables).ok().stdout);
@@ -38,13 +39,18 @@ fn play(seed: u64) {
 
         for stack in STACKS.into_iter().filter(|_| by_hand.is_none()) {
             let has = |action: &str| pipeline.stacks(action).contains(&stack);
-            let (now, upstream) = (deployed.get(stack), project.upstream(stack).and_then(|it| deployed.get(it)));
+            let (now, upstream) =
+                (deployed.get(stack), project.upstream(stack).and_then(|it| deployed.get(it)));
             let is_current = now.is_some_and(|now| {
                 let has_its_input = upstream.is_none_or(|upstream| now[1..] == *upstream);
-                Some(now[0]) == project.size(stack) && (has_its_input || !["all", "outputs"].contains(&dependents))
+                Some(now[0]) == project.size(stack)
+                    && (has_its_input || !["all", "outputs"].contains(&dependents))
             });
             match project.size(stack) {
-                Some(_) => assert!(!has("destroy") && (is_current || has("apply") || has("reapply")), "{stack} in {deployed:?}"),
+                Some(_) => assert!(
+                    !has("destroy") && (is_current || has("apply") || has("reapply")),
+                    "{stack} in {deployed:?}"
+                ),
                 None => assert!(now.is_none() || has("destroy"), "{stack} in {deployed:?}"),
             }
         }
@@ -64,7 +70,11 @@ fn play(seed: u64) {
                 println!("{job} passes");
                 let upstream = project.upstream(stack).and_then(|it| deployed.get(it)).into_iter().flatten();
                 let value = Vec::from_iter(project.size(stack).into_iter().chain(upstream.copied()));
-                if action == "destroy" { deployed.remove(stack) } else { deployed.insert(stack.into(), value) };
+                if action == "destroy" {
+                    deployed.remove(stack)
+                } else {
+                    deployed.insert(stack.into(), value)
+                };
                 gitlab.ran(job, &commit);
             }
         }

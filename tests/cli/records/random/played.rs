@@ -44,23 +44,39 @@ fn play(seed: u64) {
             run
         };
         gitlab.recover().set("TGPIPE_HTTP_TIMEOUT", "15");
-        println!("passed {:?}, failed {:?}", run.with_status(Status::Passed), run.with_status(Status::Failed));
+        println!(
+            "passed {:?}, failed {:?}",
+            run.with_status(Status::Passed),
+            run.with_status(Status::Failed)
+        );
         runs.push(run);
         assert!(!is_down || deployed() == before, "something was applied without the deployments");
         let owed = gitlab.owed();
         for ((stack, before), now) in STACKS.into_iter().zip(before).zip(deployed()) {
             let is_owed = |action: &str| owed.contains(&format!("{action}:{stack}"));
             if project.size(stack).is_some() {
-                assert!(!is_owed("destroy") && (before.is_empty() || !now.is_empty()), "{stack} is destroyed");
-                assert!(now == repo.wanted(stack) || is_owed("apply"), "{stack} holds {now:?}, and only {owed:?} is owed");
+                assert!(
+                    !is_owed("destroy") && (before.is_empty() || !now.is_empty()),
+                    "{stack} is destroyed"
+                );
+                assert!(
+                    now == repo.wanted(stack) || is_owed("apply"),
+                    "{stack} holds {now:?}, and only {owed:?} is owed"
+                );
             } else {
-                assert!(now.is_empty() || is_owed("destroy"), "{stack} holds {now:?}, and only {owed:?} is owed");
+                assert!(
+                    now.is_empty() || is_owed("destroy"),
+                    "{stack} holds {now:?}, and only {owed:?} is owed"
+                );
             }
         }
     }
     repo.failing(&[]);
     gitlab.push().passed();
-    assert_eq!(deployed(), STACKS.map(|stack| project.size(stack).map_or(String::new(), |_| repo.wanted(stack))));
+    assert_eq!(
+        deployed(),
+        STACKS.map(|stack| project.size(stack).map_or(String::new(), |_| repo.wanted(stack)))
+    );
     assert_eq!(gitlab.owed(), "");
 
     // No click that is still possible may undo that.

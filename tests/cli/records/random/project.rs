@@ -18,7 +18,8 @@ pub struct Project<'a> {
 
 impl<'a> Project<'a> {
     pub fn new(repo: &'a Repo, has_cycle: bool) -> Self {
-        let project = Self { repo, has_cycle, versions: vec![STACKS.into_iter().zip((10..).step_by(10)).collect()] };
+        let project =
+            Self { repo, has_cycle, versions: vec![STACKS.into_iter().zip((10..).step_by(10)).collect()] };
         project.write();
         project
     }
@@ -63,7 +64,9 @@ impl<'a> Project<'a> {
             if reads_back {
                 self.repo.reads_state("net", "app", "app");
             }
-            let code = format!("variable \"up\" {{ default = 0 }}\noutput \"id\" {{ value = [{size}, var.up, {read}] }}\n");
+            let code = format!(
+                "variable \"up\" {{ default = 0 }}\noutput \"id\" {{ value = [{size}, var.up, {read}] }}\n"
+            );
             self.repo.file(&format!("{stack}/main.tf"), code + &own);
         }
     }
