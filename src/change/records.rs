@@ -169,14 +169,11 @@ impl<'a> Records<'a> {
         let is_usable =
             |commit: &&Commit| place(commit).is_some_and(|place| is_present || place == Place::Behind);
         let off_branch = applied.filter(|it| place(&it.commit) == Some(Place::Apart));
+        let last_success = since.iter().find(|it| it.status == DeploymentStatus::Succeeded);
         Record {
             applied: applied.cloned(),
             unfinished: unfinished.clone().next().cloned(),
-            elsewhere: since
-                .iter()
-                .find(|it| it.status == DeploymentStatus::Succeeded)
-                .or(off_branch)
-                .cloned(),
+            elsewhere: since.iter().find(|it| it.is_done()).or(last_success).or(off_branch).cloned(),
             base: base.filter(is_usable).cloned(),
             was_destroyed: applied.is_none() && !earlier.is_empty(),
         }

@@ -1,20 +1,25 @@
 //! Keeps a pipeline that is approved late from undoing a newer one. GitLab's own guard compares ids, not commits.
 
+use std::sync::Arc;
+
 use super::Job;
+use crate::change::{Analyser, Query};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::gitlab::http::Patience;
 use crate::gitlab::names::lock_key;
 use crate::gitlab::{Api, DeploymentStatus, Deployments};
+use crate::project::Workspace;
 use crate::repo::git::{Commit, Repository};
 use crate::run::{Override, Run};
 
 impl Job<'_> {
-    pub(super) fn refuse_outdated(&self, run: &Run) -> Result<()> {
+    pub(super) fn refuse_outdated(&self, run: &Run, workspace: &Workspace) -> Result<()> {
         if !run.settings.pipeline.environments || !self.ci.has_server || run.is_lifted(Override::Outdated) {
             return Ok(());
         }
         let unsure = |reason| Some(format!("cannot tell whether a newer commit is deployed: {reason}"));
-        self.newer_deployment(run).unwrap_or_else(unsure).map_or(Ok(()), |objection| {
+        let objection = self.newer_deployment(run).unwrap_or_else(unsure);
+ objection.or_else(|| self.handed_on(run, workspace)).map_or(Ok(()), |objection| {
             let variable = Override::Outdated.assignment(run.step.path(), self.ci.commit.as_ref());
             Err(Diagnostic::error(objection)
                 .help(format!("use the newest pipeline, or retry with the CI/CD variable {variable}")))
@@ -52,6 +57,20 @@ impl Job<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// The objection to a stack that the branch's tip has moved or forgotten. Its resources now belong to another
+    /// path, whose deployments are not this stack's.
+    fn handed_on(&self, run: &Run, workspace: &Workspace) -> Option<String> {
+        let path = Some(run.step.path()).filter(|_| !run.step.destroys())?;
+        let environment = workspace.settings.without_job_variables(path, self.environment);
+        let own = Analyser::new(workspace.clone(), &environment, self.ci, Arc::new(|_| {}));
+        let tip = self.tip(own.repository().ok()?).ok().filter(|tip| Some(tip) != self.ci.commit.as_ref())?;
+        let at_tip = own.at(&tip).ok()?;
+        let settings = &at_tip.workspace.settings;
+        let has_entry = settings.covers(&settings.forget, path) || !settings.later_paths(path).is_empty();
+        (has_entry && at_tip.load(&Query::default()).ok()?.id(path).is_none())
+            .then(|| format!("a newer commit, {tip}, has moved or forgotten this stack"))
     }
 
     /// Where the job's branch stands now.

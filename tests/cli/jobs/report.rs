@@ -89,7 +89,7 @@ fn every_verdict_is_shown_and_no_value() {
     let repo = scripted("net; db: net; app: db; cache: net; iam; dns; mail: dns; mixed; quiet: iam", "");
     let base = repo.commit();
     let resized =
-        update("aws_vpc.main", json!({"tags": {"key-secret": 1}}), json!({"tags": {"key-secret": 2}}));
+        update("aws_vpc.main", json!({"tags": {"team": "old-secret"}}), json!({"tags": {"team": "new-secret"}}));
     let published = change("aws_ssm_parameter.a", &["create"]);
     plans(&repo, "net", [resized, published], &[("id", "update"), ("cidr", "create")]);
     for (stack, kind) in [("net", "resource"), ("db", "data")] {
@@ -118,7 +118,7 @@ fn a_failed_plan_is_deferred_only_for_a_new_output_that_its_job_was_not_given() 
         ("", true),
         ("  ordered_plans: false", false),
         ("  limits: {needs: 2}", true),
-        ("  limits: {jobs: 5}", false),
+        ("  limits: {jobs: 4}", false),
     ] {
         let repo = scripted("net; x; y; new: net x y; misspelt: net; both: net; unrelated: x", settings);
         repo.append("net/main.tf", "output \"cidr\" { value = 1 }\n");

@@ -58,6 +58,26 @@ fn a_revert_that_needed_no_click_stops_it() {
     assert_eq!(repo.deployed("net"), "1");
 }
 
+#[test]
+fn a_stack_that_has_since_been_moved_or_forgotten_is_not_built_at_its_old_path() {
+    let repo = world("dns; net");
+    let gitlab = GitLab::hosting(&repo);
+    gitlab.deploy("dns");
+    let (run, own) = (gitlab.player().without_clicks().push().green(), repo.head());
+    repo.rename("net", "vpc").settings("moved: [{from: net, to: vpc}]");
+    gitlab.deploy("vpc");
+    let run = run.click(APPLY);
+    run.failed(APPLY, &["has moved or forgotten this stack"]);
+    assert_eq!([repo.deployed("net"), gitlab.owed()], ["", ""]);
+    repo.settings("forget: [net]").commit();
+    let run = run.retry(APPLY);
+    run.failed(APPLY, &["has moved or forgotten this stack"]);
+    // An entry for a stack that is still there stops nothing.
+    repo.git(&["reset", "-q", "--hard", &own]);
+    repo.settings("forget: [net]").commit();
+    run.retry(APPLY).passed();
+}
+
 /// GitLab's own guard goes by the ids, and would refuse this.
 #[test]
 fn an_older_commit_that_was_deployed_after_its_plan_does_not_stop_it_and_nor_does_a_push() {

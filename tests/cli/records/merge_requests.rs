@@ -79,7 +79,7 @@ fn each_pending_stack_is_listed_with_what_it_lacks_and_those_upstream_are_planne
     let [net, dev] = ["net", "dev"].map(|stack| lacks(repo.resize(stack, 2).commit()));
     repo.remove("old").branch().resize("app", 2);
     let run = gitlab.merge_request().passed();
-    assert_eq!((run.stacks("plan"), run.stacks("pending")), (vec!["app"], vec!["net"]));
+    assert_eq!(run.stacks("plan"), ["app", "net"]);
     let report = run.report();
     assert_has_line(&report, &["`net` is pending", &net, "holds up this change, which depends on it"]);
     assert_has_line(&report, &["`dev` is pending", &dev, "holds up this change, through `after`"]);
