@@ -48,7 +48,7 @@ fn the_include_in_the_docs_plans_a_merge_request_applies_the_default_branch_and_
     ];
     run(&live, &merge_request).prints(&["No findings in 1 stack", "Planned net: 1 to create"]);
     assert_eq!(
-        child(&live, "detect-changes")[".tgpipe-image"]["image"],
+        child(&live, "detect-changes")["plan:net"]["image"],
         "registry.test/platform/tgpipe:0.3.0"
     );
     assert!(!live.state_file("net").exists());
@@ -80,6 +80,6 @@ fn two_includes_give_two_sets_of_jobs_and_a_typed_variable_wins_over_the_input()
 
     run(&live, &[("CI_PIPELINE_SOURCE", "web"), ("TGPIPE_STACKS", "dev/two"), ("TGPIPE_IMAGE", "tools:1")]);
     assert_eq!(applied(), [true, true, true]);
-    assert_eq!(child(&live, "dev-detect-changes")[".tgpipe-image"]["image"], "tools:1");
+    assert_eq!(child(&live, "dev-detect-changes")["apply:two"]["image"], "tools:1");
     assert!(!child(&live, "prod-detect-changes").to_string().contains("prod/one"));
 }

@@ -20,7 +20,7 @@ fn a_read_in_a_module_that_was_not_fetched_fails_until_it_is_declared() {
     let gitlab = GitLab::hosting(live.unit("net", "", KNOWN));
     gitlab.push().passed();
     live.unit("app", "", &hidden_read(&live, &catalog, "net"));
-    gitlab.push().failed("plan:app", &["reads the state of net", "depends_on: [net]"]);
+    gitlab.push().failed("plan:app", &["reads the state of net", r#"depends_on: ["net"]"#]);
 
     live.settings("stacks: [{match: app, depends_on: [net]}]");
     gitlab.push().passed();
@@ -37,7 +37,7 @@ fn a_read_that_closes_a_cycle_is_declared_for_a_second_pass() {
     let gitlab = GitLab::hosting(live.unit("net", "", KNOWN).unit("app", &uses("net"), KNOWN));
     gitlab.push().passed();
     live.append("net/main.tf", &hidden_read(&live, &catalog, "app"));
-    gitlab.push().failed("plan:net", &["depends_on: [{path: app, second_pass: true}]"]);
+    gitlab.push().failed("plan:net", &[r#"depends_on: [{path: "app", second_pass: true}]"#]);
 
     live.input("net", "new").settings("stacks: [{match: net, depends_on: [{path: app, second_pass: true}]}]");
     assert_eq!(gitlab.push().passed().clicked(), ["apply:app", "apply:net", "reapply:net"]);

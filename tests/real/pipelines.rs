@@ -22,27 +22,27 @@ fn the_parent_that_init_writes_previews_a_merge_request_and_applies_it_after_a_c
 #[test]
 fn a_split_pipeline_keeps_its_order_in_gitlab_ci_local() {
     let live = Live::new(Tools::Current);
-    live.chain(&["a", "b", "c", "d", "e", "f"]);
-    live.settings("pipeline: {approval: none, environments: false, limits: {jobs: 8}}\n");
+    live.chain(&["a", "b", "c", "d", "e", "f", "g"]);
+    live.settings("pipeline: {approval: none, environments: false, limits: {jobs: 6}}\n");
     live.push();
     live.run(&format!("generate {APPLY} --output {PIPELINE}")).ok();
     assert!(live.read(PIPELINE).matches("trigger:").count() > 1);
     gitlab::run(&live, PIPELINE, &[]).ok();
-    assert_eq!(live.route("f"), "/a/b/c/d/e/f");
+    assert_eq!(live.route("g"), "/a/b/c/d/e/f/g");
 }
 
 #[test]
 fn a_split_run_with_no_other_settings_previews_and_applies_in_order() {
     let live = Live::new(Tools::Current);
-    let stacks = ["a", "b", "c", "d", "e", "f", "g", "h"];
-    let gitlab = GitLab::hosting(live.settings("pipeline: {limits: {jobs: 10}}").branch());
+    let stacks = ["a", "b", "c", "d", "e", "f"];
+    let gitlab = GitLab::hosting(live.settings("pipeline: {limits: {jobs: 6}}").branch());
     live.chain(&stacks);
     let preview = gitlab.merge_request().passed();
     assert!(preview.generated().parts.len() > 1);
     assert!(preview.jobs.values().any(|job| job.log.contains("provisional")));
 
     assert_eq!(gitlab.merge().passed().clicked().len(), stacks.len());
-    assert_eq!(live.route("h"), "/a/b/c/d/e/f/g/h");
+    assert_eq!(live.route("f"), "/a/b/c/d/e/f");
 }
 
 #[test]

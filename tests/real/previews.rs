@@ -188,7 +188,7 @@ fn the_merge_is_previewed_with_what_is_pending_upstream_and_a_conflict_is_named(
     live.append("app/main.tf", "output \"own\" { value = 1 }\n");
     let run = gitlab.merge_request().passed();
     let report = run.said("plan:app", &["large+"]).report();
-    assert!(!report.contains("destroy") && !run.jobs.contains_key("plan:dns"), "{report}");
+    assert!(report.contains("Nothing is destroyed") && !run.jobs.contains_key("plan:dns"), "{report}");
     for stack in ["db", "dns"] {
         assert!(report.contains(&format!("`{stack}` is pending: it lacks {lacking}")), "{report}");
     }

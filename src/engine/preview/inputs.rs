@@ -30,8 +30,6 @@ const WRONG_FORM: [&str; 7] = [
     "Invalid template interpolation value",
     "Unsuitable value type",
 ];
-/// The first version of Terragrunt with the command `render`.
-const FIRST_WITH_RENDER: (u32, u32) = (0, 78);
 
 /// The root variables that are unknown, wholly or in part.
 pub type UnknownVariables = BTreeMap<String, PlannedValue>;
@@ -95,7 +93,7 @@ pub fn find(terragrunt: &Terragrunt, upstream: &Upstream) -> Result<InputSearch>
     if uses.is_empty() {
         return Ok(InputSearch::Found(StandIns::default(), UnknownInputs::default()));
     }
-    let has_render = version(terragrunt)?.is_none_or(|version| version >= FIRST_WITH_RENDER);
+    let has_render = has_render(terragrunt)?;
     for stand_ins in StandIns::all() {
         let Some(first) = render(terragrunt, upstream, stand_ins, has_render)? else { continue };
         let Some(second) = render(terragrunt, upstream, stand_ins.second(), has_render)? else { continue };
@@ -124,12 +122,12 @@ pub fn find(terragrunt: &Terragrunt, upstream: &Upstream) -> Result<InputSearch>
     ))
 }
 
-fn version(terragrunt: &Terragrunt) -> Result<Option<(u32, u32)>> {
+/// Whether Terragrunt has `render`, which replaced `render-json`. Some builds do not know their own version.
+fn has_render(terragrunt: &Terragrunt) -> Result<bool> {
     let mut command = terragrunt.command();
-    command.arg("--version");
+    command.arg("--help");
     let (finished, _) = terragrunt.run(command, Output::Withheld, &|_| Ok(Answer::PassThrough))?;
-    let numbers = ErrorReport(finished.tail).all(r"version v?(\d+\.\d+)").pop().unwrap_or_default();
-    Ok(numbers.split_once('.').and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok())))
+    Ok(ErrorReport(finished.tail).all(r"(?m)^ +(render\S*) ") != ["render-json"])
 }
 
 /// The evaluated configuration. It holds every input, so it stays out of the log.

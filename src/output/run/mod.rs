@@ -243,7 +243,7 @@ impl<'a> RunReport<'a> {
         };
         let (stacks, are_all_known) = (counted(self.rows.len(), "stack"), self.rows.iter().all(is_known));
         let counts = Some(plan::counts_in_words(&counts).join(", ")).filter(|counts| !counts.is_empty());
-        let counts = counts.unwrap_or("no resource does".into());
+        let counts = counts.unwrap_or("outputs or hooks only".into());
         match plans.len() {
             _ if self.rows.is_empty() => "No stack is affected.".into(),
             0 if are_all_known => format!("No changes in {stacks}."),
