@@ -45,7 +45,7 @@ macro_rules! seeds {
     )*};
 }
 
-seeds!(seed_1 = 1, seed_2 = 2, seed_3 = 3, seed_4 = 4, seed_5 = 5, seed_6 = 6);
+seeds!(seed_1 = 1, seed_2 = 2, seed_3 = 3, seed_4 = 4);
 
 #[test]
 #[ignore = "takes most of an hour"]

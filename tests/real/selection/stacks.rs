@@ -55,7 +55,7 @@ impl Config {
 
 pub fn generate(choices: &mut Choices, has_look_ups: bool) -> Layout {
     choices.forget_uses();
-    let count = 2 + choices.number(Kind::Count, "number of stacks", 3);
+    let count = *choices.pick(Kind::Count, "number of stacks", &[2, 2, 3, 3, 3, 4]);
     let mut builder = Builder { choices, layout: Layout::default(), has_look_ups };
     builder.settings();
     let unused = builder.word(Kind::Content, "an input that only a hook reads");

@@ -1,6 +1,7 @@
 //! One generated repository, and the rounds of editing it, asking tgpipe and applying.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
@@ -33,11 +34,10 @@ impl Trial {
     /// Generates the repository and applies it. Every fourth seed uses Terraform, and the others OpenTofu.
     pub fn new(seed: u64) -> Self {
         let mut live = Live::new(Tools::Current).with_providers();
-        // Thousands of short Go processes start faster on one thread.
-        live.env("GOMAXPROCS", "1");
-        if seed.is_multiple_of(4) {
-            live.env("TG_TF_PATH", text(&find("terraform")));
-        }
+        // Thousands of short Go processes start faster on one thread, and with less garbage collection.
+        live.env("GOMAXPROCS", "1").env("GOGC", "800");
+        let engines = ["tofu", "terraform"].map(|name| with_remembered_version(&live, name));
+        live.env("TG_TF_PATH", text(&engines[usize::from(seed.is_multiple_of(4))]));
         fs::create_dir_all(live.outside("states")).unwrap();
         for name in [edges::CLOCK, edges::PUBLISHED] {
             fs::write(live.outside("states").join(name), "start").unwrap();
@@ -159,6 +159,25 @@ impl Trial {
         figures.add_selections(Kind::Breaking, edit, &verdicts);
         self.live.git(&["reset", "-q", "--hard", base]);
     }
+}
+
+/// Puts a script on `PATH` that runs an engine. Terragrunt asks for the version in a quarter of its calls, so the
+/// script repeats the engine's first answer.
+fn with_remembered_version(live: &Live, name: &str) -> PathBuf {
+    let (script, engine) = (live.outside("bin").join(name), find(name));
+    let text = format!(
+        r#"#!/bin/sh
+[ "$*" = -version ] || exec {engine:?} "$@"
+[ -s "$0.version" ] || {engine:?} -version >"$0.version"
+exec cat "$0.version"
+"#
+    );
+    // Another process writes it. A file that a thread has open for writing can be too busy to run.
+    Run::of(
+        live.command("sh").args(["-c", r#"printf %s "$1" >"$0" && chmod +x "$0""#]).arg(&script).arg(text),
+    )
+    .ok();
+    script
 }
 
 /// Every third seed is previewed too. Those have no look-ups, since no plan can know what a data source will find

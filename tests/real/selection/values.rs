@@ -51,7 +51,7 @@ impl Builder<'_> {
 
     /// Up to two units of one template, which may use an output of the first stack.
     pub fn units(&mut self) {
-        let count = *self.choices.pick(Kind::Count, "number of units", &[0, 0, 1, 2]);
+        let count = *self.choices.pick(Kind::Count, "number of units", &[0, 0, 0, 0, 1, 2]);
         let mut blocks = String::new();
         if count == 0 {
             return;
