@@ -68,8 +68,8 @@ impl Then<'_> {
         if !removed.is_empty() {
             let unclaimed = self.added.iter().filter(|new| !inherited.contains(*new));
             let newcomers = Newcomers::new(self.comparer, diff, unclaimed.copied())?;
-            let removed = removed.iter().map(|id| &self.stacks[*id]);
-            suspects.extend(removed.filter_map(|old| Some(self.suspect(old, newcomers.most_like(old)?))));
+            let removed = Vec::from_iter(removed.iter().map(|id| &*self.stacks[*id]));
+            suspects.extend(newcomers.pair(&removed).into_iter().map(|(old, new)| self.suspect(old, new)));
         }
         retired.extend(removed);
         retired.sort_unstable();

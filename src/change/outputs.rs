@@ -6,8 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::spread::{Downstream, Seed};
 use crate::diagnostic::Span;
+use crate::project::Project;
 use crate::project::graph::{Edge, EdgeKind, Role, StackId};
-use crate::project::{Owner, Project};
 use crate::stack::given::{Given, OutputUse};
 use crate::stack::terraform::{Causes, Outputs};
 use crate::stack::terragrunt::Dependency;
@@ -94,9 +94,9 @@ impl OutputFlow {
         let given = project.stacks[stack].given.as_deref();
         let uses = given.and_then(|given| given.uses.as_deref()).map(|uses| Uses::new(project, stack, uses));
         let (mut arrivals, mut is_reached) = (Arrivals::default(), false);
-        // What it looks up, or reads at an unknown address, may belong to any stack upstream.
+        // What it looks up, or reads at an address that no stack is known to own, may belong to any stack upstream.
         let looks_things_up = given.is_none_or(|given| given.looks_things_up)
-            || project.owners[stack].iter().any(|owner| matches!(owner, Owner::Unknown));
+            || project.owners[stack].iter().any(|owner| owner.stacks().is_empty());
         let none = Outputs::NONE;
         for edge in project.graph.upstream(stack) {
             let Some(source) = self.nearest_reached(edge.to) else { continue };

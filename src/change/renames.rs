@@ -43,7 +43,7 @@ enum Sign {
 
 /// What two stacks have in common, with the strongest evidence first. The paths count before git's pairing,
 /// because accounts often have identical files, and git pairs those at random.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Resemblance {
     same_key: bool,
     /// How many words of the old path are also in the new one.
@@ -81,7 +81,23 @@ impl<'a> Newcomers<'a> {
         Ok(Self { project, stacks, by_sign, paired })
     }
 
-    pub fn most_like(&self, old: &Stack) -> Option<&Stack> {
+    /// Pairs each removed stack with the new one that it most looks like. A new stack is not offered to one removed
+    /// stack if another looks more like it, so deleting `dev/db` does not make `prod/rds` its heir.
+    pub fn pair<'o>(&self, removed: &[&'o Stack]) -> Vec<(&'o Stack, &Stack)> {
+        let candidates = removed.iter().enumerate().flat_map(|(old, stack)| {
+            self.alike(stack).into_iter().map(move |(resemblance, new)| (Reverse(resemblance), new, old))
+        });
+        let (mut pairs, mut best) = (BTreeMap::new(), FxHashMap::default());
+        for (Reverse(resemblance), new, old) in BTreeSet::from_iter(candidates) {
+            if !pairs.contains_key(&old) && *best.entry(new).or_insert(resemblance) == resemblance {
+                pairs.insert(old, new);
+            }
+        }
+        pairs.into_iter().map(|(old, new)| (removed[old], &*self.stacks[new])).collect()
+    }
+
+    /// The new stacks that a removed one may have become, by their index.
+    fn alike(&self, old: &Stack) -> Vec<(Resemblance, usize)> {
         let paired = self.paired.get(&old.path).map_or(&[][..], Vec::as_slice);
         let signs = signs(old).into_iter().chain(paired.iter().cloned().map(Sign::Directory));
         let sharing = signs.filter_map(|sign| self.by_sign.get(&sign)).flat_map(|all| {
@@ -89,9 +105,7 @@ impl<'a> Newcomers<'a> {
             all.iter().skip(nearest.saturating_sub(COMPARED_PER_SIGN / 2)).take(COMPARED_PER_SIGN)
         });
         let sharing = BTreeSet::from_iter(sharing).into_iter();
-        let alike =
-            sharing.filter_map(|new| Some((self.likeness(old, &self.stacks[*new], paired)?, Reverse(*new))));
-        alike.max().map(|(_, Reverse(new))| &*self.stacks[new])
+        sharing.filter_map(|new| Some((self.likeness(old, &self.stacks[*new], paired)?, *new))).collect()
     }
 
     /// `None` if two stacks have too little in common for one to be the other renamed.

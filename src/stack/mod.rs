@@ -243,10 +243,11 @@ impl Stack {
         self.own_reads.iter().chain(&*self.stack_file_reads)
     }
 
-    /// Whether there is nothing for the engine to manage: no source, and no code but a backend and providers.
+    /// Whether there is nothing for the engine to manage: no source, no hook that could write code, and no code but a backend and providers.
     pub fn has_no_code(&self) -> bool {
         let mut blocks = self.code.root.iter().flat_map(|code| &code.file.body.blocks);
         !self.is_opaque
+            && !self.has_hooks
             && self.sources.is_empty()
             && !self.code.incomplete
             && blocks.all(|block| matches!(&*block.kind, "terraform" | "provider" | "variable" | "locals"))

@@ -30,3 +30,19 @@ fn a_rename_in_many_accounts_is_paired_within_each() {
     is_paired_within_each_account("live/@/db", "envs/@/db");
     is_paired_within_each_account("@-old", "@-new");
 }
+
+#[test]
+fn a_stack_that_is_deleted_is_not_paired_with_a_rename_in_another_account() {
+    let repo = Repo::with_backend();
+    repo.file("module/main.tf", "");
+    for path in ["dev/db", "prod/db"] {
+        repo.stack(path, &[])
+            .append(&format!("{path}/terragrunt.hcl"), "terraform { source = \"../../module\" }");
+    }
+    repo.branch().remove("dev/db").rename("prod/db", "prod/rds");
+    let diagnostics = repo.run("layers --format json --base main").json()["diagnostics"].to_string();
+    assert!(
+        diagnostics.contains("prod/rds looks like prod/db") && !diagnostics.contains("like dev/db"),
+        "{diagnostics}"
+    );
+}

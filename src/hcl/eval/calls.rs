@@ -28,6 +28,9 @@ impl Evaluator<'_> {
             }
         }
         let value = across(&arguments, |arguments| self.invoke(&call.name, arguments, at))?;
+        if let ("lookup", [_, _, default]) = (&*call.name, &arguments[..]) {
+            self.note_default_type(&value, default);
+        }
         let merges = self.trace.is_some() && &*call.name == "merge";
         Ok(if merges { value.stamped_as_merge_of(&arguments) } else { value })
     }

@@ -33,7 +33,12 @@ impl Evaluator<'_> {
                 _ => None,
             };
             let decides = |side: &Result<Value>| side.as_ref().is_ok_and(|value| value.to_bool() == decisive);
-            match decisive {
+            // HCL checks the types of both sides first.
+            let is_no_bool = |side: &Result<Value>| {
+                side.as_ref()
+                    .is_ok_and(|value| value.is_known() && *value != Value::Null && value.to_bool().is_none())
+            };
+            match decisive.filter(|_| !is_no_bool(&left) && !is_no_bool(&right)) {
                 Some(outcome) if decides(&left) || decides(&right) => Ok(Value::Bool(outcome)),
                 _ => across(&[left?, right?], |pair| {
                     let result = self.apply(*operator, &pair[0], &pair[1], at)?;

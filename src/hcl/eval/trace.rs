@@ -124,6 +124,14 @@ impl Evaluator<'_> {
         }
     }
 
+    /// Notes a default of another kind than the value that `lookup` found. For a map, HCL converts it or fails.
+    pub(super) fn note_default_type(&self, found: &Value, default: &Value) {
+        let kinds = [found, default].map(discriminant);
+        if let Some(trace) = self.trace.filter(|_| kinds[0] != kinds[1] && *default != Value::Null) {
+            trace.note(Effect::BranchTypes, Term::of(kinds, &[]));
+        }
+    }
+
     pub(super) fn note_operand(&self, value: &Value) {
         self.operands.into_iter().for_each(|operands| operands.borrow_mut().push(value.clone()));
         if let (Some(trace), Value::Unknown(unknown), true) = (self.trace, value, self.is_guarded)

@@ -11,6 +11,8 @@ use crate::repo::tree::MOUNT_PREFIX;
 /// Their addresses are git's with no `git::`, and name the repository in their first two segments.
 const FORGES: [&str; 3] = ["github.com", "gitlab.com", "bitbucket.org"];
 const ARCHIVES: [&str; 10] = [".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz", ".zst", ".tzst"];
+/// The usual first words of a branch's name, as in `release/1.2`.
+const BRANCH_PREFIXES: [&str; 7] = ["release", "feature", "hotfix", "fix", "stable", "support", "renovate"];
 /// In the name of a mounted tree, the segment with `@` is the last.
 const ESCAPED_IN_MOUNT: &AsciiSet = &CONTROLS.add(b'@').add(b'/');
 
@@ -85,16 +87,21 @@ impl<'a> WrittenSource<'a> {
         pins.iter().all(|name| self.parameter(name).is_none())
     }
 
-    /// Whether it may give other code tomorrow: it has no version, or a ref that looks like neither a version nor a commit.
+    /// Whether the source may give other code tomorrow, because it names neither a version nor a commit. The version of
+    /// a `module` block's registry address is an argument of its own, which the caller checks.
     pub fn may_move(&self, of: SourceOf) -> bool {
-        let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        let is_version = |word: &str| {
-            let numbers = word.strip_prefix('v');
-            (numbers.is_some() || word.contains('.')) && numbers.unwrap_or(word).split('.').all(is_number)
-        };
-        let is_fixed =
-            |name: String| is_commit_id(&name) || name.split(['/', '-', '_', '+', '@']).any(is_version);
-        self.is_unpinned(of) || self.is_git(of) && !self.parameter("ref").is_some_and(is_fixed)
+        if self.is_git(of) {
+            let is_branch = |name: &str| {
+                name.split(['/', '-']).next().is_some_and(|first| BRANCH_PREFIXES.contains(&first))
+            };
+            return !self.parameter("ref").is_some_and(|name| names_a_version(&name) && !is_branch(&name));
+        }
+        let path = self.location.split_once("://").map_or(self.location, |(_, rest)| rest);
+        let path = path.split_once('/').map_or("", |(_, path)| path);
+        let is_pinned =
+            names_a_version(ARCHIVES.iter().rev().fold(path, |rest, ending| rest.trim_end_matches(ending)))
+                || names_a_version(self.query);
+        self.is_unpinned(of) || !is_pinned && (of != SourceOf::Call || !is_registry_address(self.repository))
     }
 
     pub fn is_git(&self, of: SourceOf) -> bool {
@@ -207,6 +214,17 @@ pub fn is_registry_address(source: &str) -> bool {
         && !source.contains([':', '?', HOLE])
         && matches!(written.repository.split('/').count(), 3 | 4)
         && !written.is_git(SourceOf::Call)
+}
+
+/// Whether some word of a text is a version such as `v2` or `1.4`, a commit's id or a checksum.
+fn names_a_version(text: &str) -> bool {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_version = |word: &str| {
+        let numbers = word.strip_prefix('v');
+        (numbers.is_some() || word.contains('.')) && numbers.unwrap_or(word).split('.').all(is_number)
+    };
+    text.split(['/', '=', '&', ':'])
+        .any(|part| is_commit_id(part) || part.split(['-', '_', '+', '@']).any(is_version))
 }
 
 /// Whether a ref is a commit's id, whole or abbreviated.

@@ -209,7 +209,9 @@ fn may_differ_anyway(recorder: &Recorder, programs: &Programs, notes: &[&Notes])
     let may_create_files = || programs.is_active || recorder.jobs_may_create_files();
     programs.reads_any_file
         || recorder.has_read_run_variables()
-        || notes.iter().any(|notes| notes.has_moving_source || notes.assumes_absence && may_create_files())
+        || notes.iter().any(|notes| {
+            notes.has_moving_source || notes.reads_values_file || notes.assumes_absence && may_create_files()
+        })
 }
 
 /// The inputs that are computed from a command or the time; `None` if some other part is.

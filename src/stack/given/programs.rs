@@ -149,8 +149,17 @@ impl Programs {
         let [name, arguments @ ..] = &command.words[..] else { return true };
         // A test that touches its bracket is still a test.
         let tool = if name.text.starts_with("[$") { "[" } else { &name.text };
-        // A bare `set` prints the environment.
-        let is_idle = IDLE_TOOLS.contains(&tool) && (tool != "set" || !arguments.is_empty());
+        let prints_environment = match tool {
+            "set" | "export" => arguments.is_empty(),
+            "jq" => {
+                arguments.windows(2).any(|pair| !pair[0].text.starts_with("--arg") && pair[1].text == "env")
+            }
+            _ => false,
+        };
+        if prints_environment {
+            return false;
+        }
+        let is_idle = IDLE_TOOLS.contains(&tool);
         if command.is_redirected || ACTIVE_TOOLS.contains(&tool) {
             self.is_active = true;
             // Git sees every edit, in the history and in the work tree.

@@ -157,7 +157,7 @@ impl<'a> FileFunctions<'a> {
     }
 
     /// The unknown value of a file outside the repository.
-    fn outside(&self, at: &Span) -> Value {
+    pub fn outside(&self, at: &Span) -> Value {
         self.recorder.with_notes(|notes| notes.has_outside_value = true);
         Cause::new("a file outside the repository", at.clone()).any()
     }
@@ -168,8 +168,10 @@ impl<'a> FileFunctions<'a> {
             Err(unknown) => return Ok(unknown),
         };
         for place in places {
+            if self.recorder.values_in(&place).is_some() {
+                return Ok(true.into());
+            }
             match self.recorder.probe(&place, at) {
-                _ if self.recorder.values_in(&place).is_some() => return Ok(true.into()),
                 Lookup::Found(node) if node.kind == Kind::File => return Ok(true.into()),
                 Lookup::Found(_) => {
                     return Err(Diagnostic::error(format!("{place} is a directory")).at(at.clone()));

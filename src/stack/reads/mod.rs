@@ -38,6 +38,8 @@ use crate::settings::Settings;
 /// The names of a stack's configuration. Terragrunt prefers the first.
 pub const CONFIG_FILES: [&str; 2] = ["terragrunt.hcl.json", "terragrunt.hcl"];
 
+/// The file in which a stack file passes `values` to a unit.
+pub const VALUES_FILE: &str = "terragrunt.values.hcl";
 /// Where a catalog keeps the Go templates of `terragrunt scaffold`.
 pub const SCAFFOLD_DIRECTORY: &str = ".boilerplate";
 

@@ -16,6 +16,8 @@ pub struct Notes {
     pub assumes_absence: bool,
     /// Some value can change with no commit: it comes from a file outside the repository, or from the time in a template.
     pub has_outside_value: bool,
+    /// A generated `terragrunt.values.hcl` is read as bytes, so any of its values may matter.
+    pub reads_values_file: bool,
     /// Some remote source has no version, or a ref that looks like a branch.
     pub has_moving_source: bool,
     /// The fetched sources whose ref looks like a version. Only their server can tell if it is a branch after all.

@@ -147,10 +147,12 @@ impl<'s> Recorder<'s> {
 
     /// Finds a path, recording the links on the way and the miss if there is nothing.
     pub fn find(&self, path: &RepoPath, at: &Span) -> Lookup<'s> {
-        // A values file is there, but like a file outside it has no bytes to give.
-        if self.budget.spend(LOOKUP_WORK, || at.clone()).is_err()
-            || self.sources.values_files.contains_key(path)
-        {
+        if self.budget.spend(LOOKUP_WORK, || at.clone()).is_err() {
+            return Lookup::Outside;
+        }
+        // A generated values file exists in the job, but its bytes are not known here.
+        if self.sources.values_files.contains_key(path) {
+            self.with_notes(|notes| notes.reads_values_file = true);
             return Lookup::Outside;
         }
         let mut originals = self.originals(path).map(|original| self.follow(&original, at));

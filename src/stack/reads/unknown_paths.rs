@@ -110,7 +110,10 @@ fn find(index: &Index, top: &Node, (_, ending, role): &FileSearch) -> Option<Arc
     let reads_others = |file: &RepoPath| match role {
         // `envs/${name}.hcl` does not mean the stacks under `envs`.
         FileRole::Configuration if CONFIG_FILES.contains(&file.name()) => ending != ".hcl",
-        FileRole::Configuration => file.name().trim_end_matches(".json").ends_with(".hcl"),
+        FileRole::Configuration => {
+            file.name().trim_end_matches(".json").ends_with(".hcl")
+                || ending.contains('.') && file.name().ends_with(ending)
+        }
         FileRole::Template => index.text(file).is_some_and(|text| {
             text.match_indices("file").any(|(start, _)| {
                 text[start..].trim_start_matches(char::is_alphanumeric).trim_start().starts_with('(')

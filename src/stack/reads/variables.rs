@@ -71,7 +71,7 @@ impl Recorder<'_> {
         let is_set = plan.contains_key(name)
             || apply.contains_key(name)
             || self.sources.environment.get(name).is_some();
-        if !is_set && self.jobs_of.is_none() {
+        if !is_set && self.jobs_of.is_none() && !is_run_variable(name) {
             return unset();
         }
         let texts = [plan, apply].map(|given| self.expanded(name, given, &[]));
@@ -119,6 +119,20 @@ impl Recorder<'_> {
         };
         let names = plan.iter().chain(apply).filter(|(_, variable)| has_path(variable)).map(|(name, _)| name);
         BTreeSet::from_iter(names).into_iter().filter_map(|name| self.variable(name)).collect()
+    }
+
+    /// The lines of the jobs' `before_script` that set a `TF_CLI_ARGS` variable, which may name a var-file.
+    pub fn flags_in_job_scripts(&self) -> Vec<Value> {
+        let blocks = self.sources.settings.keywords_for(self.stack, Access::Reads);
+        let scripts = blocks.into_iter().filter_map(|keys| keys.get("before_script"));
+        let items =
+            scripts.flat_map(|script| script.as_array().map_or(std::slice::from_ref(script), Vec::as_slice));
+        let lines = items.filter_map(|item| item.as_str()).flat_map(str::lines);
+        let expand = |line| {
+            let pieces = substitute(line, |name| self.expanded(name, &self.job_variables().plan, &[""]));
+            Cause::new("a variable that is not set here", self.settings_span()).partial(&pieces.concat())
+        };
+        lines.filter(|line| line.contains("TF_CLI_ARGS")).map(expand).collect()
     }
 
     /// One of Terragrunt's own variables, under today's name or that of 0.67: each known text that it may be.
@@ -194,7 +208,7 @@ impl Recorder<'_> {
         let asked = self.asked.borrow();
         let mut names =
             asked.names.iter().map(String::as_str).chain(in_values.map(|name| name.trim_start_matches('{')));
-        names.any(|name| RUN_VARIABLES.iter().any(|start| name.starts_with(start)))
+        names.any(is_run_variable)
     }
 
     /// Whether some value may come from the environment, so that messages have to be redacted.
@@ -218,6 +232,10 @@ impl Recorder<'_> {
     pub fn shown(&self, missing: &RepoPath) -> String {
         self.redact(&missing.to_string())
     }
+}
+
+fn is_run_variable(name: &str) -> bool {
+    RUN_VARIABLES.iter().any(|start| name.starts_with(start))
 }
 
 /// The pieces of a text once `$NAME` and `${NAME}` are replaced as GitLab does it. `$$` is a dollar sign.

@@ -135,6 +135,7 @@ impl Scope for Module<'_> {
     fn variable(&self, name: &str, at: &Span) -> Option<Value> {
         Some(match name {
             "var" | "local" => Cause::new("a name that is not declared", at.clone()).any(),
+            "module" => Cause::new("a module's output", at.clone()).any(),
             _ => Cause::of_resource(at.clone()).any(),
         })
     }

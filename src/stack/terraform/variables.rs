@@ -67,8 +67,16 @@ impl<'a> Variables<'a> {
     pub fn record_paths(&self, bases: &[RepoPath], is_incomplete: bool, at: &Span) {
         let recorder = self.recorder;
         let record_packed = |name: &str, value: &dyn Fn() -> Value, at: &Span| {
-            if is_incomplete && PathArgument::named(name) == Some(PathArgument::Packed) {
-                recorder.argument(Some(PathArgument::Packed), &value(), bases, at);
+            let Some(kind) = PathArgument::named(name).filter(|_| is_incomplete) else { return };
+            // A name such as `root_dir` often goes with a directory that is only the start of other paths.
+            let is_inside = |text: &str| {
+                !text.starts_with('/') && RepoPath::new(text).is_some_and(|path| !path.is_root())
+            };
+            let value = value();
+            if kind == PathArgument::Packed
+                || kind == PathArgument::Path && value.as_str().is_some_and(is_inside)
+            {
+                recorder.argument(Some(kind), &value, bases, at);
             }
         };
         for (name, value) in self.inputs.and_then(Value::certain_attributes).into_iter().flatten() {

@@ -103,7 +103,7 @@ impl Collector<'_> {
                 self.add_flags(&words_of(&line), left, &recorder.settings_span());
             }
         }
-        for value in recorder.job_variables_with_paths() {
+        for value in recorder.job_variables_with_paths().into_iter().chain(recorder.flags_in_job_scripts()) {
             self.bases.iter().for_each(|base| recorder.paths_in(&value, base, &recorder.settings_span()));
         }
         for (field, listed) in env_vars {
@@ -193,8 +193,10 @@ fn generated_var_file(block: &Section) -> Option<(String, Overwrites, Layer)> {
 /// The words of a `TF_CLI_ARGS` variable, for each value that it may have.
 fn words_of(variable: &Value) -> Vec<Value> {
     let words = variable.candidates().iter().flat_map(|line| {
-        let text = line.with_holes().unwrap_or_default().replace(['"', '\''], "");
-        text.split_whitespace().map(|word| part_of(line, word)).collect::<Vec<_>>()
+        let text = line.with_holes().unwrap_or_default();
+        let words =
+            shlex::split(&text).unwrap_or_else(|| text.split_whitespace().map(str::to_owned).collect());
+        Vec::from_iter(words.iter().map(|word| part_of(line, word)))
     });
     words.collect()
 }

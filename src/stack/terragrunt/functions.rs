@@ -78,6 +78,11 @@ impl FileScope<'_> {
                 recorder.with_notes(|notes| notes.commands.push((words.cloned().collect(), unit.clone())));
                 Ok(unknown().any())
             }
+            // The text may name paths, which its encoded form no longer shows.
+            ("base64encode" | "base64gzip", [text]) => {
+                self.salvage(text, at);
+                return None;
+            }
             ("abspath", _) => return self.files(self.loader.directory).call(name, arguments, at),
             _ => return self.files(self.place.own).call(name, arguments, at),
         })
@@ -184,7 +189,7 @@ impl FileScope<'_> {
                 recorder.record(&file.path, ReadKind::Config, at);
                 self.loader.read_config(&place, file, at, || self.is_guarded(at))
             }
-            Lookup::Outside => Ok(Cause::new("a file outside the repository", at.clone()).any()),
+            Lookup::Outside => Ok(self.files(self.place.unit).outside(at)),
             Lookup::Missing(_) => default.inspect(|_| recorder.assume_absence()).cloned().ok_or_else(|| {
                 Diagnostic::error(format!("there is no file {}", recorder.shown(&place))).at(at.clone())
             }),

@@ -17,11 +17,10 @@ use crate::hcl::eval::{Attributes, Cause, Effect, Scope, Term, Value};
 use crate::hcl::syntax::{Expression, File, Form};
 use crate::path::RepoPath;
 use crate::repo::tree::{Lookup, Node};
-use crate::stack::reads::{CONFIG_FILES, ReadKind, Recorder};
+use crate::stack::reads::{CONFIG_FILES, ReadKind, Recorder, VALUES_FILE};
 
 /// How deeply configurations may read one another.
 const MAX_READ_DEPTH: usize = 64;
-pub(super) const VALUES_FILE: &str = "terragrunt.values.hcl";
 pub(super) const AUTOINCLUDE_FILE: &str = "terragrunt.autoinclude.hcl";
 const STACK_AUTOINCLUDE_FILE: &str = "terragrunt.autoinclude.stack.hcl";
 

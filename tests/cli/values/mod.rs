@@ -2,6 +2,7 @@
 
 mod configuration;
 mod files;
+mod indirect;
 mod outputs;
 mod programs;
 mod selection;

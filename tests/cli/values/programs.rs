@@ -56,6 +56,8 @@ fn a_hook_of_plain_tools_is_judged_like_such_a_provisioner() {
         (r#"["sh", "-c", "echo $TF_VAR_idle"]"#, false),
         (r#"["sh", "-c", "echo ${run_cmd("whoami")}"]"#, false),
         (r#"["sh", "-c", "set"]"#, false),
+        (r#"["sh", "-c", "export"]"#, false),
+        (r#"["jq", "-n", "env"]"#, false),
         (r#"["tflint"]"#, false),
     ] {
         let config = |input| hook(command) + &format!("inputs = {{ x = 1, {input} = «1¦2» }}");

@@ -8,6 +8,7 @@ fn a_stack_whose_source_may_move_is_never_spared() {
         ("", true),
         ("?ref=main", true),
         ("?ref=feature/ABC-123", true),
+        ("?ref=release/1.2", true),
         ("?ref=v1", false),
         ("?ref=vpc-1.2.3", false),
         ("?ref=0a1b2c3d", false),
@@ -68,5 +69,25 @@ fn a_new_tag_that_moves_a_submodule_differs() {
             catalog.git(&["tag", tag]);
         }
         assert_eq!(is_selected_from(&catalog, "v1.0"), differs);
+    }
+}
+
+#[test]
+fn an_archive_or_an_image_may_move_unless_its_address_has_a_version() {
+    for (source, may_move) in [
+        ("https://10.0.0.1/latest.zip", true),
+        ("s3::https://s3.invalid/modules/vpc.zip", true),
+        ("oci://registry.invalid/vpc?tag=latest", true),
+        ("https://files.invalid/vpc-1.2.3.tar.gz", false),
+        ("https://files.invalid/vpc.zip?checksum=md5:0123456789abcdef", false),
+        ("oci://registry.invalid/vpc?tag=1.2.3", false),
+    ] {
+        judge(
+            may_move,
+            &[
+                &[("app/terragrunt.hcl", &format!("terraform {{ source = \"{source}\" }} # «a¦b»"))],
+                &[("app/a.tf", &format!("module \"m\" {{ source = \"{source}\" }} # «a¦b»"))],
+            ],
+        );
     }
 }

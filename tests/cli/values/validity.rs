@@ -24,6 +24,8 @@ fn a_configuration_that_terragrunt_may_refuse_is_never_spared() {
             "locals { a = get_env(\"SET\", \"a\"«¦, \"b\"») }",
             "locals { a = 1 }\nfeature \"f\" { default = «1¦local.a» }",
             "«¦feature \"f\" {}»",
+            "locals { a = false && «true¦\"x\"» }",
+            "locals { a = lookup(tomap({ a = \"x\" }), \"a\", «\"y\"¦[]») }",
             "locals { a = jsondecode(\"{\\\"a\\\": «1¦true», \\\"a\\\": 2}\") }",
         ],
     );

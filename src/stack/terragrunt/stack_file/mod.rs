@@ -12,13 +12,13 @@ use blocks::MemberName;
 pub use generated::Generated;
 use members::{Expanded, Member};
 
-use super::loader::VALUES_FILE;
 use super::{Discovered, Experiment, discover};
 use crate::diagnostic::Diagnostic;
 use crate::path::RepoPath;
 use crate::repo::remote::GitAddress;
 use crate::repo::tree::is_mounted;
 use crate::stack::reads::Revision;
+use crate::stack::reads::VALUES_FILE;
 
 pub const STACK_FILE: &str = "terragrunt.stack.hcl";
 const GENERATED_DIRECTORY: &str = ".terragrunt-stack";
