@@ -137,7 +137,9 @@ fn a_quoted_reference_and_a_read_whose_address_is_an_output_carry_a_change() {
 #[test]
 fn an_edge_carries_if_the_dependent_may_look_things_up() {
     let uses_y = format!("{NET}inputs = {{ x = dependency.net.outputs.y }}\n");
+    let foreign_state = "data \"terraform_remote_state\" \"a\" {\n backend = \"s3\"\n config = { bucket = \"b\", key = \"k\" }\n}";
     for (config, code, carries) in [
+        ("", foreign_state, true),
         ("", "data \"aws_subnets\" \"all\" {}", true),
         ("", "ephemeral \"aws_secretsmanager_secret_version\" \"a\" {}", true),
         ("", "module \"m\" { source = \"./m\" }", true),
