@@ -19,7 +19,7 @@ pub struct Baseline {
     entries: BTreeSet<(&'static str, Subject)>,
 }
 
-/// Read on its own first, since a newer version may have any keys.
+/// The file's version. It is read first and on its own, since a newer version may have any keys.
 #[derive(Default, Deserialize)]
 struct VersionHeader {
     version: Option<u64>,
@@ -32,7 +32,7 @@ struct BaselineFile {
     accepted: Option<BTreeMap<String, Option<Vec<AcceptedFinding>>>>,
 }
 
-/// Its paths are relative to the file.
+/// One entry of the file. Its paths are relative to the file.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct AcceptedFinding {
@@ -42,7 +42,7 @@ struct AcceptedFinding {
 }
 
 impl Baseline {
-    /// A project with no such file accepts nothing.
+    /// Reads the baseline. A project with no such file accepts nothing.
     pub fn load(linter: &Linter) -> Result<Self> {
         let (file, index) = (linter.settings.directory.child(FILE_NAME), &linter.project.sources.index);
         let text = index.get(&file).map(|node| index.bytes(node)).transpose();
@@ -86,14 +86,14 @@ impl Baseline {
         Ok(Self { file, entries })
     }
 
-    /// Accepts today's findings, and keeps the entries that this run knows nothing about.
+    /// Accepts the current findings, and keeps the entries that this run did not check.
     pub fn renew(&mut self, linter: &Linter, outcome: &LintOutcome) {
         self.entries.retain(|entry| !is_judged(linter, entry));
         let found = outcome.findings.iter().map(|(rule, finding)| (rule.name, finding.subject.clone()));
         self.entries.extend(found);
     }
 
-    /// Takes the accepted findings out, and warns of entries that match none.
+    /// Removes the accepted findings, and warns about entries that match no finding.
     pub fn apply(&self, linter: &Linter, outcome: &mut LintOutcome) {
         let mut unused = self.entries.clone();
         outcome.findings.retain(|(rule, finding)| !unused.remove(&(rule.name, finding.subject.clone())));
@@ -123,7 +123,7 @@ impl Baseline {
         }
     }
 
-    /// One line for each entry, so that it merges well.
+    /// The file's text. Each entry is one line, so that the file merges well.
     pub fn render(&self) -> String {
         let mut text = format!(
             "# Findings that `tgpipe lint` accepts. Written by `tgpipe lint --write-baseline`.\n\

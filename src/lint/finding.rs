@@ -7,7 +7,7 @@ use crate::path::RepoPath;
 use crate::project::Project;
 use crate::project::graph::Edge;
 
-/// What tells a finding from the rule's others. It holds no line, so that it survives edits.
+/// The identity of a finding among those of its rule. It has no line number, so that it survives edits.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Subject {
     /// The stack or the directory at fault.
@@ -19,7 +19,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// Whether another subject of the same stack is this one, with some text in place of each `${NAME}`.
+    /// Whether another subject of the same stack matches this one, with any text in place of each `${NAME}`.
     pub(super) fn may_stand_for(&self, other: &Self) -> bool {
         let fits = |shown: Option<&str>, written: Option<&str>| match shown.zip(written) {
             Some((shown, written)) => {
@@ -39,7 +39,7 @@ impl Subject {
 
 pub struct Finding {
     pub subject: Subject,
-    /// Its message leaves out the stack, so that a shared file's findings fold.
+    /// The finding's message. It leaves out the stack, so that the findings of a shared file can be shown as one.
     pub diagnostic: Diagnostic,
     /// More places where an allow comment accepts it.
     blocks: Vec<Span>,

@@ -1,4 +1,4 @@
-//! The gate: runs the rules, and sets aside what a comment or the baseline accepts.
+//! Runs the lint rules, and removes the findings that a comment or the baseline accepts.
 
 mod baseline;
 mod finding;
@@ -24,14 +24,14 @@ pub struct Linter<'a> {
     filter: &'a Filter<'a>,
     /// The stacks to report on.
     stacks: Vec<StackId>,
-    /// `None` if there is no base to compare with.
+    /// The suspected moves; `None` if there is no base to compare with.
     moves: Option<&'a [SuspectMove]>,
 }
 
 pub struct LintOutcome {
-    /// Sorted by rule, then by stack.
+    /// The findings, sorted by rule and then by stack.
     pub findings: Vec<(&'static Rule, Finding)>,
-    /// What is wrong that no rule names.
+    /// The errors and warnings that belong to no rule.
     pub diagnostics: Vec<Diagnostic>,
     /// How many findings the baseline accepts.
     pub accepted: usize,
@@ -87,7 +87,8 @@ impl<'a> Linter<'a> {
         errors.chain(project.warnings(id, settings)).collect()
     }
 
-    /// A configuration with a `source` is a stack even if others include it, and its errors then look false.
+    /// A hint about configurations that others include. One with a `source` still counts as a stack, and its errors
+    /// then look false.
     fn likely_templates(&self) -> Option<Diagnostic> {
         let Self { project, settings, .. } = self;
         let included: FxHashSet<_> = project.stacks.iter().flat_map(|stack| &stack.included).collect();
@@ -102,7 +103,7 @@ impl<'a> Linter<'a> {
             .filter(|note| !note.stacks.is_empty())
     }
 
-    /// Whether this run would have found such a finding, had there been one.
+    /// Whether this run checked a rule for a stack.
     fn has_judged(&self, rule: &Rule, stack: &RepoPath) -> bool {
         rule.severity(self.settings).is_some()
             && (self.moves.is_some() || rule.name != rules::STATE_MOVED)

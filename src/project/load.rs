@@ -29,7 +29,7 @@ pub enum NotAStack {
     Parent,
     /// It has no code, and other stacks only read it with `read_terragrunt_config`.
     Data,
-    /// It needs `values` that only a stack file gives.
+    /// It needs `values` that only a stack file supplies.
     Template,
 }
 
@@ -58,8 +58,8 @@ impl<'a> StackLoader<'a> {
         self.classify(self.evaluate(directories))
     }
 
-    /// Loads the directories, and also the stacks outside the project that they depend on, because changes
-    /// pass through those too.
+    /// Loads the directories, and also the stacks outside the project that they depend on, because changes pass
+    /// through those too.
     pub fn with_upstream(&self, directories: Vec<RepoPath>, settings: &Settings) -> Loaded {
         let (mut stacks, mut seen, mut checked) = (self.evaluate(directories), FxHashSet::default(), 0);
         while checked < stacks.len() {

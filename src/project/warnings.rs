@@ -99,7 +99,7 @@ impl Project {
     }
 }
 
-/// Whether `# tgpipe: allow RULE` stands in the comments right above a line, or at its end.
+/// Whether `# tgpipe: allow RULE` is in the comments right above a line, or at its end.
 pub fn is_allowed(index: &Index, at: &Span, rule: &str) -> bool {
     let Some(text) = index.text(&at.file).filter(|text| text.contains("tgpipe:")) else { return false };
     let lines: Vec<_> = text.lines().take(at.position.line as usize).collect();

@@ -1,4 +1,4 @@
-//! Everything that is known of one stack on its own.
+//! Evaluates one stack on its own: its configuration, its code and the files that it reads.
 
 pub mod given;
 pub mod reads;
@@ -26,37 +26,38 @@ use crate::stack::terragrunt::{
 #[derive(Default)]
 pub struct Stack {
     pub path: RepoPath,
-    /// Its configuration file; for a generated stack, the one that is copied.
+    /// The stack's configuration file. For a generated stack, this is the file that is copied.
     pub config: RepoPath,
     pub included: Vec<RepoPath>,
-    /// Where `terragrunt stack generate` must run before it exists.
+    /// For a generated stack: the directory where `terragrunt stack generate` must run.
     pub generated_in: Option<RepoPath>,
     pub experiments: BTreeSet<Experiment>,
     pub dependencies: Vec<Dependency>,
     pub unknown_edges: Vec<UnknownEdge>,
-    /// Each candidate for its `terraform.source`.
+    /// Each value that `terraform.source` may have.
     pub sources: Vec<Source>,
-    /// Those of its own and of its stack files that have no version.
+    /// The sources with no version, in the stack itself and in the stack files that generate it.
     pub unpinned_sources: Vec<UnpinnedSource>,
-    /// The git sources that it would have read, had they been fetched.
+    /// The git sources that the stack needs, and that have not been fetched.
     pub unfetched: BTreeSet<GitAddress>,
     pub has_hooks: bool,
     pub code: StackCode,
-    /// Present if the revision compares, and the stack could be evaluated for that.
+    /// The digests for selection by value. They exist only if [`Revision::compares`] is set and the stack has no
+    /// error.
     pub given: Option<Box<Given>>,
     pub exclusion: Option<Box<Exclusion>>,
     /// Where `prevent_destroy` is set, unless it is known to be false.
     pub protected_at: Option<Span>,
-    /// Why it reads a path that is wholly unknown, and where.
+    /// The cause and the place of a read whose path is wholly unknown.
     pub unknown_path: Option<(Arc<Cause>, Span)>,
-    /// An error breaks the stack.
+    /// The stack's errors and warnings. A stack with an error is broken.
     pub diagnostics: Vec<Diagnostic>,
-    /// Its configuration could not be evaluated, so none of its edges are known.
+    /// Whether the configuration could not be evaluated, so that none of the stack's edges are known.
     pub is_opaque: bool,
-    /// Some of its code should be in the repository and cannot be read, so it may have more edges.
+    /// Whether some code should be in the repository and cannot be read, so that the stack may have more edges.
     pub misses_code: bool,
     pub is_template: bool,
-    /// Where it used up the work that it was given.
+    /// The place where evaluation reached its work limit, if it did.
     pub ran_out_at: Option<Span>,
     own_reads: Vec<Read>,
     stack_file_reads: Arc<[Read]>,
@@ -76,7 +77,7 @@ impl Stack {
         if !sources.compares || matches!(for_trace, Some(None)) {
             return usual();
         }
-        // Nearly always, one evaluation serves both purposes.
+        // The traced evaluation nearly always has the same result as an untraced one, which saves the second.
         let (mut traced, has_diverged) =
             Self::load_with(recorder().traced(), cache, path, for_trace.flatten());
         if !has_diverged {
@@ -86,8 +87,8 @@ impl Stack {
         Self { given, ..usual() }
     }
 
-    /// The settings that a stack gives its backend and its providers in the plan job, and those that it would give
-    /// them in the apply job if they may differ.
+    /// The settings of a stack's backend and providers in the plan job, and those in the apply job if they may
+    /// differ.
     pub fn saved_settings(
         sources: &Revision,
         cache: &CodeCache,
@@ -105,7 +106,8 @@ impl Stack {
         (in_plan, depends_on_job.then(|| evaluate(Access::Writes).0))
     }
 
-    /// The stack, and whether a trace made it differ from what it usually is.
+    /// Evaluates the stack. Also returns whether tracing made the result differ from that of an untraced
+    /// evaluation.
     fn load_with(
         recorder: Recorder,
         cache: &CodeCache,
@@ -121,7 +123,7 @@ impl Stack {
         }
         stack.ran_out_at = recorder.budget.refusal().and_then(|refusal| refusal.span.clone());
         if stack.ran_out_at.is_some() {
-            // They only repeat the refusal.
+            // These edges are unknown only because of the limit, which is already reported.
             stack.unknown_edges.clear();
             stack.is_opaque = true;
         }
@@ -184,7 +186,7 @@ impl Stack {
         Ok(())
     }
 
-    /// Records the module of a stack that cannot be evaluated, as far as the includes that can be read show it.
+    /// Records the module of a stack that cannot be evaluated, as far as its readable includes show that module.
     fn record_sources(
         &mut self,
         recorder: &Recorder,
@@ -228,7 +230,7 @@ impl Stack {
         (located, source.span.clone())
     }
 
-    /// The warnings about the sources that `sources.fetch` could not fetch for it.
+    /// The warnings about the stack's sources that `sources.fetch` could not fetch.
     pub fn fetch_failures(&self) -> impl Iterator<Item = &Diagnostic> {
         self.diagnostics
             .iter()

@@ -1,4 +1,4 @@
-//! The outputs of other stacks that a file may ask for, and those that it is sure to, whatever its values are.
+//! Finds the outputs of other stacks that a file may use, and those that it certainly uses, without evaluating it.
 
 use crate::diagnostic::{Position, Span};
 use crate::hcl::syntax::{Accessor, Block, Body, Expression, File, Form, HOLE, Operator, Part};
@@ -15,7 +15,7 @@ pub struct Use {
     pub label: String,
     pub output: String,
     pub at: Span,
-    /// The top-level block or attribute that it stands in.
+    /// The top-level block or attribute that contains the use.
     pub within: Span,
 }
 
@@ -45,14 +45,14 @@ impl OutputUses {
                 }
                 _ => return None,
             };
-            // An instance's key may stand between the label and `outputs`.
+            // An instance's key may come between the label and `outputs`.
             let outputs = steps.iter().take(3).skip(1).position(|step| step.name() == Some("outputs"));
             Some((known(steps.first()), outputs.and_then(|place| known(steps.get(place + 2)))))
         });
         Self { possible: possible.collect(), certain: certain_uses(file, through) }
     }
 
-    /// For a file that cannot be read.
+    /// The uses of a file that cannot be read, which may use any output.
     pub fn unknown() -> Self {
         Self { possible: vec![(None, None)], certain: Vec::new() }
     }
@@ -117,7 +117,8 @@ impl Walk<'_> {
         }
     }
 
-    /// Leaves out every part that may not be evaluated, or whose error may be dropped.
+    /// Finds the certain uses in an expression. It skips every part that may not be evaluated, or whose error may
+    /// be dropped.
     fn expression(&mut self, expression: &Expression) {
         match &expression.form {
             Form::Call(call) if matches!(&*call.name, "try" | "can") => {}

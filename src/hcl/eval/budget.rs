@@ -7,8 +7,8 @@ use crate::diagnostic::{Diagnostic, Result, Span};
 /// How deeply evaluation may recurse, through locals, templates and read files together.
 const MAX_DEPTH: usize = 2000;
 
-/// Work is counted in bytes handled. Once a limit is passed every further step fails, so `try` cannot
-/// hide it.
+/// Counts work, in bytes handled. Once a limit is passed every further step fails, so `try` cannot hide the
+/// failure.
 pub struct Budget {
     left: Cell<usize>,
     depth: Cell<usize>,
@@ -16,7 +16,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// What one expression costs.
+    /// The work that one expression costs.
     pub const STEP: usize = 64;
     /// The stack that a thread needs to go as deep as is allowed. Parsing, and walking a value, nest far less.
     pub const STACK_BYTES: usize = MAX_DEPTH * (16 << 10);

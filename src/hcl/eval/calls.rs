@@ -1,4 +1,4 @@
-//! Function calls, and `try` and `can`, which look at how their arguments end.
+//! Function calls, including `try` and `can`, which catch the errors of their arguments.
 
 use super::functions::{self, Failure};
 use super::{Cause, Derivation, Evaluator, Value, across};
@@ -44,7 +44,7 @@ impl Evaluator<'_> {
         self.spend(work / 2, at)?;
         let span = self.span(at);
         let value = match self.scope.call(name, arguments, &span) {
-            // What it has read is in no argument.
+            // The result depends on files that no argument shows, so it counts as an operand.
             Some(result) => result.inspect(|value| self.note_operand(value))?,
             None => match functions::call(name, arguments) {
                 Some(Ok(value)) if functions::only_rearranges(name) => value,
@@ -69,7 +69,7 @@ impl Evaluator<'_> {
         Ok(value)
     }
 
-    /// An unknown may yet fail, so the alternatives after it remain possible.
+    /// `try`. An unknown may still fail in a run, so the alternatives after it remain possible.
     fn first_success(&self, alternatives: &[Expression], at: Position) -> Result<Value> {
         let (mut possible, mut failure, mut first_doubt) = (Vec::new(), None, None);
         for alternative in alternatives {

@@ -11,32 +11,32 @@ use crate::path::RepoPath;
 pub trait Scope {
     fn variable(&self, name: &str, at: &Span) -> Option<Value>;
 
-    /// `root.name`, where that is cheaper than all of `root`.
+    /// The value of `root.name`, for a scope where that is cheaper than the whole of `root`.
     fn member(&self, _root: &str, _name: &str) -> Option<Value> {
         None
     }
 
-    /// Is shown the values that vanish into an unknown or a failure, since they may name files.
+    /// Called with each value that is lost in an unknown or a failure, since that value may name files.
     fn salvage(&self, _value: &Value, _at: &Span) {}
 
-    /// Is told of each value that is made from others, so that it can track what a secret went into.
+    /// Called with each value that is made from others, so that the scope can track where a secret went.
     fn derived(&self, _how: Derivation, _operands: &[Value], _result: &Value) {}
 
-    /// Present if this evaluation is for comparing.
+    /// The trace, if this evaluation is for selection by value.
     fn trace(&self) -> Option<&Trace> {
         None
     }
 
-    /// `None` if the scope has no such function.
+    /// Calls an impure function; `None` if the scope has no such function.
     fn call(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>>;
 }
 
 /// How a value is made from others.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Derivation {
-    /// They are joined as they are, as in a template.
+    /// The operands are joined unchanged, as in a template.
     Joined,
-    /// A function or an operator may change them beyond recognition.
+    /// A function or an operator may change the operands beyond recognition.
     Computed,
 }
 
@@ -47,9 +47,9 @@ pub struct Evaluator<'a> {
     pub(super) file: &'a RepoPath,
     pub(super) binding: Option<&'a Binding<'a>>,
     pub(super) trace: Option<&'a Trace>,
-    /// With a trace: the values that the enclosing expression has been given so far.
+    /// In a traced evaluation: the values of the enclosing expression's operands so far.
     pub(super) operands: Option<&'a RefCell<Vec<Value>>>,
-    /// It is inside `try` or `can`, where a failure is an answer.
+    /// Whether evaluation is inside `try` or `can`, which catch a failure.
     pub(super) is_guarded: bool,
 }
 
@@ -84,13 +84,14 @@ impl<'a> Evaluator<'a> {
         bindings.find(|binding| binding.name == name).map(|binding| &binding.value)
     }
 
-    /// How many loop variables were bound before this one, which tells it from the others whatever its name.
+    /// How many loop variables were bound before this one. That number identifies the variable, whatever its name.
     pub(super) fn loops_around(&self, name: &str) -> Option<usize> {
         let bindings = std::iter::successors(self.binding, |binding| binding.outer);
         bindings.skip_while(|binding| binding.name != name).count().checked_sub(1)
     }
 
-    /// A failure becomes an unknown, which matters only if something needs it and which `try` cannot hide.
+    /// Evaluates an expression, and turns a failure into an unknown. That unknown matters only if something needs
+    /// it, and `try` cannot hide it.
     pub fn value(&self, expression: &Expression) -> Value {
         self.evaluate(expression).unwrap_or_else(|error| Cause::of_error(&error).any())
     }
@@ -154,7 +155,7 @@ impl<'a> Evaluator<'a> {
         value.ok_or_else(|| self.error(at, format!("there is no variable `{name}`")))
     }
 
-    /// Evaluates every expression, then gives the first error if there was one.
+    /// Evaluates every expression, then returns the first error if there was one.
     pub(super) fn all<'e>(
         &self,
         expressions: impl IntoIterator<Item = &'e Expression>,
@@ -182,7 +183,7 @@ impl<'a> Evaluator<'a> {
         let (mut attributes, mut open) = (super::Attributes::new(), None);
         for (pair, (written, _)) in values.chunks_exact(2).zip(entries) {
             if let Value::Unknown(key) = &pair[0] {
-                // It may replace any attribute before it.
+                // An unknown key may replace any attribute before it.
                 self.salvage(std::mem::take(&mut attributes).values().chain([&pair[1]]), written.position);
                 open = Some(key.cause.clone());
                 continue;
@@ -240,7 +241,8 @@ impl<'a> Evaluator<'a> {
             if other == Value::Null {
                 return Ok(value);
             }
-            // Both results take one type. A mismatch is let pass, as a declared type may have mended it.
+            // Both results are converted to one type. A mismatch is tolerated, since a declared type may have fixed
+            // it.
             self.spend(value.weight().saturating_add(other.weight()), taken.position)?;
             let unified = functions::unify(vec![value.clone(), other]);
             Ok(unified.ok().and_then(|both| both.into_iter().next()).unwrap_or(value))

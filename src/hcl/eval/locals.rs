@@ -15,7 +15,7 @@ struct Slot<N, T> {
 }
 
 impl<N: AsRef<str>, T> Slots<N, T> {
-    /// Of repeated names, the last wins.
+    /// Takes the definitions. If a name is repeated, the last one wins.
     pub fn new(definitions: impl IntoIterator<Item = (N, T)>) -> Self {
         let slot =
             |(name, definition)| Slot { name, definition, started: Cell::new(false), value: OnceCell::new() };

@@ -8,7 +8,8 @@ use crate::diagnostic::Result;
 use crate::hcl::syntax::{For, Loop};
 
 impl Value {
-    /// The keys and values that a loop visits. Over an unknown it runs once, for what the body reads.
+    /// The keys and values that a loop visits. A loop over an unknown runs once, so that the body's reads are
+    /// recorded.
     pub fn entries(&self) -> Option<Vec<(Value, Value)>> {
         Some(match self {
             Self::List(items) => {
@@ -25,7 +26,7 @@ impl Value {
 }
 
 impl Evaluator<'_> {
-    /// Runs `body` for each item and gives `combine` the results. Over an unknown, the result is unknown.
+    /// Runs `body` for each item and passes the results to `combine`. Over an unknown, the result is unknown.
     pub(super) fn repeat<T>(
         &self,
         over: &Loop,

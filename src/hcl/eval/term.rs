@@ -1,5 +1,5 @@
-//! Which computation an unknown is. Two unknowns with one digest are the same operation on the same values,
-//! so a real run gives both the same result.
+//! Identifies an unknown by the computation that produced it. Two unknowns with one digest are the same operation
+//! on the same values, so they have the same result in a real run.
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
@@ -12,15 +12,15 @@ use super::{Attributes, Shape, Text, Value};
 
 pub type Digest = [u8; 16];
 
-/// How many names are kept of the way into an origin: `dependency.LABEL.outputs.NAME`, and some attributes.
+/// How many names of a path into an origin are kept: `dependency.LABEL.outputs.NAME`, and some attributes.
 const ORIGIN_NAMES: usize = 6;
 
 #[derive(Clone, Debug, Default)]
 pub enum Term {
-    /// The operation that made the unknown has not given it one yet. Without a trace it never does.
+    /// The unknown has no term yet. In an untraced evaluation it never gets one.
     #[default]
     Pending,
-    /// Something that it is computed from was not seen, so it equals nothing.
+    /// The unknown is computed from something that was not traced, so it equals nothing.
     Lost,
     Made(Arc<Computation>),
 }
@@ -28,13 +28,13 @@ pub enum Term {
 #[derive(Debug, Default)]
 pub struct Computation {
     pub digest: Digest,
-    /// The outside values that it is computed from. Sorted.
+    /// The outside values that the unknown is computed from, sorted.
     pub origins: Vec<Origin>,
-    /// It can give another result in each run, as a command or `timestamp()` can.
+    /// Whether the result can differ in each run, as that of a command or `timestamp()` can.
     pub is_volatile: bool,
-    /// It is its one origin, and nothing has been computed of it.
+    /// Whether the unknown is its single origin, unchanged.
     is_origin: bool,
-    /// Of a merge with unknown objects: the known attributes that those may or may not replace.
+    /// For a merge with unknown objects: the known attributes that those objects may replace.
     beneath: BTreeMap<Text, Term>,
 }
 
@@ -52,7 +52,7 @@ impl Term {
         builder.finish()
     }
 
-    /// An origin itself. `operands` are whatever else tells it from its like.
+    /// The term of an origin itself. `operands` are any further values that identify it.
     pub fn origin(origin: Origin, operands: &[&Value]) -> Self {
         let mut builder = TermBuilder::new((&origin.root, &origin.names));
         operands.iter().for_each(|operand| builder.value(operand));
@@ -61,7 +61,7 @@ impl Term {
         builder.finish_with(is_origin, BTreeMap::new())
     }
 
-    /// `collection[key]`
+    /// The term of `collection[key]`.
     pub(super) fn index(collection: &Value, key: &Value) -> Self {
         let inner = match (collection.term(), key) {
             (Some(Self::Pending), _) => return Self::Pending,
@@ -82,7 +82,7 @@ impl Term {
         builder.finish_with(true, BTreeMap::new())
     }
 
-    /// The unknown rest of `merge(objects...)`, apart from each known attribute.
+    /// The term of the unknown part of `merge(objects...)`, which leaves out the known attributes.
     fn merge(objects: &[Value], merged: &Value) -> Self {
         let (mut rest, mut beneath, mut unknowns) = (TermBuilder::new("merge"), BTreeMap::new(), 0usize);
         for object in objects {
@@ -200,7 +200,7 @@ impl TermBuilder {
         }
     }
 
-    /// The digest alone, of things that hold no unknown.
+    /// The digest alone, for input that contains no unknown.
     pub fn digest(self) -> Digest {
         let whole = self.hash.finalize();
         std::array::from_fn(|index| whole[index])
@@ -219,12 +219,12 @@ impl Hasher for TermBuilder {
 }
 
 impl Value {
-    /// `None` unless this value itself is unknown.
+    /// The term of an unknown; `None` unless this value itself is unknown.
     pub fn term(&self) -> Option<&Term> {
         if let Self::Unknown(unknown) = self { Some(&unknown.term) } else { None }
     }
 
-    /// The term of one attribute of an unknown object, which no other attribute has a part in.
+    /// The term of one attribute of an unknown object. It does not depend on the other attributes.
     pub fn attribute_term(&self, name: &str) -> Term {
         let Some(term) = self.term() else { return Term::Lost };
         let mut builder = TermBuilder::new(("attribute", name));
@@ -235,7 +235,7 @@ impl Value {
         builder.finish()
     }
 
-    /// The term of all that an unknown object may hold besides its certain attributes.
+    /// The term of everything that an unknown object may contain besides its certain attributes.
     pub fn rest_term(&self) -> Term {
         let Some(term) = self.term() else { return Term::Lost };
         let mut builder = TermBuilder::new("rest");
@@ -243,12 +243,13 @@ impl Value {
         builder.finish()
     }
 
-    /// Gives a term to each unknown in this value that has none. `term` is worked out only if there is one.
+    /// Sets the term of each unknown in this value that has none. `term` is called only if there is such an
+    /// unknown.
     pub fn stamped(self, term: impl FnOnce() -> Term) -> Self {
         if self.is_pending() { self.stamp(&term(), false, &mut 0) } else { self }
     }
 
-    /// This value, which `merge` made of these objects.
+    /// Sets the terms of this value, which is the result of `merge` on these objects.
     pub fn stamped_as_merge_of(self, objects: &[Value]) -> Self {
         match &self {
             Self::Unknown(unknown) if !objects.iter().any(Self::is_pending) => {
@@ -259,7 +260,7 @@ impl Value {
         }
     }
 
-    /// Each unknown's term is `term` and its place among them.
+    /// Sets each unknown's term from `term` and the unknown's position in this value.
     pub(super) fn stamp(&self, term: &Term, replaces: bool, count: &mut usize) -> Self {
         if self.is_known() || !replaces && !self.is_pending() {
             return self.clone();

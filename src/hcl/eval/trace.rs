@@ -1,7 +1,7 @@
 //! Traced evaluation, which is used to compare two versions of a stack.
 //!
-//! It gives every unknown a [`Term`], and notes what could make a run fail. It also assumes less than a plain
-//! evaluation does: a failure becomes an unknown, because the job may have a file that is missing here.
+//! It computes a [`Term`] for every unknown, and notes what could make a run fail. It also assumes less than an
+//! untraced evaluation does: a failure becomes an unknown, because the job may have a file that is missing here.
 
 use std::cell::{Cell, RefCell};
 use std::hash::Hash;
@@ -17,15 +17,16 @@ use crate::hcl::syntax::{Accessor, Expression, Form, Part};
 #[derive(Default)]
 pub struct Trace {
     pub effects: RefCell<Vec<(Effect, Term)>>,
-    /// A plain evaluation would have gone another way, so this one's values are only good for comparing.
+    /// Whether an untraced evaluation would have had another result, so that this one's values are only good for
+    /// comparing.
     pub has_diverged: Cell<bool>,
-    /// Some value depends on a file not being there.
+    /// Whether some value depends on a file being absent.
     pub assumes_absence: Cell<bool>,
     /// An unknown that the innermost `try` or `can` has met, and that may make its attempt fail.
     doubt: Cell<Option<Arc<Cause>>>,
 }
 
-/// Something that can change a run or make it fail, although it shows in no value that the run is given.
+/// Something that can change a run or make it fail, although it shows in none of the run's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Effect {
     /// An expression that fails here.
@@ -45,7 +46,7 @@ pub enum Effect {
 }
 
 impl Effect {
-    /// Whether it can only make a run fail, and never change what a successful run does.
+    /// Whether the effect can only make a run fail, and never change what a successful run does.
     pub fn only_fails(self) -> bool {
         matches!(self, Self::Unknown | Self::UnusedBlock)
     }
@@ -58,7 +59,7 @@ impl Trace {
 }
 
 impl Evaluator<'_> {
-    /// Evaluates an expression with a list of its own for the values of its operands.
+    /// Evaluates an expression, and computes its term from the values of its operands.
     pub(super) fn traced(&self, trace: &Trace, expression: &Expression) -> Result<Value> {
         let (form, operands) = (&expression.form, RefCell::default());
         let result = Evaluator { operands: Some(&operands), ..*self }.checked(expression);
@@ -95,8 +96,8 @@ impl Evaluator<'_> {
         Ok(value)
     }
 
-    /// Notes the types of a conditional's results if they differ, which takes evaluating the one that is not
-    /// chosen. `written` is a value of that one's type as far as its syntax shows, for when it fails.
+    /// Notes the types of a conditional's results if they differ. For that it evaluates the result that is not
+    /// chosen. If that fails, `written` supplies a value of the type that its syntax shows.
     pub(super) fn note_branch_types(
         &self,
         chosen: &Value,
@@ -104,7 +105,7 @@ impl Evaluator<'_> {
         written: impl FnOnce() -> Value,
     ) {
         let Some(trace) = self.trace.filter(|_| *chosen != Value::Null) else { return };
-        // A plain evaluation does not read the files of this branch.
+        // An untraced evaluation does not read the files of this branch.
         other
             .any(&|inner| calls(&inner.form, |name| !functions::is_pure(name)))
             .then(|| trace.has_diverged.set(true));
@@ -141,8 +142,8 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Evaluates an argument of `try` or `can`. With a value that does not show it, such as `[unknown]`,
-    /// comes the cause for which it may fail all the same.
+    /// Evaluates an argument of `try` or `can`. If the argument may fail in a run although its value is not an
+    /// unknown, as with `[unknown]`, the cause is returned too.
     pub(super) fn attempt(&self, expression: &Expression) -> Result<(Value, Option<Arc<Cause>>)> {
         let Some(trace) = self.trace else { return Ok((self.evaluate(expression)?, None)) };
         let outer = trace.doubt.take();
@@ -152,12 +153,13 @@ impl Evaluator<'_> {
         Ok((result?, doubt))
     }
 
-    /// A value that a scope gives. If it has no term by now, nothing here knows what it is computed from.
+    /// Takes a value from a scope. An unknown in it that has no term yet gets [`Term::Lost`].
     pub(super) fn taken_from_scope(&self, value: Value) -> Value {
         if self.trace.is_some() { value.stamped(|| Term::Lost) } else { value }
     }
 
-    /// An expression without its operands, whose values stand for them, and without the names of locals.
+    /// Digests an expression's form. Its operands and the names of locals are left out, because their values are
+    /// digested.
     fn outline(&self, form: &Form, builder: &mut TermBuilder) {
         discriminant(form).hash(builder);
         match form {
@@ -220,7 +222,7 @@ fn outline_parts(parts: &[Part], builder: &mut TermBuilder) {
     }
 }
 
-/// Whether an unknown that comes out as it went in is still the same one. Any other form may have changed it.
+/// Whether an expression passes an unknown on unchanged. Any other form may compute a new one.
 fn only_moves_values(form: &Form) -> bool {
     match form {
         Form::Template(parts) => matches!(parts[..], [Part::Interpolation(_)]),

@@ -1,4 +1,4 @@
-//! Values that only a real run could give, and what is known of them all the same.
+//! Values that only a real run can tell, and the parts of them that are known.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -17,7 +17,7 @@ pub const MAX_CANDIDATES: usize = 64;
 pub struct Unknown {
     pub cause: Arc<Cause>,
     pub shape: Shape,
-    /// No part of its order, so that a trace changes no value.
+    /// The computation that produced the unknown. It is ignored in comparisons, so that tracing changes no value.
     pub term: Term,
 }
 
@@ -41,10 +41,10 @@ impl PartialEq for Unknown {
 
 impl Eq for Unknown {}
 
-/// Where an unknown came from. It never holds a value, which could be a secret.
+/// Where an unknown came from. It never contains a value, which could be a secret.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cause {
-    /// Completes "it depends on ...".
+    /// The cause, as the end of a sentence that starts with "it depends on".
     pub what: Cow<'static, str>,
     pub span: Option<Span>,
     pub kind: CauseKind,
@@ -55,7 +55,7 @@ pub struct Cause {
 pub enum CauseKind {
     /// An expression that fails here, although it may work in a job.
     Failure,
-    /// An attribute of a resource, a data source or a module call.
+    /// An attribute of a resource or a data source.
     Resource,
     Other,
 }
@@ -184,7 +184,7 @@ impl Value {
         }
     }
 
-    /// The attributes that it surely has, if it is an object.
+    /// The attributes that this value certainly has, if it is an object.
     pub fn certain_attributes(&self) -> Option<&Attributes> {
         let Self::Unknown(unknown) = self else { return self.as_object() };
         if let Shape::AtLeast(attributes) = &unknown.shape { Some(attributes) } else { None }
@@ -204,8 +204,8 @@ impl Value {
     }
 }
 
-/// Applies `operation` to every combination of what `values` may be. A combination that fails gives null,
-/// and only if all fail is that the result.
+/// Applies `operation` to every combination of the values' candidates. A combination that fails yields null. The
+/// result is an error only if all of them fail.
 pub fn across<E>(
     values: &[Value],
     mut operation: impl FnMut(&[Value]) -> Result<Value, E>,

@@ -18,7 +18,8 @@ const WEIGHT_OF_A_VALUE: usize = 16;
 pub type Text = Arc<str>;
 pub type Attributes = BTreeMap<Text, Value>;
 
-/// Cheap to clone. Tuples are lists and maps are objects. Numbers are decimal, so `0.1 + 0.2` is `0.3`.
+/// An HCL value, which is cheap to clone. Tuples are lists and maps are objects. Numbers are decimal, so `0.1 +
+/// 0.2` is `0.3`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Value {
     Null,
@@ -26,7 +27,7 @@ pub enum Value {
     Number(Decimal),
     String(Text),
     List(Arc<Collection<Vec<Value>>>),
-    /// Sorted with null last, without repeats.
+    /// A set, which is sorted with null last and has no repeats.
     Set(Arc<Collection<Vec<Value>>>),
     Object(Arc<Collection<Attributes>>),
     Unknown(Arc<Unknown>),
@@ -55,7 +56,7 @@ impl Value {
         Self::Set(Collection::of_items(items))
     }
 
-    /// Of repeated keys, the last wins.
+    /// Builds an object. If a key is repeated, the last one wins.
     pub fn object<K: Into<Text>>(entries: impl IntoIterator<Item = (K, Value)>) -> Self {
         let mut attributes = Attributes::new();
         attributes.extend(entries.into_iter().map(|(key, value)| (key.into(), value)));

@@ -1,4 +1,4 @@
-//! The syntax tree. It keeps places, and neither layout nor comments.
+//! The syntax tree. It keeps positions, but neither layout nor comments.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ pub type Name = Arc<str>;
 pub struct File {
     pub path: RepoPath,
     pub body: Body,
-    /// The text has a form that this parser accepts and HCL's own parser may refuse.
+    /// Whether the text has a form that this parser accepts and HCL's own parser may refuse.
     pub is_lax: bool,
 }
 
@@ -49,7 +49,7 @@ pub enum Form {
     Null,
     Bool(bool),
     Number(Decimal),
-    /// A number too large to hold, as written.
+    /// A number that is too large to represent, as it is written.
     HugeNumber(Name),
     String(Arc<str>),
     /// Unknown text in generated code.
@@ -73,7 +73,7 @@ pub enum Form {
 pub struct Call {
     pub name: Name,
     pub arguments: Vec<Expression>,
-    /// The last argument ends in `...`.
+    /// Whether the last argument ends in `...`.
     pub expands: bool,
 }
 
@@ -83,9 +83,9 @@ pub enum Accessor {
     Index(Expression),
     /// `.0`
     LegacyIndex(Decimal),
-    /// `.*`, which takes in the dotted steps that follow.
+    /// `.*`, which applies to the dotted steps that follow.
     AttributeSplat,
-    /// `[*]`, which takes in all steps that follow.
+    /// `[*]`, which applies to all steps that follow.
     FullSplat,
 }
 
@@ -117,7 +117,7 @@ pub struct Loop {
 #[derive(Debug, PartialEq, Hash)]
 pub struct For {
     pub over: Loop,
-    /// Present when the result is an object.
+    /// The key's expression, if the result is an object.
     pub key: Option<Expression>,
     pub value: Expression,
     pub groups: bool,
@@ -132,7 +132,7 @@ pub enum Part {
     For(Box<Loop>, Vec<Part>),
 }
 
-/// Places are left out, so that a hash is of the tokens alone.
+/// Positions are left out, so that the hash depends only on the tokens.
 impl Hash for Block {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         (&self.kind, &self.labels, &self.body).hash(hasher);

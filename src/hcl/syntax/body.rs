@@ -17,7 +17,7 @@ impl Scanner<'_> {
         loop {
             self.skip_lines();
             if matches!(self.peek(), None | Some(b'}')) {
-                // A block on one line may hold one attribute and nothing else.
+                // A block on one line may have one attribute and nothing else.
                 self.is_lax |= is_one_line && !body.blocks.is_empty();
                 return Ok(body);
             }

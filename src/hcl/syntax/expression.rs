@@ -209,7 +209,7 @@ impl Scanner<'_> {
         }
     }
 
-    /// A bare word is the key itself, not a variable.
+    /// Parses an object's key. A bare word is the key itself, not a variable.
     fn object_key(&mut self) -> Result<Expression> {
         let word = self.peek_word();
         let mut key = self.expression()?;
@@ -224,7 +224,7 @@ impl Scanner<'_> {
         self.keyword("for")
     }
 
-    /// What follows `for`, up to the end of the collection.
+    /// Parses the text after `for`, up to the end of the collection.
     pub(super) fn loop_header(&mut self) -> Result<Loop> {
         let first = self.word("a name")?.into();
         let (key, value) =

@@ -19,7 +19,7 @@ impl<'a> SourceText<'a> {
         Self { text, line_starts: [0].into_iter().chain(later).collect() }
     }
 
-    /// `None` for a position that is too far into its line to have been counted.
+    /// The byte offset of a position; `None` if it is too far into its line to have been counted.
     pub fn offset(&self, position: Position) -> Option<usize> {
         let line = self.line_starts.get((position.line as usize).checked_sub(1)?)?;
         (position.column < u16::MAX).then(|| line + usize::from(position.column).saturating_sub(1))
@@ -43,7 +43,7 @@ impl<'a> SourceText<'a> {
         self.text.get(start?.start..)?.get(found?)
     }
 
-    /// The name that an expression starts with, if that is where the expression says.
+    /// The bytes of the name that an expression starts with, if that name is at the expression's position.
     pub fn name(&self, variable: &Expression, name: &str) -> Option<Range<usize>> {
         let start = self.offset(variable.position)?;
         // The position of `(var)` is that of its parenthesis.

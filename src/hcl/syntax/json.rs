@@ -1,4 +1,4 @@
-//! HCL's JSON form, read into the same tree. A JSON library would lose places and repeated keys.
+//! Parses HCL's JSON form into the same tree. A JSON library would lose positions and repeated keys.
 
 use super::scanner::Scanner;
 use super::{Attribute, Block, Body, Expression, Form, Name};

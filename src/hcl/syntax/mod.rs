@@ -29,7 +29,7 @@ pub fn parse(path: &RepoPath, text: &str) -> Result<File> {
     parse_with(Scanner::new(path, text, None), path.name())
 }
 
-/// Parses text that has no file of its own. Every place in it is `origin`.
+/// Parses text that has no file of its own. Every position in it is `origin`.
 pub fn parse_generated(name: &str, text: &str, origin: &Span) -> Result<File> {
     parse_with(Scanner::new(&origin.file, text, Some(origin.position)), name)
 }
@@ -39,7 +39,7 @@ fn parse_with(mut scanner: Scanner, name: &str) -> Result<File> {
     Ok(File { path: scanner.path.clone(), body, is_lax: scanner.is_lax })
 }
 
-/// Parses text that is one template. With an `origin`, every place in it is that one.
+/// Parses text that is one template. With an `origin`, every position in the text is that origin.
 pub fn parse_template(path: &RepoPath, text: &str, origin: Option<Position>) -> Result<Expression> {
     Scanner::new(path, text, origin).whole_template()
 }

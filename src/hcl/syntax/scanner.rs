@@ -1,4 +1,4 @@
-//! A cursor over source text: white space, comments, words and places.
+//! A cursor over source text: white space, comments, words and positions.
 
 use crate::diagnostic::{Diagnostic, Position, Result, Span};
 use crate::path::RepoPath;
@@ -10,13 +10,13 @@ pub struct Scanner<'a> {
     pub path: &'a RepoPath,
     text: &'a str,
     offset: usize,
-    /// Inside brackets, a line break is only white space.
+    /// Whether the cursor is inside brackets, where a line break is only white space.
     multiline: bool,
     pub(super) depth: usize,
     /// See [`File::is_lax`](super::File::is_lax).
     pub(super) is_lax: bool,
     origin: Option<Position>,
-    /// Lines are counted up to here.
+    /// The offset up to which lines have been counted.
     counted: usize,
     line: u32,
     line_start: usize,
@@ -165,7 +165,7 @@ impl<'a> Scanner<'a> {
         Mark { offset: self.offset, position: Position { line: self.line, column, width: 1 } }
     }
 
-    /// The place from a mark up to the cursor.
+    /// The position of the text from a mark up to the cursor.
     pub fn since(&self, mark: Mark) -> Position {
         let taken = self.text.get(mark.offset..self.offset).unwrap_or("").trim_ascii_end();
         let width = u16::try_from(taken.len()).unwrap_or(u16::MAX).max(1);
@@ -181,7 +181,7 @@ impl<'a> Scanner<'a> {
         let found = match self.rest().chars().next() {
             None => "the end of the file".to_owned(),
             Some('\n') => "the end of the line".to_owned(),
-            // Generated text may hold values from the environment.
+            // Generated text may contain values from the environment.
             Some(_) if self.origin.is_some() => "something else".to_owned(),
             Some(other) => {
                 format!("`{}`", other.escape_debug().to_string().replace("\\\"", "\"").replace("\\'", "'"))

@@ -197,7 +197,7 @@ mod theirs {
         format!("for {:?},{} in {}", key.map(|key| key.as_str()), value.as_str(), expression(collection))
     }
 
-    /// That crate keeps strip markers, which are applied here.
+    /// Writes a template of that crate's. The crate keeps strip markers, so they are applied here.
     fn template(of: &Template) -> String {
         let strip = |nth: usize| of.get(nth).and_then(Element::as_interpolation).map(|inner| inner.strip);
         let parts = of.iter().enumerate().filter_map(|(nth, part)| match part {

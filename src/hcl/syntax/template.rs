@@ -12,9 +12,10 @@ enum End<'a> {
     File,
 }
 
-/// Templates are read flat first, because strip markers and indentation cut across directives.
+/// A piece of a template. Templates are first read as a flat list, because strip markers and indentation cut across
+/// directives.
 enum Token {
-    /// At most one line.
+    /// Literal text of at most one line.
     Literal(String),
     Interpolation(Expression),
     If(Expression),
@@ -36,7 +37,7 @@ impl Scanner<'_> {
         self.assemble(tokens, start)
     }
 
-    /// What follows `<<`.
+    /// Parses the text after `<<`.
     pub(super) fn heredoc(&mut self) -> Result<Form> {
         let start = self.mark();
         let indented = self.eat("-");

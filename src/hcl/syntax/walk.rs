@@ -6,7 +6,7 @@ use super::{Accessor, Body, Expression, File, Form, Loop, Part};
 pub struct Reference<'a> {
     pub root: &'a str,
     pub steps: &'a [Accessor],
-    /// It stands inside `try` or `can`.
+    /// Whether the reference is inside `try` or `can`.
     pub guarded: bool,
 }
 
@@ -30,7 +30,7 @@ impl File {
             && self.body.blocks("locals").all(|block| block.labels.is_empty() && block.body.blocks.is_empty())
     }
 
-    /// Whether the file is well formed and holds nothing but attributes with literal values, as a var-file must.
+    /// Whether the file is well formed and has only attributes with literal values, as a var-file must.
     pub fn has_only_literals(&self) -> bool {
         let is_computed = |inner: &Expression| match &inner.form {
             Form::Null | Form::Bool(_) | Form::Number(_) | Form::String(_) | Form::List(_) => false,
@@ -138,7 +138,7 @@ impl Expression {
     }
 }
 
-/// A loop's own variables refer to nothing outside it.
+/// Finds the references in a loop, leaving out the loop's own variables.
 fn references_in_loop<'a>(
     over: &'a Loop,
     guarded: bool,

@@ -16,7 +16,7 @@ use crate::stack::Stack;
 use crate::stack::terraform::{Code, Handoff};
 use crate::stack::uses::{Through, Use, certain_uses, repetition};
 
-/// Past this many outputs, a producer's are not searched for a suggestion.
+/// The most outputs of a producer that are searched for a suggestion.
 const MAX_SUGGESTED_FROM: usize = 500;
 
 pub fn check(linter: &Linter) -> Vec<Finding> {
@@ -30,7 +30,7 @@ pub fn check(linter: &Linter) -> Vec<Finding> {
 
 struct Checker<'a> {
     project: &'a Project,
-    /// What each stack declares, if all of that is known.
+    /// The outputs that each stack declares, if all of them are known.
     outputs: Vec<OnceLock<Option<FxHashSet<&'a str>>>>,
     configs: Memo<RepoPath, Arc<ConfigUses>>,
 }
@@ -42,7 +42,7 @@ struct ConfigUses {
     unfetched: FxHashSet<String>,
 }
 
-/// One stack that a label may stand for, and the block that says so.
+/// One stack that a label may refer to, and the block that names it.
 struct Candidate<'a> {
     producer: Option<StackId>,
     block: &'a Span,
@@ -128,7 +128,7 @@ impl<'a> Checker<'a> {
         found
     }
 
-    /// A finding, if every stack that the label may stand for is known to lack the output.
+    /// A finding, if every stack that the label may refer to is known to lack the output.
     fn judge(&self, stack: &Stack, used: &Use, candidates: &[Candidate]) -> Option<Finding> {
         let lacks = |candidate: &Candidate| {
             let declared = candidate.producer.and_then(|producer| self.declared(producer));

@@ -28,10 +28,10 @@ use crate::stack::terraform::{Handoff, HiddenRead, Likeness};
 
 pub struct Rule {
     pub name: &'static str,
-    /// Its manual, in Markdown.
+    /// The rule's page, in Markdown.
     pub page: &'static str,
     default: Severity,
-    /// The severity of what it finds is set afterwards.
+    /// Runs the rule. The severity of its findings is set afterwards.
     pub(super) check: fn(&Linter) -> Vec<Finding>,
 }
 
@@ -82,7 +82,7 @@ impl Rule {
         })
     }
 
-    /// `None` if it is off.
+    /// The rule's severity; `None` if the rule is off.
     pub(super) fn severity(&self, settings: &Settings) -> Option<Severity> {
         match settings.lint.rules.get(self.name) {
             None => Some(self.default),
@@ -94,7 +94,7 @@ impl Rule {
     }
 }
 
-/// Stands between the two stacks of an edge.
+/// The words that go between the two stacks of an edge in a message.
 fn describe(edge: &Edge) -> &'static str {
     match edge.kind {
         EdgeKind::Dependency | EdgeKind::Borrowed | EdgeKind::SecondPass => "depends on",
@@ -103,7 +103,7 @@ fn describe(edge: &Edge) -> &'static str {
     }
 }
 
-/// False if a state was matched to its producer by the key alone, since a bucket is unknown.
+/// Whether a read certainly belongs to its producer. It does not if a bucket is unknown and only the key matched.
 fn is_certain(project: &Project, read: &HiddenRead, producer: StackId) -> bool {
     match (&read.of, &project.stacks[producer].code.state) {
         (Handoff::State(Some(address)), Some(state)) => address.likeness(state) == Likeness::Same,

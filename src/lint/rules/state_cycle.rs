@@ -3,7 +3,7 @@
 use super::{Finding, Linter, is_certain};
 use crate::project::graph::{EdgeKind, Role};
 
-/// A longer route is shown by its two ends.
+/// The most steps of a route that are shown. A longer route is shown by its two ends.
 const STEPS_SHOWN: usize = 10;
 
 pub fn check(linter: &Linter) -> Vec<Finding> {

@@ -1,4 +1,4 @@
-//! An input of the stack's own file that its code does not declare. Terraform ignores it without a word.
+//! An input in the stack's own file that its code does not declare. Terraform silently ignores such an input.
 
 use rayon::prelude::*;
 

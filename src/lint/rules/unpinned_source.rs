@@ -16,7 +16,7 @@ pub fn check(linter: &Linter) -> Vec<Finding> {
             let help = "add `?ref=TAG` to a git source, or a version to one from a registry";
             Finding::new(&stack.path, diagnostic.at(at).help(help)).named(name)
         };
-        // What another repository leaves unpinned cannot be mended here.
+        // An unpinned source in another repository cannot be fixed here.
         let own = stack.unpinned_sources.iter().filter(|source| !is_mounted(&source.at.file));
         found.extend(
             own.map(|source| finding(source.at.clone(), "source").allowed_at([source.block.clone()])),

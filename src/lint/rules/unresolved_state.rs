@@ -1,4 +1,4 @@
-//! A hidden read whose producer cannot be told.
+//! A state or parameter read whose producer cannot be worked out.
 
 use super::{Finding, Linter};
 

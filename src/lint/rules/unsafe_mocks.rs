@@ -12,7 +12,7 @@ pub fn check(linter: &Linter) -> Vec<Finding> {
     let mut found = Vec::new();
     for stack in linter.stacks.iter().map(|id| &linter.project.stacks[*id]) {
         let mut labels = FxHashSet::default();
-        // A block replaces an included one with its label, mocks and all.
+        // A block replaces an included block with the same label, including its mocks.
         let in_force =
             stack.dependencies.iter().rev().filter(|one| one.borrowed || labels.insert(&one.label));
         for dependency in in_force {

@@ -1,11 +1,11 @@
-//! The few questions that libgit2 and the `git` executable both answer.
+//! The operations that both libgit2 and the `git` executable provide.
 
 use std::io;
 
 use super::objects::{Commit, ObjectId, TreeEntry};
 use crate::path::RepoPath;
 
-/// Objects and history.
+/// Reads objects and history.
 pub trait GitBackend: Send + Sync {
     /// An object's content if it is in the clone, or [`crate::repo::tree::too_large`].
     fn object(&self, id: &ObjectId) -> io::Result<Option<Vec<u8>>>;
@@ -18,12 +18,12 @@ pub trait GitBackend: Send + Sync {
     fn commits_since(&self, known: &[Commit], tips: [&Commit; 2]) -> io::Result<Vec<Commit>>;
 }
 
-/// The index and the work tree.
+/// Reads the index and the work tree.
 pub trait Checkout {
     /// Every path that is staged, modified, or untracked and not ignored. Submodules may be left out.
     fn touched(&self) -> io::Result<Vec<RepoPath>>;
 
-    /// The index entries that no file on disk stands for: submodules, and what a sparse checkout omits.
+    /// The index entries that have no file on disk: submodules, and the files that a sparse checkout omits.
     fn placeholders(&self) -> io::Result<Vec<Placeholder>>;
 }
 

@@ -18,7 +18,7 @@ use crate::repo::tree::{Disk, Tree};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Against {
     Head,
-    /// With staged, unstaged, and untracked but unignored files.
+    /// The work tree, with its staged, unstaged, and untracked but unignored files.
     WorkTree,
 }
 
@@ -38,7 +38,7 @@ pub enum ChangeKind {
 pub type Suspects = BTreeMap<RepoPath, Option<Placeholder>>;
 type KindsByPath = BTreeMap<RepoPath, ChangeKind>;
 
-/// What the work tree holds at a path.
+/// The entry that the work tree has at a path.
 enum Current {
     Stored(TreeEntry),
     OnDisk(FileMode),
@@ -47,7 +47,7 @@ enum Current {
 }
 
 impl Repository {
-    /// Sorted, and with no renames. A changed submodule is one change, of its directory.
+    /// The changes since a base, sorted and with no renames. A changed submodule is one change, of its directory.
     pub fn changes(&self, base: &Commit, against: Against) -> Result<Vec<FileChange>> {
         let mut changes = self.committed_changes(base, &self.head()?, &|_| true).map_err(failure)?;
         if against == Against::WorkTree && self.pinned.is_none() {
@@ -157,7 +157,7 @@ impl Repository {
         Ok(Some(if edits.is_empty() { Current::Stored(entry) } else { Current::Dirty }))
     }
 
-    /// What cannot be read counts as different.
+    /// Whether an entry is unchanged. One that cannot be read counts as changed.
     fn is_same(&self, path: &RepoPath, old: &TreeEntry, new: &Current) -> bool {
         let disk = Disk::new(&self.root);
         let content = match new {

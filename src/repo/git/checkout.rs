@@ -19,8 +19,8 @@ impl Repository {
         )
     }
 
-    /// Checks out the merge of HEAD and `target`, without moving any branch. Changes that are not committed are
-    /// kept. Returns what was checked out before, for [`Self::return_to`]. After an error, that still is.
+    /// Checks out the merge of HEAD and `target`, without moving any branch. Uncommitted changes are kept. Returns
+    /// the previous checkout, for [`Self::return_to`]. After an error, the checkout is unchanged.
     pub fn merge(&self, target: &Commit) -> Result<String> {
         self.obtain(std::slice::from_ref(target), &|_| {});
         self.merge_base(target, "the target branch", &|_| {})?;
@@ -50,7 +50,7 @@ impl Repository {
         switched.map_err(|reason| ErrorKind::Git.error(format!("cannot check out {before} again: {reason}")))
     }
 
-    /// The address of the remote `origin`. It can hold a token.
+    /// The address of the remote `origin`. It can contain a token.
     pub fn origin(&self) -> Option<String> {
         let printed = self.git.as_ref()?.run(&["remote", "get-url", "origin"]).ok()?;
         Some(String::from_utf8_lossy(&printed).trim().to_owned())

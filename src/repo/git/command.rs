@@ -1,4 +1,4 @@
-//! Runs the `git` executable: without prompts, without hooks, and never for ever.
+//! Runs the `git` executable without prompts or hooks, and with a time limit.
 
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
@@ -38,28 +38,29 @@ const VARIABLES: [(&str, &str); 7] = [
     ("GIT_NO_REPLACE_OBJECTS", "1"),
     ("LC_ALL", "C"),
 ];
-/// Set inside a git hook; they would point git at another repository.
+/// The variables that git sets inside a hook. They would point git at another repository.
 const LOCATIONS: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
-/// What the surroundings of this process decide about git.
+/// The parts of this process's environment that decide how git is run.
 #[derive(Clone, Default)]
 pub struct GitAccess {
     /// Where to look for the executable: the value of `PATH`.
     pub search_path: Option<String>,
-    /// What a runner cloned for this job. It is trusted whoever owns it.
+    /// The directory that a runner cloned for this job. It is trusted whoever owns it.
     pub job_checkout: Option<PathBuf>,
-    /// In CI an askpass program supplies a token; anywhere else it opens a prompt.
+    /// Whether git may run an askpass program. In CI such a program supplies a token, and anywhere else it opens a
+    /// prompt.
     pub may_ask: bool,
     /// The job's `GIT_SUBMODULE_STRATEGY`.
     pub submodule_strategy: Option<String>,
     /// The setting that makes git trust this GitLab's certificate, as a key and a value. Runners that use
-    /// containers give it only to the container that clones.
+    /// containers set it only in the container that clones.
     pub server_certificate: Option<(String, String)>,
 }
 
 impl GitAccess {
-    /// For any repository other than the job's own.
+    /// The access for any repository other than the job's own.
     pub fn read(environment: &Environment) -> Self {
         let server =
             environment.non_empty("CI_SERVER_URL").zip(environment.non_empty("CI_SERVER_TLS_CA_FILE"));
@@ -137,8 +138,8 @@ pub fn within(limit: Duration) -> impl Fn(u64) -> io::Result<()> {
     }
 }
 
-/// Runs git to its end. `may_go_on` is asked as git runs and when it has ended, with the number of bytes that
-/// it has printed. Its error ends git and the helpers that git started.
+/// Runs git to its end. `may_go_on` is called while git runs and when it has ended, with the number of bytes that
+/// git has printed. If it returns an error, git and the helpers that git started are stopped.
 pub fn finish(
     mut command: Command,
     input: String,
@@ -188,7 +189,7 @@ fn succeeded(output: Output) -> io::Result<Vec<u8>> {
         return Ok(output.stdout);
     }
     let stderr = String::from_utf8_lossy(&output.stderr);
-    // A remote's URL can hold a token.
+    // A remote's URL can contain a token.
     let mut reasons = stderr.lines().filter(|line| !line.contains("://"));
     let reason = reasons.find_map(|line| line.strip_prefix("fatal: ")).unwrap_or("git failed");
     let kind = if stderr.contains("safe.directory") {

@@ -71,7 +71,7 @@ impl ObjectReader {
         Ok(Self { process, questions, answers: BufReader::new(answers) })
     }
 
-    /// The answer is `ID missing`, or `ID TYPE SIZE` and then the content, each with a newline.
+    /// Reads one object. Git replies `ID missing`, or `ID TYPE SIZE` and then the content, each with a newline.
     fn read(&mut self, id: &ObjectId) -> io::Result<Option<Vec<u8>>> {
         self.questions.write_all(format!("{}\n", id.as_str()).as_bytes())?;
         let mut header = String::new();

@@ -1,4 +1,4 @@
-//! Fetches what a clone lacks. What git says about a fetch can hold a token, so it is never shown.
+//! Fetches what a clone lacks. Git's messages about a fetch can contain a token, so they are never shown.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -9,13 +9,13 @@ use super::repository::Repository;
 use crate::diagnostic::counted;
 
 const ORIGIN: &str = "origin";
-/// The default, spelled out so that no setting can name another program.
+/// Git's default upload program, spelled out so that no setting can name another one.
 const UPLOAD_PACK: &str = "--upload-pack=git-upload-pack";
 /// Files that an evaluation is likely to read. Any other is fetched when it is asked for.
 const CONFIGURATION: [&str; 7] = [".hcl", ".tf", ".tofu", ".tfvars", ".json", ".yaml", ".yml"];
 
 impl Repository {
-    /// Those of the commits that are present, after the missing ones were asked of `origin`.
+    /// Fetches the missing commits from `origin`, and returns those of the commits that are then present.
     pub fn obtain(&self, commits: &[Commit], progress: &dyn Fn(&str)) -> BTreeSet<Commit> {
         let wanted: BTreeSet<_> = commits.iter().cloned().collect();
         let (mut present, missing): (BTreeSet<_>, _) =
@@ -28,7 +28,7 @@ impl Repository {
         present
     }
 
-    /// One commit that is gone fails its whole batch, so a failed batch is halved.
+    /// Fetches commits. One commit that is gone fails its whole batch, so a failed batch is halved.
     fn fetch_commits(&self, ids: &[&str]) {
         let options: &[&str] = if self.shallow_ends().is_empty() { &[] } else { &["--depth=1"] };
         let start = Instant::now();
@@ -49,7 +49,7 @@ impl Repository {
         self.fetch_branch(branch).filter(|(_, is_fresh)| *is_fresh).map(|(tip, _)| tip)
     }
 
-    /// Brings `origin/BRANCH` up to date if it can, and gives its tip.
+    /// Brings `origin/BRANCH` up to date if possible, and returns its tip.
     pub fn remote_branch(&self, branch: &str) -> Option<Commit> {
         self.fetch_branch(branch).map(|(tip, _)| tip)
     }
@@ -76,7 +76,8 @@ impl Repository {
             .is_some_and(|remote| self.fetch(remote, &["--filter=blob:none"], ids, TIME_LIMIT))
     }
 
-    /// Saves a partial clone one round trip for each file. If it fails, the read that follows says so.
+    /// Fetches a tree's configuration files at once, which saves a partial clone one round trip for each. If that
+    /// fails, the later read reports it.
     pub(super) fn prefetch(&self, tree: &ObjectId) -> Option<()> {
         let git = self.promisor.as_ref().and(self.git.as_ref())?;
         let objects =

@@ -21,7 +21,7 @@ impl Repository {
         )
     }
 
-    /// Whether `first` is `second` or one of its ancestors. A shallow clone is deepened unless it says yes.
+    /// Whether `first` is `second` or one of its ancestors. A shallow clone is deepened before the answer is no.
     pub fn is_ancestor(&self, first: &Commit, second: &Commit) -> Result<bool> {
         let ask = || Ok(self.reopen()?.backend.merge_bases(first, second).map_err(failure)?.contains(first));
         if first == second || ask()? {

@@ -1,7 +1,7 @@
-//! What git knows: old trees, what changed, and how commits are related.
+//! Reads git: old trees, changed files, and how commits are related.
 //!
-//! A [`backend::Backend`] only hands over raw objects and history. Trees and differences are worked out
-//! here, once, so that every kind of clone gives the same answers.
+//! A [`backend::Backend`] only supplies raw objects and history. Trees and differences are worked out here, once,
+//! so that every kind of clone has the same results.
 
 mod backend;
 mod changes;

@@ -41,7 +41,7 @@ impl ObjectId {
 pub struct Commit(pub(super) ObjectId);
 
 impl Commit {
-    /// A full id. GitLab writes zeros where there is no commit.
+    /// Parses a full id. GitLab writes zeros where there is no commit.
     pub fn parse(text: &str) -> Option<Self> {
         ObjectId::parse(text).map(Self)
     }
@@ -119,7 +119,7 @@ pub struct TreeEntry {
 pub struct Directory(Vec<(String, TreeEntry)>);
 
 impl Directory {
-    /// Each entry is `MODE NAME\0ID`, with an id as long as the tree's own.
+    /// Parses a tree object. Each entry is `MODE NAME\0ID`, with an id as long as the tree's own.
     pub fn parse(own: &ObjectId, mut bytes: &[u8]) -> Option<Self> {
         let mut entries = Vec::new();
         while !bytes.is_empty() {
@@ -156,7 +156,7 @@ pub fn tree_of(commit: &[u8]) -> Option<ObjectId> {
     ObjectId::parse(str::from_utf8(line).ok()?)
 }
 
-/// Parents stand on the lines after the tree.
+/// The first parent of a commit object. Parents are on the lines after the tree.
 pub fn first_parent(commit: &[u8]) -> Option<Commit> {
     let line = commit.split(|&byte| byte == b'\n').nth(1)?.strip_prefix(b"parent ")?;
     Commit::parse(str::from_utf8(line).ok()?)

@@ -38,7 +38,7 @@ impl Repository {
     }
 }
 
-/// Works in a repository in memory, which takes untracked files and those of any kind of clone.
+/// Finds the pairs in a repository in memory, which works for untracked files and for any kind of clone.
 fn pair(deleted: &Files, added: &Files) -> Result<Vec<(RepoPath, RepoPath)>, git2::Error> {
     let objects = Odb::new()?;
     objects.add_new_mempack_backend(1)?;

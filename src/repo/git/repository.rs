@@ -15,20 +15,20 @@ use super::objects::{self, Commit, Directory, ObjectId};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, shell_word};
 use crate::path::RepoPath;
 
-/// Cheap to clone, and usable from any thread.
+/// An open repository. It is cheap to clone, and usable from any thread.
 #[derive(Clone)]
 pub struct Repository {
     pub(super) root: PathBuf,
     pub(super) backend: Arc<dyn GitBackend>,
     pub(super) git: Option<Git>,
-    /// The remote that holds what a partial clone left out.
+    /// The remote that has the objects which a partial clone left out.
     pub(super) promisor: Option<String>,
     pub(super) access: Arc<GitAccess>,
     /// The paths that may differ from HEAD, once they have been looked for.
     pub(super) uncommitted: Arc<OnceLock<Result<Suspects, Arc<io::Error>>>>,
     /// The commit that stands for both HEAD and the work tree, if one was chosen.
     pub(super) pinned: Option<Commit>,
-    /// Shared by all commits, which have most directories in common.
+    /// The parsed tree objects. All commits share them, since they have most directories in common.
     directories: Arc<RwLock<FxHashMap<ObjectId, Arc<Directory>>>>,
 }
 
@@ -72,7 +72,7 @@ impl Repository {
         Ok(Self { pinned: Some(commit.clone()), ..self.reopen()? })
     }
 
-    /// libgit2 reads where a shallow history ends only when it opens the repository.
+    /// Opens the repository again. libgit2 reads where a shallow history ends only when it opens the repository.
     pub(super) fn reopen(&self) -> Result<Self> {
         Self::open(&self.root, &self.access)
     }
@@ -87,12 +87,13 @@ impl Repository {
         opened.map(Some).map_err(|error| io::Error::other(format!("submodule {path}: {}", error.message)))
     }
 
-    /// Prefers the executable, which scans a large work tree faster and reads every kind of index.
+    /// Asks about the index or the work tree. It prefers the executable, which scans a large work tree faster and
+    /// reads every kind of index.
     pub(super) fn checkout<T>(&self, ask: impl FnOnce(&dyn Checkout) -> io::Result<T>) -> io::Result<T> {
         if let Some(git) = &self.git {
             return ask(git);
         }
-        // A handle of its own, so that a long scan does not hold up the reading of objects.
+        // A separate handle, so that a long scan does not delay the reading of objects.
         let library = Library::open(&self.root, is_job_checkout(&self.root, &self.access));
         library.map_err(io::Error::other).and_then(|library| ask(&library)).map_err(needs_git)
     }
@@ -173,13 +174,15 @@ fn foreign_owner(root: &Path) -> Diagnostic {
         .help(format!("if you trust it, run: git config --global --add safe.directory {word}"))
 }
 
-/// The runner clones as one user, and the job's image often runs as another.
+/// Whether a repository is the job's checkout. The runner clones as one user, and the job's image often runs as
+/// another.
 fn is_job_checkout(root: &Path, access: &GitAccess) -> bool {
     let project = access.job_checkout.as_ref().and_then(|path| fs::canonicalize(path).ok());
     project.is_some_and(|project| root.starts_with(project))
 }
 
-/// In a linked work tree or a submodule, `.git` is a file that names the directory.
+/// The git directory of a checkout. In a linked work tree or a submodule, `.git` is a file that names that
+/// directory.
 fn git_directory(root: &Path) -> PathBuf {
     let pointer = fs::read_to_string(root.join(".git")).unwrap_or_default();
     root.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim))

@@ -12,12 +12,13 @@ use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Tree};
 
 impl Repository {
-    /// A submodule is served from its checked-out repository, which fetches the commit if it must. Else it is empty.
+    /// The files of a commit. A submodule is read from its checked-out repository, which fetches the commit if it
+    /// must. One that is not checked out is empty.
     pub fn tree(&self, commit: &Commit) -> Result<Box<dyn Tree>> {
         Ok(Box::new(Snapshot::new(self, commit).map_err(failure)?))
     }
 
-    /// Counts files and directories, each as often as it stands in the commit.
+    /// Whether a commit has more files and directories than a limit. Each counts as often as it appears.
     pub fn has_more_entries_than(&self, limit: usize, commit: &Commit) -> io::Result<bool> {
         let (mut pending, mut count) = (vec![self.root_id(commit)?], 0);
         while let Some(id) = pending.pop().filter(|_| count <= limit) {
@@ -132,7 +133,7 @@ impl Tree for Snapshot {
         rest.is_empty() || inner().is_some_and(|inner| inner.is_submodule(&RepoPath::root().child(rest)))
     }
 
-    /// Inside a submodule, it is the submodule's commit.
+    /// For a path inside a submodule, the version is the submodule's commit.
     fn version(&self, path: &RepoPath) -> Option<String> {
         let (TreeEntry { mode, id }, _) = self.descend(path).ok()??;
         Some(format!("{mode:?} {}", id.as_str()))

@@ -16,7 +16,7 @@ impl Repository {
         std::iter::successors(Some(tip), parent).take(MAX_COMMITS)
     }
 
-    /// Of commits that are given newest first, the last one of each earlier version of a file.
+    /// The last commit of each earlier version of a file, among commits that are ordered newest first.
     pub fn earlier_versions<'a>(
         &'a self,
         file: &'a RepoPath,

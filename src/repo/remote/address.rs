@@ -1,4 +1,5 @@
-//! Reads a `source` as Terragrunt's and Terraform's downloader does, and refuses what is not safe to hand to git.
+//! Parses a `source` as Terragrunt's and Terraform's downloader does, and refuses one that is not safe to pass to
+//! git.
 
 use std::fmt;
 
@@ -8,15 +9,15 @@ use crate::hcl::syntax::HOLE;
 use crate::path::RepoPath;
 use crate::repo::tree::MOUNT_PREFIX;
 
-/// Their addresses are git's with no `git::`, and name the repository in their first two segments.
+/// The hosts whose addresses mean git even without `git::`. The first two segments of the path name the repository.
 const FORGES: [&str; 3] = ["github.com", "gitlab.com", "bitbucket.org"];
 const ARCHIVES: [&str; 10] = [".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz", ".zst", ".tzst"];
 /// The usual first words of a branch's name, as in `release/1.2`.
 const BRANCH_PREFIXES: [&str; 7] = ["release", "feature", "hotfix", "fix", "stable", "support", "renovate"];
-/// In the name of a mounted tree, the segment with `@` is the last.
+/// The characters that are escaped in a mount point's segments, so that only its last segment has an `@`.
 const ESCAPED_IN_MOUNT: &AsciiSet = &CONTROLS.add(b'@').add(b'/');
 
-/// The kind of block that a `source` stands in. The same text can mean different things in each.
+/// The kind of block that contains a `source`. The same text can mean different things in each.
 #[derive(Clone, Copy, PartialEq)]
 pub enum SourceOf {
     /// Terragrunt's `terraform` block.
@@ -37,13 +38,13 @@ pub struct GitSource {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GitAddress {
     pub(super) scheme: &'static str,
-    /// What stands before the `@`.
+    /// The user and the password, which come before the `@`.
     pub(super) user: Option<String>,
-    /// With its port, in lower case. Empty for a file.
+    /// The host with its port, in lower case. It is empty for a file.
     pub(super) authority: String,
-    /// Starts with a slash.
+    /// The repository's path, which starts with a slash.
     path: String,
-    /// `None` for the default branch.
+    /// The ref; `None` for the default branch.
     pub(super) reference: Option<String>,
 }
 
@@ -51,7 +52,7 @@ pub struct GitAddress {
 pub struct WrittenSource<'a> {
     getter: Option<&'a str>,
     location: &'a str,
-    /// All before the subdirectory.
+    /// Everything before the subdirectory.
     pub repository: &'a str,
     pub subdirectory: &'a str,
     query: &'a str,
@@ -76,7 +77,7 @@ impl<'a> WrittenSource<'a> {
         (!value.is_empty()).then(|| percent_decode_str(value).decode_utf8_lossy().into_owned())
     }
 
-    /// Whether it is of a kind that has versions, and names none.
+    /// Whether the source is of a kind that has versions, and names none.
     pub fn is_unpinned(&self, of: SourceOf) -> bool {
         let pins: &[&str] = match self.location.split_once("://") {
             _ if self.is_git(of) => &["ref"],
@@ -87,8 +88,8 @@ impl<'a> WrittenSource<'a> {
         pins.iter().all(|name| self.parameter(name).is_none())
     }
 
-    /// Whether the source may give other code tomorrow, because it names neither a version nor a commit. The version of
-    /// a `module` block's registry address is an argument of its own, which the caller checks.
+    /// Whether the source's code can change with no commit here, because it names neither a version nor a commit. A
+    /// `module` block's registry address has its version in a separate argument, which the caller checks.
     pub fn may_move(&self, of: SourceOf) -> bool {
         if self.is_git(of) {
             let is_branch = |name: &str| {
@@ -123,7 +124,8 @@ impl<'a> WrittenSource<'a> {
         }
     }
 
-    /// For one that [`Self::is_git`]. The error says why it is not fetched, and quotes nothing.
+    /// Parses a source for which [`Self::is_git`] is true. The error says why it is not fetched, and quotes
+    /// nothing.
     pub fn to_git(&self) -> Result<GitSource, &'static str> {
         let (url, below) = self.url().ok_or(UNKNOWN_SCHEME)?;
         let address = GitAddress::parse(&url, self.parameter("ref"))?;
@@ -179,7 +181,7 @@ impl GitAddress {
         Ok(Self { scheme, user, authority: authority.to_ascii_lowercase(), path, reference })
     }
 
-    /// With its credentials.
+    /// The repository's URL, with its credentials.
     pub(super) fn url(&self) -> String {
         let user = self.user.as_ref().map(|user| format!("{user}@")).unwrap_or_default();
         format!("{}://{user}{}{}", self.scheme, self.authority, self.path)
@@ -194,7 +196,8 @@ impl GitAddress {
         before_port.map_or(&self.authority, |(host, _)| host)
     }
 
-    /// Where its files stand among the repository's, as in `git::https:/example.com/modules.git@v1`.
+    /// The path at which the fetched files appear among the repository's, as in
+    /// `git::https:/example.com/modules.git@v1`.
     pub(super) fn mount_point(&self) -> RepoPath {
         let escape = |name: &str| utf8_percent_encode(name, ESCAPED_IN_MOUNT).to_string();
         let repository = self.repository();
@@ -232,7 +235,7 @@ pub(super) fn is_commit_id(name: &str) -> bool {
     name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// Neither an option nor a refspec.
+/// Whether a name is a plain ref, and neither an option nor a refspec.
 fn is_reference(name: &str) -> bool {
     !name.starts_with(['-', '+'])
         && !name.contains(|next: char| next.is_control() || " :*?[^~\\".contains(next))

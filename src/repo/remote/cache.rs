@@ -13,13 +13,14 @@ use crate::digest::Digest;
 use crate::environment::Environment;
 use crate::repo::git::Commit;
 
-/// Holds a digest of a kept repository's objects.
+/// The file that contains a digest of a cached repository's objects.
 const SEAL_FILE: &str = "tgpipe-seal";
 
-/// The commits of one address.
+/// The cached commits of one address.
 pub struct Shelf(PathBuf);
 
-/// The first usual place that is this user's own. One inside the repository would let a commit fill it.
+/// The cache's directory: the first usual place that this user owns. It is never inside the repository, where a
+/// commit could fill it.
 pub fn directory(environment: &Environment, repository: &Path) -> io::Result<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     let variable = |name| environment.non_empty(name).map(Path::new);
@@ -62,7 +63,7 @@ impl Shelf {
         TempDir::with_prefix_in("draft-", &self.0)
     }
 
-    /// Another process may have been faster, and its copy is as good.
+    /// Moves a finished download into the cache. Another process may have been faster, and its copy is as good.
     pub fn keep(&self, draft: &TempDir, commit: &Commit) -> io::Result<()> {
         let place = self.place_of(commit);
         if place.exists() && !self.is_intact(commit) {
@@ -72,7 +73,8 @@ impl Shelf {
         fs::rename(draft, &place).or_else(|error| if place.exists() { Ok(()) } else { Err(error) })
     }
 
-    /// Whether its objects are still as they were fetched. libgit2 is not safe to use on a damaged pack.
+    /// Whether a cached commit's objects are still as they were fetched. libgit2 is not safe to use on a damaged
+    /// pack.
     pub fn is_intact(&self, commit: &Commit) -> bool {
         let place = self.place_of(commit);
         let sealed = fs::read_to_string(place.join(SEAL_FILE));

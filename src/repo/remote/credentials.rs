@@ -5,13 +5,14 @@ use percent_encoding::percent_decode_str;
 use super::GitAddress;
 use crate::environment::Environment;
 
-/// The most of git's words that a message quotes.
+/// The longest part of git's message that an error quotes.
 const MAX_REASON: usize = 300;
-/// Git runs it only for the addresses that it is configured for, which a redirect does not change.
+/// The credential helper that supplies the job's token. Git runs it only for the addresses that it is configured
+/// for, even after a redirect.
 const TOKEN_HELPER: &str =
     r#"!f() { test "$1" != get || printf 'username=gitlab-ci-token\npassword=%s\n' "$CI_JOB_TOKEN"; }; f"#;
 
-/// The GitLab that this job runs for. Deliberately not `Debug`: it holds a token.
+/// The GitLab that this job runs for. Deliberately not `Debug`: it contains a token.
 pub struct OwnServer {
     host: Option<String>,
     url: Option<String>,
@@ -28,7 +29,7 @@ impl OwnServer {
         self.host.as_ref().is_some_and(|host| host.eq_ignore_ascii_case(address.host()))
     }
 
-    /// Why an address must not be asked for anything.
+    /// The reason, if any, why an address must not be contacted.
     pub fn objection_to(&self, address: &GitAddress) -> Option<&'static str> {
         let sent = format!("{} {address}", percent_decode_str(&address.url()).decode_utf8_lossy());
         if self.holds(address) {
@@ -46,7 +47,7 @@ impl OwnServer {
         if self.holds(address) { "https:ssh:file:http" } else { "https:ssh:file" }
     }
 
-    /// Git's settings that answer this server, and no other, with the job's token.
+    /// The git settings that send the job's token to this server, and to no other.
     pub fn token_settings(&self, address: &GitAddress) -> Vec<String> {
         let is_secure = self.url.as_ref().is_some_and(|url| url.starts_with("https:"));
         let may_have_it = self.holds(address) && (address.scheme != "http" || !is_secure);
@@ -63,7 +64,7 @@ impl OwnServer {
         let lines = lines.take(2).map(|line| line.trim_start_matches("fatal: ").trim_end_matches('.'));
         let text = Vec::from_iter(lines).join("; ");
         let mut reason = Vec::from_iter(text.split(' ').map(without_login)).join(" ");
-        // A token may stand as the user, if there is no password.
+        // If there is no password, the user may be a token.
         let password = address.user.as_deref().and_then(|user| user.rsplit(':').next());
         for secret in
             password.filter(|_| address.scheme != "ssh").into_iter().chain(self.job_token.as_deref())

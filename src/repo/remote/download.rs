@@ -9,9 +9,11 @@ use super::{Fetcher, GitAddress};
 use crate::repo::git::{Commit, Git, Repository, finish, query};
 use crate::repo::tree::Tree;
 
-/// A few small trees can name one another so that they stand for billions of files.
+/// The most files and directories in a fetched commit. A few small trees can name one another so that they expand
+/// to billions.
 const MAX_ENTRIES: usize = 200_000;
-/// The address reaches git in this variable. So it is never an option, and no other user sees its password.
+/// The variable that passes the address to git. That way the address is never an option, and no other user sees its
+/// password.
 const ADDRESS_VARIABLE: &str = "TGPIPE_SOURCE_ADDRESS";
 const REMOTE: &str = "tgpipe-source";
 const FETCHED: &str = "refs/fetched";
@@ -58,7 +60,8 @@ impl<'a> Download<'a> {
         self.reference().len() >= 4 && self.reference().bytes().all(|byte| byte.is_ascii_hexdigit())
     }
 
-    /// A branch or a tag may have moved, so the server is asked where it stands.
+    /// The cached commit that the address names. A branch or a tag may have moved, so the server is asked for its
+    /// commit.
     fn cached(&self) -> io::Result<Option<Commit>> {
         let (mut kept, name) = (self.shelf.commits(), self.reference());
         if kept.is_empty() || Commit::parse(name).is_some() {
@@ -110,7 +113,7 @@ impl<'a> Download<'a> {
         self.repository(place)?.tree(commit).map_err(|error| io::Error::other(error.message.clone()))
     }
 
-    /// Runs git in a draft, and gives its output.
+    /// Runs git in an unfinished download, and returns its output.
     fn git(&self, draft: &Path, arguments: &[&str]) -> io::Result<String> {
         let Fetcher { server, access, .. } = self.fetcher;
         let git = Git::find(draft, false, access).ok_or_else(|| io::Error::other("git is not installed"))?;

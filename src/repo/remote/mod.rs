@@ -29,7 +29,7 @@ use crate::repo::tree::Mounts;
 use crate::settings::SourceSettings;
 
 const FETCHED_TOGETHER: usize = 8;
-/// A host that lets this many fetches time out in silence is not asked again.
+/// A host is not contacted again after this many fetches have timed out with no reply.
 const MAX_SILENCES: usize = 3;
 
 /// Where a source's repository is mounted, or why it could not be fetched.
@@ -42,11 +42,11 @@ pub struct Fetcher {
     silences: Mutex<BTreeMap<String, usize>>,
     server: OwnServer,
     access: GitAccess,
-    /// The user has said how to run `ssh`.
+    /// Whether the user has configured how to run `ssh`.
     has_own_ssh: bool,
     timeout: Duration,
     max_mebibytes: u64,
-    /// Made when it is first needed.
+    /// The cache's directory, which is created when it is first needed.
     cache: OnceLock<io::Result<PathBuf>>,
     environment: Environment,
     repository: PathBuf,
@@ -60,7 +60,7 @@ impl Fetcher {
         environment: &Environment,
         progress: impl Fn(&str) + Send + Sync + 'static,
     ) -> Self {
-        // A job's askpass program would give its token to any host.
+        // A job's askpass program would send its token to any host.
         let access = GitAccess::read(environment);
         Self {
             mounts: Arc::default(),
@@ -81,7 +81,7 @@ impl Fetcher {
         }
     }
 
-    /// `None` until it has been fetched.
+    /// The result of fetching an address; `None` until it has been fetched.
     pub fn outcome(&self, address: &GitAddress) -> Option<FetchOutcome> {
         self.outcomes.get(address, Arc::default).get().cloned()
     }
@@ -93,7 +93,7 @@ impl Fetcher {
             && *self.branches.get(address, Arc::default).get_or_init(ask)
     }
 
-    /// Gives each address an outcome. One that another thread is fetching is waited for.
+    /// Fetches each address that has no outcome yet. It waits for those that another thread is fetching.
     pub fn fetch(&self, addresses: &BTreeSet<&GitAddress>) {
         let (pending, done) = (Mutex::new(addresses.iter()), AtomicUsize::new(0));
         let next = || pending.lock().unwrap_or_else(PoisonError::into_inner).next();

@@ -28,7 +28,7 @@ impl Tree for Disk {
                 kind if kind.is_dir() => Kind::Directory,
                 kind if kind.is_symlink() => Kind::Link,
                 kind if kind.is_file() => Kind::File,
-                // Git cannot hold a pipe or a device, and reading one may never end.
+                // Git cannot store a pipe or a device, and reading one may never end.
                 _ => continue,
             };
             let name = entry.file_name().into_string().unwrap_or_else(|name| name.to_string_lossy().into());
@@ -40,7 +40,7 @@ impl Tree for Disk {
     fn read(&self, file: &RepoPath) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(4096);
         let file = File::open(self.root.join(file.as_str()))?;
-        // Nearly every file is small, and is spared the question about its size.
+        // Nearly every file is small, and then no system call for its size is needed.
         if (&file).take(SMALL_FILE_BYTES).read_to_end(&mut bytes)? as u64 == SMALL_FILE_BYTES {
             if file.metadata()?.len() > MAX_FILE_BYTES {
                 return Err(too_large());

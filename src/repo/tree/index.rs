@@ -10,7 +10,7 @@ use crate::path::RepoPath;
 /// Directories that tools fill. Nothing in them is searched.
 const CACHES: [&str; 5] = [".git", ".gitlab-ci-local", ".terraform", ".terragrunt-cache", "node_modules"];
 const MAX_LINKS: usize = 40;
-/// Up to this many entries, going through a directory is faster than halving it.
+/// Up to this many entries, a linear search of a directory is faster than a binary one.
 const MAX_SCANNED: usize = 64;
 
 pub struct Index {
@@ -24,7 +24,7 @@ pub struct Index {
 pub struct Node {
     pub path: RepoPath,
     pub kind: Kind,
-    /// The end of its name, by which most siblings are told apart without a look at their paths.
+    /// The last bytes of the entry's name, which tell most siblings apart without comparing their paths.
     tail: u32,
     children: OnceLock<Result<Box<[Node]>>>,
 }
@@ -36,7 +36,7 @@ pub enum Lookup<'a> {
     Outside,
 }
 
-/// Whether discovery would get to a path.
+/// Whether the search for stacks would reach a path.
 pub fn is_searched(path: &RepoPath) -> bool {
     !path.segments().any(|name| CACHES.contains(&name))
 }
@@ -65,7 +65,7 @@ impl Index {
         Self { mounts: mounts.clone(), ..self }
     }
 
-    /// The top of the tree that a path is in, and the way from there.
+    /// The top of the tree that a path is in, and the segments from there.
     fn top_of<'p>(&self, path: &'p RepoPath) -> (&Node, impl Iterator<Item = &'p str>) {
         let mounted = self.mounts.holding(path).map(|(mount, rest)| (&mount.root, rest));
         let (top, rest) = mounted.unwrap_or((&self.root, path.as_str()));
@@ -137,7 +137,7 @@ impl Index {
         Ok(found.ok().map(|index| &children[index]))
     }
 
-    /// Follows links, telling `on_link` of each. A link that loops leads nowhere.
+    /// Finds a path, following links and calling `on_link` for each. A link that loops leads nowhere.
     pub fn lookup(&self, path: &RepoPath, on_link: &mut dyn FnMut(&RepoPath)) -> Result<Lookup<'_>> {
         let mut path = path.clone();
         'restart: for _ in 0..MAX_LINKS {
@@ -167,7 +167,7 @@ impl Index {
         Ok(Lookup::Missing(path))
     }
 
-    /// What is at a path, for callers that need not tell why there is nothing.
+    /// The entry that a path leads to, for callers that need not know why there is none.
     pub fn get(&self, path: &RepoPath) -> Option<&Node> {
         match self.lookup(path, &mut |_| {}) {
             Ok(Lookup::Found(node)) => Some(node),
@@ -175,7 +175,7 @@ impl Index {
         }
     }
 
-    /// What stands at a path itself, with no link followed.
+    /// The entry at a path itself, with no link followed.
     pub fn entry(&self, path: &RepoPath) -> Option<&Node> {
         let (top, mut names) = self.top_of(path);
         names.try_fold(top, |node, name| self.child(node, name).ok()?)
@@ -185,7 +185,7 @@ impl Index {
         self.ask(&file.path, |tree, path| tree.read(path)).map_err(|error| unreadable(&file.path, &error))
     }
 
-    /// `None` for a file that is over the limit on size.
+    /// A file's bytes; `None` if the file is over the limit on size.
     pub fn bytes_within_limit(&self, file: &Node) -> Result<Option<Vec<u8>>> {
         match self.ask(&file.path, |tree, path| tree.read(path)) {
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Ok(None),

@@ -22,8 +22,8 @@ pub enum Kind {
     Link,
 }
 
-/// A source of files. Callers resolve links themselves and pass only paths that a listing gave them,
-/// so no implementation follows a link out of the repository.
+/// A source of files. Callers resolve links themselves and pass only paths from a listing, so no implementation
+/// follows a link out of the repository.
 pub trait Tree: Send + Sync {
     /// The entries of a directory, in any order.
     fn list(&self, directory: &RepoPath) -> io::Result<Vec<(String, Kind)>>;
@@ -38,7 +38,7 @@ pub trait Tree: Send + Sync {
         false
     }
 
-    /// Text that differs whenever what stands at a path does, if the tree has that at hand.
+    /// Text that differs whenever the content at a path does, if the tree can tell that cheaply.
     fn version(&self, _: &RepoPath) -> Option<String> {
         None
     }

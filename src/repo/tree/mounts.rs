@@ -11,8 +11,8 @@ use crate::path::RepoPath;
 /// A mount point starts with this, and ends with its first segment that has an `@`.
 pub const MOUNT_PREFIX: &str = "git::";
 
-/// Shared by all versions of the repository. A mount lasts as long as the process, which lets an index hand
-/// out its nodes while more are added.
+/// The mounted trees, which all versions of the repository share. A mount lasts as long as the process, so an index
+/// can return its nodes while more mounts are added.
 #[derive(Default)]
 pub struct Mounts(RwLock<FxHashMap<RepoPath, &'static Mount>>);
 
@@ -43,7 +43,7 @@ pub fn split_mounted(path: &RepoPath) -> Option<(&str, &str)> {
     )
 }
 
-/// A path as it is in every version of its source.
+/// A path without its source's ref, which is the same in every version of that source.
 pub fn without_ref(path: &str) -> Cow<'_, str> {
     let Some((repository, rest)) = path.split_once('@').filter(|_| path.starts_with(MOUNT_PREFIX)) else {
         return path.into();

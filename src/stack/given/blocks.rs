@@ -1,4 +1,5 @@
-//! The configuration's attributes and blocks, other than `inputs`. One that is not known here is compared too.
+//! Digests the configuration's attributes and blocks, other than `inputs`. That includes those that tgpipe does not
+//! know.
 
 use std::hash::Hash;
 
@@ -27,7 +28,7 @@ pub fn add(terms: &mut Terms, config: &Config, modules: &Modules) {
     let mut order = Vec::new();
     for section in config.sections.iter().chain(&config.replaced) {
         match &*section.kind {
-            // A feature counts through the values that are made of it, and a catalog only serves `scaffold`.
+            // A feature is compared through the values that use it, and only `scaffold` reads a catalog.
             "feature" | "catalog" => add(GivenPart::Effect(Effect::UnusedBlock), term_of(section, modules)),
             "terraform" if section.label.is_empty() => section.fields.iter().for_each(|field| {
                 add(GivenPart::Terraform(field.name.clone()), Term::of("attribute", &[&field.value]))
@@ -64,7 +65,7 @@ fn term_of(section: &Section, modules: &Modules) -> Term {
 /// Whether a block generates code that is compared as code, by its tokens.
 fn is_parsed_code(section: &Section, modules: &Modules) -> bool {
     let name = section.value("path").and_then(Value::as_str).map(|name| name.trim_start_matches("./"));
-    // Generated code has no place but that of its block.
+    // Every position in generated code is the position of its `generate` block.
     let is_from_here =
         |file: &File| file.body.blocks.first().is_some_and(|block| file.span(block.position) == section.span);
     &*section.kind == "generate"

@@ -1,4 +1,4 @@
-//! How two versions of what a stack is given differ.
+//! Finds the differences between two versions of a stack's values and code.
 
 use std::collections::BTreeMap;
 
@@ -39,7 +39,7 @@ impl Given {
         usual.chain(self.reads.iter().flatten()).chain(&self.handed_over)
     }
 
-    /// The outputs that can change with a difference.
+    /// The outputs that a difference can change.
     pub fn outputs_after(&self, difference: GivenDifference) -> Outputs {
         let mut causes = Causes { code: difference.code, ..Causes::default() };
         for part in difference.parts.into_iter().filter(|part| !part.only_fails()) {
@@ -63,7 +63,7 @@ impl Given {
 }
 
 impl GivenDifference {
-    /// What differs, in words.
+    /// A name for each difference, such as `input image`.
     pub fn names(&self) -> impl Iterator<Item = String> {
         let code = self.code.iter().flat_map(|(directory, parts)| {
             let place = directory.as_ref().map(|directory| format!(" in {directory}")).unwrap_or_default();

@@ -1,5 +1,5 @@
-//! What a stack is given from other repositories. It is compared by content, so that a new tag changes only
-//! the stacks whose files differ in it. Git's diff of this repository knows nothing of these files.
+//! Digests the files that a stack reads from other repositories, which this repository's diff does not show. They
+//! are compared by content, so a new tag selects only the stacks whose files differ in that tag.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,10 +13,10 @@ use crate::stack::reads::{Read, ReadKind, Recorder, is_inert};
 use crate::stack::terraform::{CalledModule, Modules};
 use crate::stack::terragrunt::LocatedSource;
 
-/// What each call of a fetched module leads to, by the directory of the calling module and the call's label.
+/// A digest of the module that each remote call fetched, by the calling module's directory and the call's label.
 pub type FetchedCalls = BTreeMap<(Option<RepoPath>, Name), Digest>;
 
-/// Makes a `terraform.source` that was fetched count as the directory that it names, at no ref.
+/// Replaces a fetched `terraform.source` with the directory that it names, so that its ref is not compared.
 pub fn replace_source(terms: &mut Terms, sources: &[LocatedSource]) {
     if let [LocatedSource { directory: Some(only), .. }] = sources
         && is_mounted(&only.path)
@@ -28,7 +28,7 @@ pub fn replace_source(terms: &mut Terms, sources: &[LocatedSource]) {
     }
 }
 
-/// Adds a part for each fetched commit, and takes the called modules that are in one out of `modules`.
+/// Adds a part for each fetched commit, and removes the fetched modules from `modules`.
 pub fn add<'r>(
     terms: &mut Terms,
     recorder: &Recorder,
@@ -61,7 +61,7 @@ pub fn add<'r>(
         let digests = Vec::from_iter(call.codes.iter().map(|code| code.outline().digest));
         note(&call.directory, format!("{digests:?}"));
     }
-    // The outputs that such a module asks a state for can no longer be told.
+    // Without that module's code, the outputs that it uses from a state are unknown.
     modules.incomplete |=
         !fetched.is_empty() && stack.code.hidden_reads.iter().any(|read| is_mounted(&read.span.file));
 
@@ -79,7 +79,8 @@ pub fn add<'r>(
     fetched.iter().filter_map(digest).collect()
 }
 
-/// Only then does the module that was fetched stand for all that the call's `source` says.
+/// Whether a call has one `source`, and that is a literal string. Only then can the fetched module be compared in
+/// its place.
 fn has_one_plain_source(call: &CalledModule, modules: &Modules) -> bool {
     let caller = modules.calls.iter().find(|other| Some(&other.directory) == call.caller.as_ref());
     let codes = caller.map_or(&modules.root, |caller| &caller.codes);

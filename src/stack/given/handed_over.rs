@@ -1,4 +1,5 @@
-//! The files that are evaluated here, and that a provider or a program may read as well. Their bytes count.
+//! Finds the files that tgpipe evaluates, and that a provider or a program may also read. They are compared by
+//! bytes.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +12,8 @@ use crate::stack::reads::{Read, ReadKind, Recorder};
 use crate::stack::terraform::Modules;
 use crate::stack::terragrunt::{Config, Layer};
 
-/// The reads whose bytes have to be compared after all. `runs_programs` is true for any program, plain or not.
+/// The reads that must be compared by bytes although tgpipe evaluates them. `runs_programs` is true for any
+/// program, plain or not.
 pub fn find(
     recorder: &Recorder,
     stack: &RepoPath,
@@ -33,7 +35,7 @@ pub fn find(
         texts.iter().any(|text| text.contains(file.name()) && is_whole(text))
             || scripts.iter().any(|script| script.contains(file.name()))
     };
-    // Its path in each directory that Terragrunt copies it with.
+    // A file's path inside each directory that Terragrunt copies it with.
     let copied = |file: &'_ RepoPath| -> Vec<RepoPath> {
         let directories = reads.iter().filter(|read| matches!(read.kind, ReadKind::Directory));
         directories.filter_map(|read| RepoPath::new(file.below(&read.path)?)).collect()
@@ -121,7 +123,8 @@ fn given_texts<'a>(config: &'a Config, layers: &'a [Layer]) -> Vec<&'a str> {
     texts
 }
 
-/// Another file in the same place is another thing to be given, although neither has changed.
+/// A term for the paths of the files and directories that a stack uses. A stack can switch to another file while
+/// neither file changes.
 pub fn paths<'a>(config: &RepoPath, reads: impl Iterator<Item = &'a Read>) -> Term {
     let unseen = reads.filter(|read| match read.kind {
         ReadKind::Absent => false,
@@ -146,7 +149,8 @@ fn gather_texts<'v>(value: &'v Value, texts: &mut Vec<&'v str>) {
     value.certain_attributes().into_iter().flatten().for_each(|(_, inner)| gather_texts(inner, texts));
 }
 
-/// Text with the file's name or that of a directory above it, or a path whose end is computed.
+/// Whether an expression is text with the file's name or that of a directory above it, or a path whose end is
+/// computed.
 fn may_name(expression: &Expression, file: &RepoPath, is_above: &dyn Fn(&str) -> bool) -> bool {
     let ending = file.name().rfind('.').map(|dot| &file.name()[dot..]);
     let names = |text: &str| text.contains(file.name()) || text.split('/').any(is_above);

@@ -30,7 +30,7 @@ pub fn add(
         Vec::from_iter(blocks)
     };
     let is_used = |name: &str| {
-        // An input that no variable takes can only be meant for a program.
+        // An input with no declared variable can only be meant for a program.
         sees_all
             || outlines().any(|outline| outline.variables.contains(name))
             || programs == InputAccess::Undeclared && declarations(name).is_empty()
@@ -74,7 +74,7 @@ pub fn add(
             set(name, &fits, &|| Term::of((without_ref(file.path.as_str()), value), &[]));
         }
     }
-    // A plan fails without a required var-file, whatever it held.
+    // A plan fails if a required var-file is missing, whatever that file contained.
     let unseen = layers.iter().filter(|layer| matches!(layer, Layer::Unseen(_)));
     let rest = (has_others && (sees_all || programs == InputAccess::Undeclared)).then(|| inputs.rest_term());
     for term in unseen.map(|_| Term::of("unseen var-file", &[])).chain(rest) {

@@ -1,5 +1,5 @@
-//! What Terragrunt and Terraform are given for one stack, as digests by which two versions of it are compared.
-//! That is everything except locals, comments, layout, and the inputs that nothing can use.
+//! Digests everything that Terragrunt and the engine receive for one stack, so that two versions of the stack can
+//! be compared. Locals, comments, layout and the inputs that nothing can use are left out.
 
 mod blocks;
 mod difference;
@@ -26,18 +26,21 @@ use crate::repo::remote::GitAddress;
 pub struct Given {
     /// Each part with its digest, sorted. A part with no digest is never equal to another.
     parts: Box<[(GivenPart, Option<Digest>)]>,
-    /// Its uses of dependencies' outputs; `None` if one may have been missed.
+    /// The stack's uses of its dependencies' outputs; `None` if a use may have been missed.
     pub uses: Option<Box<[OutputUse]>>,
-    /// Its code, without the called modules that were fetched. Those are compared as a whole.
+    /// The stack's code, without the called modules that were fetched. Each of those is compared as a whole.
     pub modules: Modules,
     fetched_calls: FetchedCalls,
-    /// The fetched sources that look fixed. If one is a branch after all, the stack cannot be compared.
+    /// The fetched sources whose ref looks like a version. If one turns out to be a branch, the stack cannot be
+    /// compared.
     pub versions: Box<[GitAddress]>,
-    /// Its plan can differ although all its parts are equal, through a program or a source that moves.
+    /// Whether the plan can differ although all parts are equal, for example through a program or a source that
+    /// moves.
     pub is_incomparable: bool,
-    /// It may find another stack's resources without using an output, as a data source or a command can.
+    /// Whether the stack may find another stack's resources without using an output, as a data source or a command
+    /// can.
     pub looks_things_up: bool,
-    /// A program inherits the inputs, so any input can change anything.
+    /// Whether a program inherits the inputs, so that any input can change anything.
     runs_programs: bool,
     /// The inputs that can differ at any apply; `None` if anything can.
     volatile_inputs: Option<BTreeSet<Name>>,
@@ -47,24 +50,25 @@ pub struct Given {
     reads: Option<Box<[Read]>>,
 }
 
-/// What is used of a dependency, and the input that it goes into; `None` is any other place.
+/// A use of a dependency, and the input that the value goes into. The input is `None` if the value goes anywhere
+/// else.
 pub type OutputUse = (Origin, Option<Name>);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GivenPart {
     Input(Name),
-    /// Those that are not known by name.
+    /// The inputs whose names are unknown.
     OtherInputs,
     /// An attribute or a block, by its kind and its label.
     Setting(Name, Name),
     /// An attribute of the `terraform` block.
     Terraform(Name),
-    /// Of hooks and `extra_arguments`.
+    /// The order of the hooks and the `extra_arguments` blocks.
     Order,
     Effect(Effect),
-    /// What it reads from other repositories, other than the root module's code.
+    /// The files that the stack reads from other repositories, other than the root module's code.
     Fetched,
-    /// Which files it is made of and hands on.
+    /// The paths of the files that the stack consists of, or passes to a provider or a program.
     Files,
 }
 
@@ -72,7 +76,7 @@ pub enum GivenPart {
 type Terms = BTreeMap<GivenPart, Vec<Term>>;
 
 impl Given {
-    /// What the evaluation has left in `stack` is taken from it.
+    /// Digests an evaluated stack. This takes the module calls and the variable layers out of `stack`.
     pub(super) fn new(
         recorder: &Recorder,
         stack: &mut Stack,
@@ -197,7 +201,8 @@ fn add_effects(terms: &mut Terms, notes: &[&Notes]) {
     }
 }
 
-/// Which file holds which code. That matters only if some files may be replaced by name, or not be copied.
+/// A term for which code is in which file. That matters only if some files may be replaced by name, or not be
+/// copied.
 fn file_names(config: &Config, modules: &Modules) -> Term {
     let matters = modules.incomplete
         || config.sections("terraform").any(|block| block.field("exclude_from_copy").is_some());
@@ -245,7 +250,7 @@ impl GivenPart {
     }
 }
 
-/// Names it, and never shows a value.
+/// Shows the part's name, and never a value.
 impl fmt::Display for GivenPart {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {

@@ -1,7 +1,8 @@
-//! What the programs that a stack runs can see: its hooks, `run_cmd` calls, provisioners and `external` data sources.
+//! Works out what a stack's programs can read. Its programs are its hooks, `run_cmd` calls, provisioners and
+//! `external` data sources.
 //!
-//! A program is *plain* if all of its shell text can be read here and uses only the tools listed below. Any other
-//! program may read every input, which it inherits as `TF_VAR_*`, and every file.
+//! A program is *plain* if tgpipe can read all of its shell text, and that text uses only the tools listed below.
+//! Any other program may read every file, and every input, which it inherits as `TF_VAR_*`.
 
 use std::collections::BTreeSet;
 
@@ -23,9 +24,9 @@ const ACTIVE_TOOLS: [&str; 19] = [
     "aws", "az", "cat", "cd", "cp", "curl", "cut", "docker", "gcloud", "git", "grep", "head", "jq", "mkdir",
     "mv", "rm", "sort", "tail", "wc",
 ];
-/// Those of them that talk to a server.
+/// The active tools that talk to a server.
 const CLIENTS: [&str; 4] = ["aws", "az", "curl", "gcloud"];
-/// Ways for even those tools to get at the environment as a whole, or to run something that may.
+/// Text with which even a plain tool can read the whole environment, or start a program that can.
 const SUSPECT: [&str; 9] = ["TF_", "${!", "$ENV", "env.", "env[", "env|", "/environ", "compose", "export -"];
 const SHELLS: [&str; 4] = ["sh", "bash", "/bin/sh", "/bin/bash"];
 /// How many scripts and `sh -c` texts may run one another in a row.
@@ -37,7 +38,8 @@ pub enum InputAccess {
     /// No program inherits the inputs.
     #[default]
     None,
-    /// All such programs are plain. An input with no variable may still be meant for one.
+    /// All programs that inherit the inputs are plain. An input with no declared variable may still be meant for
+    /// one of them.
     Undeclared,
     All,
 }
@@ -46,14 +48,15 @@ pub enum InputAccess {
 #[derive(Default)]
 pub struct Programs {
     pub inputs: InputAccess,
-    /// One may read files that none of its words name.
+    /// Whether some program may read files that its command line does not name.
     pub reads_any_file: bool,
-    /// One may look things up or create files. Provisioners do not count here or above: they run only if the plan
-    /// already has changes.
+    /// Whether some program may look things up or create files. Provisioners count neither here nor in
+    /// `reads_any_file`, because they run only if the plan already has changes.
     pub is_active: bool,
-    /// The same, for a hook or a wrapper, which runs in the engine's directory and can change what the code reads.
+    /// Whether a hook or a wrapper is such a program. Those run in the engine's directory, and can change what the
+    /// code reads.
     pub has_active_hook: bool,
-    /// Each part of each word that a plain tool may take for a path.
+    /// The file and directory names in the arguments of plain tools.
     pub names: BTreeSet<String>,
 }
 
@@ -61,13 +64,13 @@ pub struct Programs {
 #[derive(Clone, Copy)]
 struct Place<'a> {
     directories: &'a [RepoPath],
-    /// What [`MODULE_DIRECTORY`] stands for.
+    /// The directory that [`MODULE_DIRECTORY`] stands for.
     module: Option<&'a RepoPath>,
     depth: usize,
 }
 
 impl Programs {
-    /// `bases` are the directories that make up the working copy.
+    /// Inspects all programs of a stack. `bases` are the directories that make up the working copy.
     pub fn of(
         recorder: &Recorder,
         config: &Config,
@@ -147,7 +150,7 @@ impl Programs {
 
     fn add_command(&mut self, recorder: &Recorder, command: &Command, place: Place) -> bool {
         let [name, arguments @ ..] = &command.words[..] else { return true };
-        // A test that touches its bracket is still a test.
+        // `[$a = b ]` is still a test, although the space after the bracket is missing.
         let tool = if name.text.starts_with("[$") { "[" } else { &name.text };
         let prints_environment = match tool {
             "set" | "export" => arguments.is_empty(),

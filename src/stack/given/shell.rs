@@ -8,9 +8,10 @@ const KEYWORDS: [&str; 12] =
 
 #[derive(Default)]
 pub struct Word {
-    /// Without its quotes.
+    /// The word without its quotes.
     pub text: String,
-    /// It holds a variable, a substitution, a wildcard or a [`HOLE`], so the shell may make other text of it.
+    /// Whether the word has a variable, a substitution, a wildcard or a [`HOLE`], so that its final text is
+    /// unknown.
     pub is_computed: bool,
 }
 
@@ -18,7 +19,7 @@ pub struct Word {
 #[derive(Default)]
 pub struct Command {
     pub words: Vec<Word>,
-    /// It takes its input from a file, or sends its output to one.
+    /// Whether the command takes its input from a file, or sends its output to one.
     pub is_redirected: bool,
 }
 

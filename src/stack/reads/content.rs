@@ -1,15 +1,16 @@
-//! Digests of what a read sees, for telling whether two versions of the repository give a stack the same files.
+//! Digests the files that a read covers, to tell whether a stack has the same files in two versions of the
+//! repository.
 
 use super::{Read, ReadKind};
 use crate::digest::Digest;
 use crate::path::RepoPath;
 use crate::repo::tree::{Index, Kind, Node};
 
-/// A job keeps its own files here.
+/// The directory where a job keeps its own files.
 const JOB_DIRECTORY: &str = ".tgpipe";
 
 impl Read {
-    /// Each file that it sees in a tree, with a digest that is the same in every checkout.
+    /// Each file that the read covers in a tree, with a digest that is the same in every checkout.
     pub fn contents(&self, index: &Index) -> Vec<(RepoPath, Option<Digest>)> {
         let is_seen = |file: &Node| match &self.kind {
             ReadKind::Glob(glob) => glob.is_match(file.path.below(&self.path).unwrap_or("")),
@@ -31,7 +32,7 @@ impl Read {
     }
 }
 
-/// A generated file may hold the checkout's path.
+/// Digests a file without the checkout's path, which a generated file may contain.
 fn digest(bytes: Vec<u8>, index: &Index) -> Digest {
     match String::from_utf8(bytes) {
         Ok(text) => Digest::of(text.replace(index.location(), "")),

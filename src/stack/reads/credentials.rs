@@ -1,10 +1,10 @@
-//! Recognises the tokens that end with the job that has them, so that lint can find them in what a plan saves.
+//! Recognises the tokens that expire with their job, so that lint can find them in the settings that a plan saves.
 
 use super::Recorder;
 use crate::hcl::eval::Value;
 use crate::settings::Access;
 
-/// Variables that hold such a token: GitLab's own, and those of a cloud session.
+/// The variables that contain such a token: GitLab's own, and those of a cloud session.
 const TOKEN_NAMES: [&str; 6] = [
     "CI_JOB_TOKEN",
     "CI_REGISTRY_PASSWORD",
@@ -13,7 +13,7 @@ const TOKEN_NAMES: [&str; 6] = [
     "AWS_SESSION_TOKEN",
     "GOOGLE_OAUTH_ACCESS_TOKEN",
 ];
-/// The usual endings of an ID token's name, for one that is declared outside the settings.
+/// The usual endings of an ID token's name. They find the tokens that are declared outside the settings.
 const TOKEN_ENDINGS: [&str; 6] = ["ID_TOKEN", "OIDC_TOKEN", "IDENTITY_TOKEN", "_JWT", "_JWT_V1", "_JWT_V2"];
 /// The start of the text that stands for a token. Its end differs between the plan and the apply.
 const SUPPOSED_TOKEN: &str = "tgpipe-supposed-token";
@@ -29,7 +29,7 @@ impl Recorder<'_> {
             || is_declared()
     }
 
-    /// The value of a token's variable in the job that is supposed, whether or not it is set here.
+    /// The stand-in for a token's variable in [`Self::supposed_job`], whether or not that variable is set here.
     pub(super) fn supposed_token(&self, name: &str) -> Option<&'static str> {
         let job = self.supposed_job.filter(|_| self.is_token(name))?;
         self.depends_on_job.set(true);
@@ -40,16 +40,16 @@ impl Recorder<'_> {
         })
     }
 
-    /// The engine's command in the job that is supposed.
+    /// The engine's command in [`Self::supposed_job`].
     pub fn supposed_command(&self) -> Option<Value> {
         let job = self.supposed_job?;
         self.depends_on_job.set(true);
         Some(if job == Access::Reads { "plan" } else { "apply" }.into())
     }
 
-    /// Whether a value holds a job's token at any depth.
+    /// Whether a value contains a job's token at any depth.
     pub fn holds_token(&self, value: &Value) -> bool {
-        // A stack file is evaluated with no job supposed, so it passes on the real token or an unknown.
+        // A stack file is not evaluated as a particular job, so it passes on the real token or an unknown.
         let names =
             Vec::from_iter(self.asked.borrow().names.iter().filter(|name| self.is_token(name)).cloned());
         let real = names.iter().filter_map(|name| self.sources.environment.non_empty(name));

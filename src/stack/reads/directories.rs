@@ -15,26 +15,27 @@ impl<'s> Recorder<'s> {
         self.index().children(directory).inspect_err(|error| self.report(error.clone())).unwrap_or_default()
     }
 
-    /// The path of an entry of a directory that is read as a whole, if it has one of that name.
+    /// The path of a directory's entry, if it exists. No read is recorded, so the caller must read the whole
+    /// directory.
     pub fn listed(&self, directory: &RepoPath, name: &str) -> Option<RepoPath> {
         let mut versions = self.originals(directory).chain([directory.clone()]);
         let holds = |version: RepoPath| self.index().child(self.index().get(&version)?, name).ok()?;
         versions.find_map(holds).map(|_| directory.child(name))
     }
 
-    /// The text of a file in a directory that is read as a whole.
+    /// The text of a file. No read is recorded, so the caller must read the file's directory.
     pub fn text_in_directory(&self, file: &RepoPath) -> Option<String> {
         self.originals(file).chain([file.clone()]).find_map(|version| self.index().text(&version))
     }
 
-    /// Where a file in a directory that is read as a whole really is, if it exists.
+    /// The real path of a file, if it exists. No read is recorded, so the caller must read the file's directory.
     pub fn real_path(&self, file: &RepoPath) -> Option<RepoPath> {
         self.originals(file)
             .chain([file.clone()])
             .find_map(|version| Some(self.index().get(&version)?.path.clone()))
     }
 
-    /// The same question about a directory that is at hand.
+    /// Whether a directory has an entry of this name. No read is recorded.
     pub fn holds(&self, directory: &Node, name: &str) -> bool {
         self.index().child(directory, name).is_ok_and(|entry| entry.is_some())
     }
@@ -135,7 +136,7 @@ impl<'s> Recorder<'s> {
     }
 }
 
-/// The links at any depth, nested stacks aside.
+/// The links under a directory at any depth, except those in nested stacks.
 fn find_links(index: &Index, top: &Node) -> Result<Arc<[RepoPath]>> {
     let (mut links, mut pending) = (Vec::new(), vec![top]);
     while let Some(directory) = pending.pop() {

@@ -12,12 +12,14 @@ use crate::repo::tree::{Node, split_mounted};
 #[derive(Clone)]
 pub struct SourceDirectory {
     pub path: RepoPath,
-    /// For a unit or a stack: what is downloaded with it, which is the part before `//` or a whole repository.
+    /// For a `unit` or a `stack` block: the directory that is downloaded, which is the part before `//` or a whole
+    /// repository.
     pub top: RepoPath,
 }
 
 impl<'s> Recorder<'s> {
-    /// `None` for a source that is not git's, or that has not been fetched. The error is a warning.
+    /// The directory of a fetched source; `None` if the source is not in git, or has not been fetched. The error is
+    /// a warning.
     pub fn fetched(&self, source: &str, of: SourceOf, at: &Span) -> Result<Option<SourceDirectory>> {
         let written = WrittenSource::split(source);
         let warning = |what: &dyn std::fmt::Display, why: &str| {
@@ -46,7 +48,7 @@ impl<'s> Recorder<'s> {
         }
     }
 
-    /// What stands at a path that has been read.
+    /// The entry at a path whose read is already recorded.
     pub fn entry(&self, path: &RepoPath) -> Option<&'s Node> {
         self.index().entry(path)
     }
@@ -63,7 +65,7 @@ impl<'s> Recorder<'s> {
 }
 
 impl Revision {
-    /// Fetches what evaluations lacked, and tells whether they are worth repeating.
+    /// Fetches the sources that evaluations lacked. Returns whether those evaluations should be repeated.
     pub fn fetch<'a>(&self, addresses: impl Iterator<Item = &'a GitAddress>) -> bool {
         let Some(fetcher) = &self.fetcher else { return false };
         let addresses = BTreeSet::from_iter(addresses);

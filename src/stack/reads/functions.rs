@@ -1,4 +1,4 @@
-//! The impure functions that Terragrunt and Terraform share: `file`, `fileset`, `templatefile` and their kin.
+//! The file functions that Terragrunt and Terraform share, such as `file`, `fileset` and `templatefile`.
 
 use super::recorder::BYTE_ORDER_MARK;
 use super::{FileRole, Language, ReadKind, Recorder};
@@ -14,7 +14,8 @@ pub fn is_file_function(name: &str) -> bool {
 
 pub struct FileFunctions<'a> {
     pub recorder: &'a Recorder<'a>,
-    /// Where a relative path starts. Terraform runs in a copy of two directories, the first laid over the second.
+    /// The directories where a relative path starts. The engine runs in a copy of two directories, in which the
+    /// first one's files replace the second one's.
     pub bases: &'a [RepoPath],
     pub language: Language,
     /// Supplies the functions inside templates.
@@ -108,7 +109,7 @@ impl<'a> FileFunctions<'a> {
         }
     }
 
-    /// As Terraform reads it: a byte order mark stays.
+    /// A file's text as Terraform reads it, which keeps a byte order mark.
     fn text(&self, file: &Node, at: &Span) -> Result<String> {
         let bytes = self.recorder.bytes(file, at)?;
         // `file` refuses other bytes, and `jsondecode` refuses the mark.
@@ -118,7 +119,8 @@ impl<'a> FileFunctions<'a> {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// Each place that a path may name. An unknown path is recorded, and the error is what to give for it.
+    /// Each place that a path may name. If the path is unknown or outside the repository, the inner error is the
+    /// value that the call returns.
     fn places(&self, path: &Value, at: &Span) -> Result<Result<Vec<RepoPath>, Value>> {
         if let Value::Unknown(unknown) = path {
             self.bases.iter().for_each(|base| self.recorder.widen(base, path, self.language, at));
@@ -134,7 +136,7 @@ impl<'a> FileFunctions<'a> {
         Ok(if places.is_empty() || text.starts_with('~') { Err(self.outside(at)) } else { Ok(places) })
     }
 
-    /// Gives `read` the file that a path names, unless that is unknown or missing.
+    /// Calls `read` with the file that a path names, unless that file is unknown or missing.
     pub fn with_file(
         &self,
         path: &Value,
@@ -215,7 +217,7 @@ impl<'a> FileFunctions<'a> {
         Ok(names.unknown().map_or(names.clone(), |unknown| unknown.cause.any()))
     }
 
-    /// Jobs start Terragrunt in the stack's directory, so that is where `abspath` starts.
+    /// `abspath`. A relative path starts in the stack's directory, because that is where jobs start Terragrunt.
     fn absolute(&self, path: &Value, at: &Span) -> Result<Value> {
         let text =
             path.with_holes().ok_or_else(|| Diagnostic::error("a path must be a string").at(at.clone()))?;

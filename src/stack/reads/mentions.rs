@@ -1,4 +1,5 @@
-//! Paths that a stack hands to something that is not evaluated here: a command, a provider, a remote module.
+//! Records the paths that a stack passes to something that tgpipe does not evaluate: a command, a provider or a
+//! remote module.
 
 use super::{Language, ReadKind, Recorder};
 use crate::diagnostic::Span;
@@ -10,11 +11,11 @@ use crate::repo::tree::{Kind, Lookup};
 /// What the name of an argument says about its value.
 #[derive(Clone, Copy, PartialEq)]
 pub enum PathArgument {
-    /// It is certainly a directory to pack, as with `source_dir`.
+    /// A directory that is certainly packed, as with `source_dir`.
     Packed,
-    /// It may be a file or a directory, as with `path`, `context` or `chart`.
+    /// Possibly a file or a directory, as with `path`, `context` or `chart`.
     Path,
-    /// It is a command line, or the directory that one runs in.
+    /// A command line, or the directory that a command runs in.
     Command,
 }
 
@@ -75,7 +76,7 @@ impl Recorder<'_> {
                 self.argument(PathArgument::named(name).or(outer), item, bases, at);
             }
             if let Some((kind, text)) = kind.zip(value.with_holes()).filter(|_| value.depth() == 0) {
-                // Only what is inside the stack's directory is laid over the source.
+                // Only files inside the stack's directory are copied over the source.
                 let first = if RepoPath::new(&text).is_some() { 0 } else { bases.len().saturating_sub(1) };
                 bases[first..].iter().for_each(|base| self.text_argument(kind, value, base, at));
             }
@@ -111,7 +112,8 @@ impl Recorder<'_> {
         }
     }
 
-    /// Records text that is such a path, and those inside longer text such as JSON or `-var-file=PATH`.
+    /// Records text that is an absolute or upward path, and such paths inside longer text, as in JSON or
+    /// `-var-file=PATH`.
     fn path_in(&self, text: &str, stack: &RepoPath, at: &Span) {
         if !text.contains("../") && !text.contains(self.index().location()) {
             return;
@@ -122,8 +124,8 @@ impl Recorder<'_> {
         words.chain([text]).filter(is_path).for_each(|word| _ = self.mention(stack, word, at));
     }
 
-    /// Records text that may be a path, and returns the file that it names, if any. A directory that holds
-    /// `base`, such as the root, is not recorded: it is usually only the start of other paths.
+    /// Records text that may be a path, and returns the file that it names, if any. A directory above `base`, such
+    /// as the root, is not recorded, because it is usually only the start of other paths.
     pub fn mention(&self, base: &RepoPath, text: &str, at: &Span) -> Option<RepoPath> {
         let fixed = match text.find([HOLE, '*']) {
             Some(wild) => &text[..text[..wild].rfind('/').map_or(0, |slash| slash + 1)],
@@ -135,7 +137,7 @@ impl Recorder<'_> {
         self.hand_over(&path, text.contains('/') || !is_above_stack, at)
     }
 
-    /// Records that something unseen reads a file, or every file in a directory. Returns the file.
+    /// Records that a provider or a program reads a file, or every file in a directory. Returns the file.
     fn hand_over(&self, path: &RepoPath, may_be_directory: bool, at: &Span) -> Option<RepoPath> {
         self.seeing(false, || {
             let Lookup::Found(node) = self.find(path, at) else { return None };

@@ -43,7 +43,7 @@ pub const VALUES_FILE: &str = "terragrunt.values.hcl";
 /// Where a catalog keeps the Go templates of `terragrunt scaffold`.
 pub const SCAFFOLD_DIRECTORY: &str = ".boilerplate";
 
-/// Whether no plan or apply loads a file, although it stands among the code: a test, or a scaffold's template.
+/// Whether a file among the code is one that no plan or apply loads: a test, or a template for `scaffold`.
 pub fn is_inert(file: &RepoPath) -> bool {
     let name = file.name().rsplit_once('.').filter(|(_, syntax)| matches!(*syntax, "hcl" | "json"));
     name.is_some_and(|(stem, _)| [".tftest", ".tofutest", ".tfmock"].iter().any(|kind| stem.ends_with(kind)))
@@ -54,17 +54,18 @@ pub fn is_inert(file: &RepoPath) -> bool {
 pub struct Revision {
     pub index: Index,
     pub environment: Environment,
-    /// They give each stack's jobs their variables.
+    /// The project's settings, which set the variables of each stack's jobs.
     pub settings: Arc<Settings>,
-    /// `None` unless sources are fetched.
+    /// Fetches remote sources. It is `None` unless `sources.fetch` is on.
     pub fetcher: Option<Arc<Fetcher>>,
     /// Directories that stack files would generate, and what each is a copy of.
     pub copies: BTreeMap<RepoPath, RepoPath>,
     /// The files in which stack files would pass `values` on.
     pub values_files: BTreeMap<RepoPath, ValuesFile>,
-    /// Whether each stack keeps what it is given, for comparing.
+    /// Whether to keep the digests that selection by value compares.
     pub compares: bool,
-    /// Syntax trees only: a shared file's values depend on the stack that uses it.
+    /// The syntax tree of each file. Values are not cached, because a shared file's values depend on the stack that
+    /// uses it.
     parsed: Memo<RepoPath, Result<Arc<File>>>,
     globs: Memo<String, Option<Arc<GlobMatcher>>>,
     links: Memo<RepoPath, Result<Arc<[RepoPath]>>>,
@@ -75,9 +76,9 @@ pub struct Revision {
 
 pub struct ValuesFile {
     pub values: Value,
-    /// The same from a traced evaluation.
+    /// The values from a traced evaluation.
     pub traced: Option<Value>,
-    /// The environment variables that they may be made of.
+    /// The environment variables that the values may be computed from.
     pub variables: Arc<AskedVariables>,
 }
 
@@ -100,7 +101,7 @@ impl Revision {
         }
     }
 
-    /// Another version of the repository, evaluated in the same surroundings.
+    /// Another version of the repository, with the same environment, settings and fetcher.
     pub fn at(&self, index: Index) -> Self {
         Self::new(index, &self.environment, &self.settings).fetching(self.fetcher.clone())
     }
@@ -119,9 +120,9 @@ impl Revision {
 pub struct Read {
     pub path: RepoPath,
     pub kind: ReadKind,
-    /// What asked for it.
+    /// The place that asked for the path.
     pub at: Span,
-    /// tgpipe evaluates or parses what is read, so comparing can go by that and not by the bytes.
+    /// Whether tgpipe evaluates or parses the content, so that the result can be compared in place of the bytes.
     pub is_seen: bool,
 }
 
@@ -133,26 +134,26 @@ pub enum ReadKind {
     Config,
     /// A file that was looked for and found, or a link.
     Found,
-    /// A code file. Changes reach it through its directory, where `changes.ignore` applies.
+    /// A code file. A change to it counts through the read of its directory, where `changes.ignore` applies.
     Code,
     /// A place where nothing was found.
     Absent,
     /// A directory whose existence matters, and not its content.
     FoundDirectory,
-    /// The files of a stack or a module, nested stacks and ignored files aside.
+    /// The files of a stack or a module, except for nested stacks and ignored files.
     Directory,
-    /// A directory that is handed to a provider or a command, which may pack or upload every file in it.
+    /// A directory that is passed to a provider or a command, which may pack or upload every file in it.
     Packed,
-    /// The files under a directory that match.
+    /// The files under a directory that match a glob.
     Glob(Arc<GlobMatcher>),
     /// A path under a directory, of which only this ending is known.
     Under(Arc<str>),
-    /// Any file under a directory that holds the stack, ignored ones aside: no more of the path is known.
+    /// Any file that is not ignored, under a directory above the stack. No more of the path is known.
     Anything,
 }
 
 impl Read {
-    /// The existing file that this names, if it names one.
+    /// The existing file that this read names, if it names one.
     pub fn file(&self) -> Option<&RepoPath> {
         matches!(self.kind, ReadKind::Data | ReadKind::Config | ReadKind::Found | ReadKind::Code)
             .then_some(&self.path)

@@ -1,4 +1,4 @@
-//! What a traced evaluation learns about a stack that decides whether it can be compared by value.
+//! The findings of a traced evaluation that decide whether a stack can be compared by value.
 
 use super::{ReadKind, Recorder};
 use crate::diagnostic::Span;
@@ -12,13 +12,14 @@ pub struct Notes {
     pub effects: Vec<(Effect, Term)>,
     /// The words of each `run_cmd`, and the directory that it runs in.
     pub commands: Vec<(Vec<Value>, RepoPath)>,
-    /// Some value depends on a file not being there.
+    /// Whether some value depends on a file being absent.
     pub assumes_absence: bool,
-    /// Some value can change with no commit: it comes from a file outside the repository, or from the time in a template.
+    /// Whether some value can change with no commit, because it comes from a file outside the repository or from
+    /// the time in a template.
     pub has_outside_value: bool,
-    /// A generated `terragrunt.values.hcl` is read as bytes, so any of its values may matter.
+    /// Whether a generated `terragrunt.values.hcl` is read as bytes, so that any of its values may matter.
     pub reads_values_file: bool,
-    /// Some remote source has no version, or a ref that looks like a branch.
+    /// Whether some remote source has no version, or a ref that looks like a branch.
     pub has_moving_source: bool,
     /// The fetched sources whose ref looks like a version. Only their server can tell if it is a branch after all.
     pub versions: Vec<GitAddress>,
@@ -60,7 +61,7 @@ impl Recorder<'_> {
         notes
     }
 
-    /// Runs `work` for one block of a stack file, and takes out the notes that concern only that block's unit.
+    /// Runs `work` for one block of a stack file, and separates the notes that concern only that block's unit.
     pub fn apart<T>(&self, work: impl FnOnce() -> T) -> (T, Notes) {
         let Some(trace) = &self.trace else { return (work(), Notes::default()) };
         let first = trace.effects.borrow().len();

@@ -15,7 +15,7 @@ use crate::repo::tree::{Index, Kind, Lookup, Node, decode};
 use crate::settings::{Access, JobVariables};
 
 pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
-/// What looking at one path costs.
+/// The work that looking up one path costs.
 const LOOKUP_WORK: usize = 8 * Budget::STEP;
 
 pub struct Recorder<'s> {
@@ -24,16 +24,17 @@ pub struct Recorder<'s> {
     pub budget: Budget,
     pub trace: Option<Trace>,
     pub(super) notes: RefCell<Notes>,
-    /// What [`Read::is_seen`] is for the reads that are being made.
+    /// The value of [`Read::is_seen`] for the reads that are being made.
     pub(super) sees: Cell<bool>,
     pub(super) recorded: RefCell<Recorded>,
     /// For a stack file: the stack whose jobs evaluate it.
     pub(super) jobs_of: Option<&'s RepoPath>,
     pub(super) job_variables: OnceCell<JobVariables>,
     pub(super) asked: RefCell<AskedVariables>,
-    /// Set to evaluate the stack as one kind of job does: with its command, its variables and tokens of its own.
+    /// The kind of job to imitate. If set, the stack is evaluated with that job's command and variables, and with
+    /// stand-ins for its tokens.
     pub supposed_job: Option<Access>,
-    /// Whether that made a difference to any value.
+    /// Whether `supposed_job` made a difference to any value.
     pub depends_on_job: Cell<bool>,
 }
 
@@ -42,11 +43,11 @@ pub struct Recorded {
     pub reads: Vec<Read>,
     /// Errors break the stack; warnings do not.
     pub diagnostics: Vec<Diagnostic>,
-    /// Why a path is wholly unknown, and where.
+    /// The cause and the place of a read whose path is wholly unknown.
     pub unknown_path: Option<(Arc<Cause>, Span)>,
-    /// The git sources that it would have read, had they been fetched.
+    /// The git sources that the stack needs, and that have not been fetched.
     pub unfetched: BTreeSet<GitAddress>,
-    /// Some code that should be in the repository is missing or cannot be parsed.
+    /// Whether some code that should be in the repository is missing or cannot be parsed.
     pub misses_code: bool,
 }
 
@@ -77,7 +78,7 @@ impl<'s> Recorder<'s> {
         Self { trace: Some(Trace::default()), ..self }
     }
 
-    /// Marks the reads that `work` makes as seen, or as not seen.
+    /// Runs `work`, and sets [`Read::is_seen`] to `is_seen` for the reads that it makes.
     pub fn seeing<T>(&self, is_seen: bool, work: impl FnOnce() -> T) -> T {
         let outer = self.sees.replace(is_seen);
         let result = work();
@@ -85,7 +86,8 @@ impl<'s> Recorder<'s> {
         result
     }
 
-    /// Whether this evaluation is traced. If so, it is about to assume less than the usual one would.
+    /// Returns whether this evaluation is traced. If so, it also notes that the result will differ from an untraced
+    /// one.
     pub fn diverges(&self) -> bool {
         self.trace.as_ref().inspect(|trace| trace.has_diverged.set(true)).is_some()
     }
@@ -145,7 +147,7 @@ impl<'s> Recorder<'s> {
         self.index().place(base, text)
     }
 
-    /// Finds a path, recording the links on the way and the miss if there is nothing.
+    /// Finds a path. It records the links on the way, and the path's absence if nothing is there.
     pub fn find(&self, path: &RepoPath, at: &Span) -> Lookup<'s> {
         if self.budget.spend(LOOKUP_WORK, || at.clone()).is_err() {
             return Lookup::Outside;
@@ -159,7 +161,7 @@ impl<'s> Recorder<'s> {
         originals.find(|lookup| matches!(lookup, Lookup::Found(_))).unwrap_or_else(|| self.follow(path, at))
     }
 
-    /// What a stack file would write to this path.
+    /// The values that a stack file would write to this path.
     pub fn values_in(&self, path: &RepoPath) -> Option<Value> {
         let file = self.sources.values_files.get(path)?;
         self.inherit_variables(&file.variables);
@@ -174,7 +176,7 @@ impl<'s> Recorder<'s> {
         self.originals(path).next().is_some()
     }
 
-    /// What a stack file would copy to this path, the innermost copy first.
+    /// The files that a stack file would copy to this path, with the innermost copy first.
     pub(super) fn originals(&self, path: &RepoPath) -> impl Iterator<Item = RepoPath> {
         let copies = &self.sources.copies;
         let around = path
@@ -222,14 +224,14 @@ impl<'s> Recorder<'s> {
         }
     }
 
-    /// A file that cannot be read breaks the stack, whatever catches the error.
+    /// A file's bytes. A file that cannot be read breaks the stack, even inside `try`.
     pub fn bytes(&self, file: &Node, at: &Span) -> Result<Vec<u8>> {
         let bytes = self.index().bytes(file).inspect_err(|error| self.report(error.clone()))?;
         self.budget.spend(bytes.len(), || at.clone())?;
         Ok(bytes)
     }
 
-    /// `None` for a file that is too large to read. It then counts by its bytes, whatever is made of it.
+    /// A file's bytes, or `None` if it is too large to read. Any change to such a file counts as a difference.
     pub fn bytes_within_limit(&self, file: &Node, at: &Span) -> Result<Option<Vec<u8>>> {
         let bytes = self.index().bytes_within_limit(file).inspect_err(|error| self.report(error.clone()))?;
         self.budget.spend(bytes.as_ref().map_or(0, Vec::len), || at.clone())?;
@@ -248,13 +250,13 @@ impl<'s> Recorder<'s> {
 
     pub fn parse(&self, file: &Node) -> Result<Arc<File>> {
         let parsed = self.sources.parsed.get(&file.path, || self.parse_once(file).map(Arc::new));
-        // Again, so that every stack that needs an unreadable file is told.
+        // The error is cached, so the file is read again to report it for this stack too.
         parsed.or_else(|error| {
             self.index().bytes(file).inspect_err(|error| self.report(error.clone())).and(Err(error))
         })
     }
 
-    /// A var-file that cannot be parsed here may set anything, and breaks nothing.
+    /// Parses a var-file. One that cannot be parsed may set any variable, and does not break the stack.
     pub fn parse_variables(&self, file: &Node) -> Result<Arc<File>> {
         let parsed = self.parse(file).inspect_err(|_| self.note(Effect::Failure, || Term::Lost))?;
         self.compare_by_bytes_unless(&file.path, || parsed.has_only_literals());

@@ -15,7 +15,7 @@ use crate::path::RepoPath;
 
 const MIN_SEARCHED_LENGTH: usize = 4;
 
-/// What one evaluation has to hide.
+/// The values that one evaluation must keep out of messages.
 #[derive(Clone, Default)]
 pub struct Secrets {
     /// The values that are found by their text, longest first, because one may be part of another.
@@ -28,7 +28,7 @@ pub struct Secrets {
 struct Tainted {
     /// The segment with `${NAME}` in place of what came from the variable.
     shown: String,
-    /// `${NAME}`
+    /// The variable's name, written as `${NAME}`.
     variable: Arc<str>,
 }
 
@@ -43,7 +43,7 @@ impl Secrets {
             let whole = Tainted { shown: variable.to_string(), variable };
             return self.segments.extend(segments(value).map(|segment| (segment.to_owned(), whole.clone())));
         }
-        // As part of a path, it has lost its repeated slashes.
+        // A value that becomes part of a path loses its repeated slashes.
         let cleaned = RepoPath::new(value).filter(|path| path.as_str().len() >= MIN_SEARCHED_LENGTH);
         let forms = [value].into_iter().chain(cleaned.as_ref().map(RepoPath::as_str));
         self.add_values(forms.map(|form| (blur(form), variable.clone())));

@@ -7,7 +7,7 @@ use crate::diagnostic::Span;
 use crate::hcl::eval::Budget;
 use crate::path::RepoPath;
 
-/// Those of tenv, tfenv, tofuenv, tgenv, tfswitch, tgswitch, asdf and mise.
+/// The version files of tenv, tfenv, tofuenv, tgenv, tfswitch, tgswitch, asdf and mise.
 const VERSION_FILES: [&str; 15] = [
     ".terraform-version",
     ".opentofu-version",

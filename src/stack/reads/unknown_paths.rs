@@ -31,9 +31,9 @@ pub(super) type FileSearch = (RepoPath, String, FileRole);
 
 /// The files that an unknown path may mean.
 enum Extent {
-    /// Those under a directory whose path has this ending.
+    /// The files under a directory whose path has this ending.
     Under(RepoPath, String),
-    /// Any file under a directory that holds the stack.
+    /// Any file under a directory above the stack.
     Anything(RepoPath),
 }
 
@@ -71,13 +71,13 @@ impl Recorder<'_> {
         self.seeing(false, || self.directory(directory, ReadKind::Under(ending.into()), at))
     }
 
-    /// Records that any file under a directory may be read, which gives a warning that names the cause.
+    /// Records that any file under a directory may be read. That leads to a warning which names the cause.
     pub fn read_anything(&self, directory: &RepoPath, cause: &Arc<Cause>, at: &Span) {
         self.seeing(false, || self.record(directory, ReadKind::Anything, at));
         self.recorded.borrow_mut().unknown_path.get_or_insert((cause.clone(), at.clone()));
     }
 
-    /// `None` if the path is known, or cannot be in the repository.
+    /// The files that an unknown path may mean; `None` if the path is known, or cannot be in the repository.
     fn extent<'v>(
         &self,
         base: &RepoPath,
@@ -90,7 +90,7 @@ impl Recorder<'_> {
             return None;
         }
         if start.is_empty() {
-            // A path that a resource gives is that of a build product, such as an archive.
+            // A path that comes from a resource is that of a build product, such as an archive.
             let is_built = language == Language::Terraform && cause.kind == CauseKind::Resource;
             return (!is_built).then(|| (Extent::Anything(RepoPath::root()), cause));
         }

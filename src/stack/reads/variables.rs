@@ -1,4 +1,4 @@
-//! The environment variables that a stack's jobs have: those from the settings, over those of this process.
+//! The environment variables of a stack's jobs. Those in the settings override those of this process.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -14,7 +14,8 @@ use crate::settings::{Access, JobVariable, JobVariables};
 /// The environment variables that an evaluation has asked for.
 #[derive(Clone, Default)]
 pub struct AskedVariables {
-    /// Those that are set and, for a stack file, those that are not.
+    /// The names that are set, and GitLab's run variables. For a stack file, this also has the names that are not
+    /// set.
     pub names: BTreeSet<String>,
     secrets: Secrets,
 }
@@ -56,8 +57,8 @@ impl Recorder<'_> {
         self.variable_or(name, || None)
     }
 
-    /// What the settings give the jobs, or else what this process has. If the jobs that plan and those that
-    /// apply differ, it is one of the two.
+    /// A variable's value from the settings, or else from this process, or else from `unset`. If plan jobs and
+    /// apply jobs differ, the result is one of their two values.
     pub fn variable_or(&self, name: &str, unset: impl FnOnce() -> Option<Value>) -> Option<Value> {
         let JobVariables { plan, apply } = self.job_variables();
         if let Some(job) = self.supposed_job {
@@ -67,7 +68,7 @@ impl Recorder<'_> {
                 .map(|text| Cause::new("a variable that is not set here", None).partial(&text))
                 .or_else(unset);
         }
-        // Every stack asks for some that are hardly ever set.
+        // This is a shortcut: every stack asks for some variables that are hardly ever set.
         let is_set = plan.contains_key(name)
             || apply.contains_key(name)
             || self.sources.environment.get(name).is_some();
@@ -97,13 +98,13 @@ impl Recorder<'_> {
         Some(cause.one_of(texts.iter().flatten().map(|text| value_of(text)).chain(fallback)))
     }
 
-    /// A variable, if it is the settings that give it.
+    /// A variable's value, if the settings set it.
     pub fn job_variable(&self, name: &str) -> Option<Value> {
         let JobVariables { plan, apply } = self.job_variables();
         (plan.contains_key(name) || apply.contains_key(name)).then(|| self.variable(name)).flatten()
     }
 
-    /// Whether the settings give the jobs a step of their own before Terragrunt, which may create files.
+    /// Whether the settings add a step before Terragrunt to the jobs. Such a step may create files.
     pub fn jobs_may_create_files(&self) -> bool {
         let blocks = self.sources.settings.keywords_for(self.stack, Access::Reads);
         blocks
@@ -111,7 +112,7 @@ impl Recorder<'_> {
             .any(|keys| ["before_script", "extends", "hooks"].iter().any(|key| keys.contains_key(*key)))
     }
 
-    /// The values of the jobs' variables that may hold a path in the repository.
+    /// The values of the jobs' variables that may contain a path in the repository.
     pub fn job_variables_with_paths(&self) -> Vec<Value> {
         let JobVariables { plan, apply } = self.job_variables();
         let has_path = |variable: &JobVariable| {
@@ -135,7 +136,7 @@ impl Recorder<'_> {
         lines.filter(|line| line.contains("TF_CLI_ARGS")).map(expand).collect()
     }
 
-    /// One of Terragrunt's own variables, under today's name or that of 0.67: each known text that it may be.
+    /// Each text that one of Terragrunt's own variables may have, under its current name or its name in 0.67.
     pub fn terragrunt_variable(&self, [name, old_name]: [&str; 2]) -> Vec<String> {
         let value = self.variable(name).or_else(|| self.variable(old_name));
         value
@@ -152,9 +153,9 @@ impl Recorder<'_> {
             || all.iter().any(|flag| flag == "1" || flag.eq_ignore_ascii_case("true"))
     }
 
-    /// A variable's text, with a hole for each reference to one that only the job may have.
+    /// A variable's text, with a hole for each reference to a variable that only the job may have.
     fn expanded(&self, name: &str, given: &BTreeMap<String, JobVariable>, within: &[&str]) -> Option<String> {
-        // Each job has a checkout of its own, which stands for this one.
+        // The job's checkout has the same files as this one, so this one's path is used.
         if name == CHECKOUT_VARIABLE && !within.is_empty() && !given.contains_key(name) {
             let root = self.index().location();
             let above =
@@ -228,7 +229,7 @@ impl Recorder<'_> {
         self.asked.borrow().secrets.redact(text)
     }
 
-    /// A path that does not exist, for a message: it may be made of an environment variable.
+    /// The text of a missing path for a message. It is redacted, because it may come from an environment variable.
     pub fn shown(&self, missing: &RepoPath) -> String {
         self.redact(&missing.to_string())
     }

@@ -7,32 +7,32 @@ use crate::hcl::syntax::HOLE;
 use crate::path::RepoPath;
 use crate::stack::reads::Recorder;
 
-/// Each part has a [`HOLE`] where it is unknown. Only `Display` is safe to show.
+/// A state's address. Each part has a [`HOLE`] where it is unknown. Only `Display` is safe to show.
 #[derive(Clone)]
 pub struct Address {
     pub backend: &'static str,
     /// An endpoint or a host. It often comes from outside the code, so it counts only if both sides have one.
     server: Option<String>,
-    /// What holds many states: a bucket, a container, an organization, a database.
+    /// The store that has many states: a bucket, a container, an organization or a database.
     pub bucket: String,
     pub key: String,
-    /// A relative local path, which Terragrunt puts in the stack's own working copy.
+    /// Whether the address is a relative local path, which Terragrunt puts in the stack's own working copy.
     pub is_private: bool,
-    /// It is reached through a role or a profile of its own.
+    /// Whether the state is reached through a role or a profile of its own.
     has_own_identity: bool,
-    /// Set where the address holds a value from the environment.
+    /// The text to show, if the address contains a value from the environment.
     redacted: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Likeness {
     Different,
-    /// What is known of them agrees.
+    /// The known parts of the two agree.
     Possible,
     Same,
 }
 
-/// A backend's settings, and what fills their gaps.
+/// A backend's settings, and the sources of their defaults.
 pub struct BackendSettings<'a> {
     pub setting: &'a dyn Fn(&str) -> Option<Value>,
     pub environment: &'a dyn Fn(&str) -> Option<Value>,
@@ -57,7 +57,7 @@ impl BackendSettings<'_> {
         self.get(path).or_else(|| Some((self.environment)(variable)?.with_holes()?.to_string()))
     }
 
-    /// `None` for a backend that is not known here.
+    /// The state's address; `None` for a backend that tgpipe does not know.
     pub fn address(&self, kind: &str) -> Option<Address> {
         let hole = || HOLE.to_string();
         let need = |path: &str| self.get(path).unwrap_or_else(hole);
@@ -186,13 +186,13 @@ fn without_secrets(url: &str) -> &str {
     after_user.split(['?', '#']).next().unwrap_or(after_user).trim_end_matches('/')
 }
 
-/// A GitLab address splits into its project and the state's name. Any other is a key as a whole.
+/// Splits a GitLab state's URL into its project and the state's name. Any other URL is a key as a whole.
 fn split_url(url: &str) -> (String, String) {
     let plain = without_secrets(url);
     if let Some((project, name)) = plain.split_once("/terraform/state/") {
         return (project.to_owned(), name.to_owned());
     }
-    // The query may name the state, or hold a token; `Display` leaves it out.
+    // The query may name the state or contain a token, so `Display` leaves it out.
     (String::new(), url.rsplit_once('?').map_or(plain.to_owned(), |(_, query)| format!("{plain}?{query}")))
 }
 
@@ -225,8 +225,8 @@ impl Address {
         self.has_own_identity && !state.has_own_identity && self.likeness(state) == Likeness::Possible
     }
 
-    /// For one stack's address at two commits. Its unknowns are taken to be the same, so other text around
-    /// them is another address.
+    /// Whether one stack's address differs between two commits. The unknown parts are assumed to be the same, so
+    /// different text around them means a different address.
     pub fn was_changed_to(&self, new: &Self) -> bool {
         let is_rewritten = |old: &str, new: &str| old != new && old.contains(HOLE) && new.contains(HOLE);
         self.likeness(new) == Likeness::Different
@@ -247,7 +247,7 @@ impl Address {
     }
 }
 
-/// Compares two texts that may have holes, by what stands before the first and after the last.
+/// Compares two texts that may have holes, by the text before the first hole and after the last.
 pub fn compare(a: &str, b: &str) -> Likeness {
     let ends = |text| -> Option<(&str, &str)> {
         Some((str::split_once(text, HOLE)?.0, str::rsplit_once(text, HOLE)?.1))
@@ -263,7 +263,7 @@ pub fn compare(a: &str, b: &str) -> Likeness {
     if possible { Likeness::Possible } else { Likeness::Different }
 }
 
-/// Written alike, holes and all.
+/// Two addresses are equal if they are written the same, including their holes.
 impl PartialEq for Address {
     fn eq(&self, other: &Self) -> bool {
         (self.backend, &self.server, &self.bucket, &self.key)

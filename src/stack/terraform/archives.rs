@@ -18,7 +18,7 @@ const MANIFESTS: [&str; 2] = [".terragrunt-source-manifest", ".terragrunt-module
 pub struct UnstableArchive {
     /// The block's name.
     pub name: String,
-    /// It also packs the directory where the engine runs, with the engine's own files.
+    /// Whether the archive also packs the directory where the engine runs, with the engine's own files.
     pub holds_working_directory: bool,
     pub at: Span,
 }
@@ -57,7 +57,7 @@ impl Module<'_> {
         // The engine downloads a called module itself, and writes no manifest.
         let is_downloaded = self.route.last().is_some_and(is_mounted) && !bases.iter().any(is_mounted);
         let places = bases.iter().enumerate().filter_map(|(nth, base)| {
-            // A source may be copied with its neighbours. The stack's directory holds Terragrunt's cache.
+            // A source may be copied with its neighbours. Terragrunt's cache is inside the stack's directory.
             recorder.place(base, path).filter(|place| {
                 if is_in_copy { nth > 0 || place.is_within(base) } else { nth == 0 && base.is_within(place) }
             })

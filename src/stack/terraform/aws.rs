@@ -4,18 +4,18 @@ use super::module::Module;
 use crate::hcl::eval::{Evaluator, Text, Value};
 use crate::hcl::syntax::{Accessor, Block, Body, Expression, Form, HOLE};
 
-/// Each part is `None` unless it is known.
+/// An AWS account and region. Each part is `None` unless it is known.
 #[derive(Clone, Default, PartialEq)]
 pub struct AwsPlace {
     pub account: Option<Text>,
     pub region: Option<Text>,
-    /// A profile, or the account of a role that the job starts with. Equal ones are a sign of one account,
-    /// and different ones prove nothing.
+    /// A profile, or the account of the role that the job starts with. Equal logins suggest one account, and
+    /// different ones prove nothing.
     pub login: Option<Text>,
 }
 
 impl AwsPlace {
-    /// From text that may have holes; `None` if it is not an ARN.
+    /// The account and the region in an ARN, which may have holes; `None` if the text is not an ARN.
     pub fn of_arn(text: &str) -> Option<Self> {
         let parts: Vec<_> = text.split(':').collect();
         let known = |part: &str| (!part.is_empty() && !part.contains(HOLE)).then(|| part.into());
@@ -47,7 +47,7 @@ impl Module<'_> {
         }
     }
 
-    /// `name` is `aws` or `aws.ALIAS`.
+    /// The account and the region of the provider `name`, which is `aws` or `aws.ALIAS`.
     fn provider(&self, name: &str) -> Option<AwsPlace> {
         let blocks = self
             .codes
@@ -103,7 +103,8 @@ impl Module<'_> {
         AwsPlace { account: allowed.or(account), region, login }
     }
 
-    /// What a provider takes from its surroundings. This process's own variables say nothing of a job's.
+    /// The defaults that a provider takes from the job's environment. This process's own variables say nothing
+    /// about a job's.
     fn ambient(&self) -> AwsPlace {
         let variable = |name| self.run.variables.stack_environment(name);
         let role = self.run.iam_role.cloned().or_else(|| variable("TG_IAM_ASSUME_ROLE"));

@@ -9,7 +9,7 @@ use crate::hcl::eval::{Evaluator, Value};
 use crate::hcl::syntax::{Block, Body};
 use crate::stack::terragrunt::{Arguments, Config, Layer};
 
-/// The last one wins, and comes first.
+/// The `backend` and `cloud` blocks in reverse order, so that the one in force comes first.
 fn backend_blocks<'m>(module: &'m Module) -> impl Iterator<Item = (&'m Code, &'m Block)> {
     module.codes.iter().rev().flat_map(|code| {
         let inner = code.file.body.blocks("terraform").flat_map(|terraform| &terraform.body.blocks);
@@ -17,7 +17,7 @@ fn backend_blocks<'m>(module: &'m Module) -> impl Iterator<Item = (&'m Code, &'m
     })
 }
 
-/// The backend's settings, from each place that gives some.
+/// The backend's settings, from each place that sets some.
 pub fn saved_settings(module: &Module, config: &Config, arguments: &Arguments) -> Vec<SavedSettings> {
     let state = config
         .attribute("remote_state")

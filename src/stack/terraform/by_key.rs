@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use super::Handoff;
 
-/// Things filed under a state's key or a parameter's name, so that matching them takes no pass over all.
+/// Items indexed by a state's key or a parameter's name, so that matching a read needs no pass over all of them.
 pub struct ByKey<T>(BTreeMap<String, Vec<T>>);
 
 impl<T> ByKey<T> {
@@ -13,7 +13,7 @@ impl<T> ByKey<T> {
         self.0.get(key).map_or(&[], Vec::as_slice)
     }
 
-    /// What is filed under the keys that a read may ask for.
+    /// The items under the keys that a read may ask for.
     pub fn matching(&self, read: &Handoff) -> impl Iterator<Item = &T> {
         let (key, is_prefix) = (read.key().unwrap_or_default(), matches!(read, Handoff::ParametersUnder(_)));
         let key = if is_prefix { key.trim_start_matches('/') } else { key };

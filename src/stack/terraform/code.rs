@@ -16,7 +16,7 @@ use crate::stack::terragrunt::{Config, Overwrites, Section};
 pub type CodeCache = Memo<RepoPath, Result<Arc<Code>>>;
 
 pub struct Code {
-    /// Its name in the working copy.
+    /// The file's name in the working copy.
     pub name: String,
     pub file: File,
     /// The blocks that may read something, found once for all the stacks that use the file.
@@ -42,7 +42,7 @@ impl Code {
         self.outline.get_or_init(|| Outline::of(&self.name, &self.file))
     }
 
-    /// Terraform lays such a file over the others.
+    /// Whether this is an override file, which Terraform merges over the others.
     pub fn is_override(&self) -> bool {
         self.name.starts_with("override.") || self.name.contains("_override.")
     }
@@ -90,7 +90,8 @@ pub fn module_code(
     (codes, complete)
 }
 
-/// Warns of a module that is not there, as in a submodule that was not checked out.
+/// Records a module's directory and returns it. Warns if it is missing or empty, as in a submodule that was not
+/// checked out.
 pub fn module_directory<'s>(recorder: &Recorder<'s>, path: &RepoPath, at: &Span) -> Option<&'s Node> {
     let directory = recorder.seeing(true, || recorder.directory(path, ReadKind::Directory, at));
     if directory.is_none_or(|directory| recorder.children(directory).is_empty()) {
@@ -110,9 +111,10 @@ pub fn module_directory<'s>(recorder: &Recorder<'s>, path: &RepoPath, at: &Span)
 #[derive(Default)]
 pub struct WorkingCopy<'s> {
     pub root: Vec<Arc<Code>>,
-    /// The directories that are copied together to make it.
+    /// The directories that are copied together to make the working copy.
     pub directories: Vec<&'s Node>,
-    /// The files that `generate` blocks write into other modules, with the way from the root module to each.
+    /// The files that `generate` blocks write into other modules, each with its directory relative to the root
+    /// module.
     pub generated_elsewhere: Vec<(String, Overwrites, Arc<Code>)>,
 }
 
@@ -188,7 +190,7 @@ fn generate(recorder: &Recorder, stack: &RepoPath, block: &Section, copy: &mut W
         match (parsed, way) {
             (Ok(file), None) => copy.root.push(Code::new(name, file)),
             (Ok(file), Some(way)) => {
-                // Each candidate for the contents has to stay beside the others.
+                // Each possible content is kept, so none of them may replace another.
                 let overwrites =
                     if contents.candidates().len() > 1 { Overwrites::Perhaps } else { overwrites };
                 copy.generated_elsewhere.push((way.to_owned(), overwrites, Code::new(name, file)));

@@ -17,23 +17,23 @@ pub struct HiddenRead {
     pub label: String,
     /// `data.TYPE.NAME`, or `module.NAME` for a read inside a call.
     pub name_in_root: String,
-    /// Why some of the address is unknown.
+    /// The cause of the unknown part of the address.
     pub doubt: Option<Arc<Cause>>,
-    /// For a parameter: where it is looked for.
+    /// For a parameter: the account and the region where it is looked up.
     pub place: AwsPlace,
     pub span: Span,
 }
 
 #[derive(PartialEq)]
 pub struct ParameterWrite {
-    /// Without its leading slash. It may have holes.
+    /// The parameter's name without its leading slash. It may have holes.
     pub name: String,
     pub place: AwsPlace,
 }
 
 #[derive(PartialEq)]
 pub enum Handoff {
-    /// `None` if even the backend is unknown.
+    /// A state. The address is `None` if even the backend is unknown.
     State(Option<Address>),
     /// A name, without its leading slash. It may have holes.
     Parameter(String),
@@ -65,7 +65,7 @@ impl Module<'_> {
             return;
         }
         let argument = |name| block.body.attribute(name).map(|value| evaluator.value(value));
-        // An ephemeral one is named by its ARN.
+        // An ephemeral parameter is named by its ARN.
         let name =
             ["name", "arn"].into_iter().find_map(argument).filter(|_| block.label(0) == "aws_ssm_parameter");
         let place = match name.as_ref().and_then(Value::with_holes).and_then(|text| AwsPlace::of_arn(&text)) {
@@ -162,7 +162,7 @@ fn parameters(
 ) -> Vec<(Handoff, Option<Arc<Cause>>)> {
     let each = name.iter().flat_map(Value::candidates).filter_map(|candidate| {
         let text = candidate.with_holes()?;
-        // A read may give an ARN, and a version or a label after a colon.
+        // A read may use an ARN, and may add a version or a label after a colon.
         let name = text.split_once(":parameter").map_or(&*text, |(_, name)| name);
         let name = name.split(':').next().unwrap_or(name).trim_matches('/');
         Some((handoff(name.to_owned()), candidate.unknown().map(|unknown| unknown.cause.clone())))

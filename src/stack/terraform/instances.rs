@@ -3,7 +3,7 @@
 use crate::hcl::eval::{Cause, Evaluator, Value};
 use crate::hcl::syntax::Body;
 
-/// Past this, the instances of a `count` are taken as one, with an unknown index.
+/// A `count` above this is treated as one instance with an unknown index.
 const MAX_COUNT: usize = 1024;
 
 /// Visits each instance of a block. A block with none is visited once, as inactive, for the files it names.
@@ -37,13 +37,13 @@ pub fn each_instance(body: &Body, evaluator: &Evaluator, visit: &mut dyn FnMut(&
     instances.into_iter().for_each(|instance| evaluator.with(name, instance, |inner| visit(inner, true)));
 }
 
-/// OpenTofu's `lifecycle { enabled = false }`.
+/// Whether a block has OpenTofu's `lifecycle { enabled = false }`.
 fn is_disabled(body: &Body, evaluator: &Evaluator) -> bool {
     let mut flags = body.blocks("lifecycle").filter_map(|lifecycle| lifecycle.body.attribute("enabled"));
     flags.any(|flag| evaluator.value(flag).to_bool() == Some(false))
 }
 
-/// `each` for every item of a collection, or of any collection that it may be.
+/// The value of `each` for every item of a collection, or of any collection that the value may be.
 pub fn each_values(collection: &Value) -> Vec<Value> {
     let entries = collection.candidates().iter().filter_map(Value::entries).flatten();
     entries.map(|(key, value)| Value::object([("key", key), ("value", value)])).collect()

@@ -45,46 +45,47 @@ use crate::stack::terragrunt::{Arguments, Config, Layer, LocatedSource};
 
 #[derive(Default)]
 pub struct StackCode {
-    /// `None` if the backend is unknown.
+    /// The state's address; `None` if the backend is unknown.
     pub state: Option<Address>,
-    /// If its workspace is unknown: the address that its state has in the default workspace.
+    /// If the workspace is unknown: the address that the state has in the default workspace.
     pub state_in_default_workspace: Option<Box<Address>>,
     pub hidden_reads: Vec<HiddenRead>,
     pub parameter_writes: Vec<ParameterWrite>,
-    /// What a saved plan keeps of the backend and the providers. It is filled only if a job is supposed.
+    /// The backend and provider settings that a saved plan keeps. This is filled only if [`Recorder::supposed_job`]
+    /// is set.
     pub saved_settings: Vec<SavedSettings>,
     pub unstable_archives: Vec<UnstableArchive>,
     /// The root module's files, generated ones too.
     pub root: Vec<Arc<Code>>,
-    /// The files of the local modules that it calls, at any depth.
+    /// The files of the local modules that the stack calls, at any depth.
     pub called: Vec<Arc<Code>>,
-    /// Some of the root module cannot be seen: it is remote, unknown or unparsable.
+    /// Whether some of the root module cannot be read, because it is remote, unknown or unparsable.
     pub incomplete: bool,
-    /// It calls a module whose code cannot be seen: one that is remote, unknown or missing.
+    /// Whether the stack calls a module whose code cannot be read, because it is remote, unknown or missing.
     pub has_unread_calls: bool,
-    /// Kept only by a traced evaluation: each call of a local module, and the var-files and flags.
+    /// Each call of a local module. Only a traced evaluation keeps these, and the var-files and flags below.
     pub calls: Vec<CalledModule>,
     pub variable_layers: Vec<Layer>,
 }
 
 impl StackCode {
-    /// Its state's key, and the names of the parameters that it writes.
+    /// The key of the stack's state, and the names of the parameters that it writes.
     pub fn provided_keys(&self) -> impl Iterator<Item = &str> {
         let parameters = self.parameter_writes.iter().map(|write| &*write.name);
         self.state.iter().map(|state| &*state.key).chain(parameters)
     }
 
-    /// Every file of code that can be seen: the root module's, then those of the modules that it calls.
+    /// Every readable file of code: the root module's, then those of the called modules.
     pub fn files(&self) -> impl Iterator<Item = &Arc<Code>> {
         self.root.iter().chain(&self.called)
     }
 }
 
-/// What the modules of one stack share.
+/// The context that all modules of one stack share.
 struct Run<'a> {
     recorder: &'a Recorder<'a>,
     cache: &'a CodeCache,
-    /// The directories that make up the working copy: the stack's, laid over its source's.
+    /// The directories that make up the working copy: the stack's, then its source's.
     bases: &'a [RepoPath],
     copy: &'a WorkingCopy<'a>,
     variables: Variables<'a>,
@@ -94,13 +95,14 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// Where relative paths that leave the working copy start.
+    /// The directory where relative paths start if they leave the working copy.
     fn working_directory(&self) -> &RepoPath {
         &self.bases[self.bases.len() - 1]
     }
 }
 
-/// The stack and each candidate for its source come with where they are declared.
+/// Analyses a stack's code for each source that it may have. The spans are where the stack and its source are
+/// declared.
 pub fn analyse(
     recorder: &Recorder,
     cache: &CodeCache,

@@ -14,12 +14,12 @@ use crate::stack::reads::{FileFunctions, Language};
 pub struct Module<'a> {
     pub(super) run: &'a Run<'a>,
     pub(super) codes: &'a [Arc<Code>],
-    /// `path.module`
+    /// The value of `path.module`.
     pub(super) relative: String,
     /// The module's own directory, after those of the modules that lead to it.
     pub(super) route: Vec<RepoPath>,
     pub(super) call: Option<ModuleCall<'a>>,
-    /// Built only if something is evaluated, which in most modules nothing is.
+    /// The module's locals and variables. They are indexed on first use, since most modules need no evaluation.
     names: OnceCell<Names>,
 }
 
@@ -32,7 +32,7 @@ pub(super) struct ModuleCall<'a> {
     pub outermost: &'a str,
     /// False under `count = 0`.
     pub active: bool,
-    /// Whether this instance could differ from the next.
+    /// Set when the module uses an argument, which means that another instance of the call could differ.
     pub used_arguments: &'a Cell<bool>,
 }
 
@@ -47,7 +47,7 @@ impl<'a> Module<'a> {
         Self { run, codes, relative: ".".into(), route: Vec::new(), call: None, names: OnceCell::new() }
     }
 
-    /// The module that one of this one's blocks calls.
+    /// The instance of a module that this module calls.
     pub(super) fn called(
         &'a self,
         directory: &RepoPath,
@@ -64,7 +64,8 @@ impl<'a> Module<'a> {
         Evaluator::new(self, &self.run.recorder.budget, &file.path)
     }
 
-    /// How the root module refers to a block of this one, or to the call that it is in.
+    /// The address by which the root module refers to a block of this module, or to the call that contains the
+    /// block.
     pub(super) fn name_in_root(&self, block: &Block) -> String {
         match &self.call {
             Some(call) => format!("module.{}", call.outermost),
@@ -171,7 +172,7 @@ impl Scope for Module<'_> {
             return Some(Ok(input.clone()));
         }
         let (recorder, bases) = (self.run.recorder, self.run.bases);
-        // Only what is inside the stack's directory is laid over the source.
+        // Only files inside the stack's directory are copied over the source.
         let leaves = arguments.first().is_some_and(|path| RepoPath::new(path.known_prefix()).is_none());
         let bases = if leaves { &bases[bases.len() - 1..] } else { bases };
         FileFunctions { recorder, bases, language: Language::Terraform, scope: self }

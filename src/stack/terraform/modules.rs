@@ -11,12 +11,12 @@ use crate::path::RepoPath;
 pub struct Modules {
     pub root: Vec<Arc<Code>>,
     pub calls: Vec<CalledModule>,
-    /// Some of the root module cannot be seen.
+    /// Whether some of the root module cannot be read.
     pub incomplete: bool,
 }
 
 pub struct CalledModule {
-    /// `None` for the root module.
+    /// The calling module's directory; `None` for the root module.
     pub caller: Option<RepoPath>,
     pub label: Name,
     pub directory: RepoPath,
@@ -60,7 +60,8 @@ impl Modules {
     }
 }
 
-/// Each part's definitions. A block may move between files, unless the file's name gives it a meaning.
+/// Each part's definitions. Moving a block to another file is no difference, unless the file's name affects its
+/// meaning.
 fn parts(codes: &[Arc<Code>]) -> BTreeMap<ChangedPart, Vec<(&str, Digest)>> {
     // OpenTofu reads `main.tofu` in place of `main.tf`, and Terraform does not read it.
     let has_tofu_files = codes.iter().any(|code| code.name.contains(".tofu"));

@@ -1,4 +1,5 @@
-//! What a file of code says, with no evaluation: its parts, each with the digest of its tokens and what it refers to.
+//! Summarises a file of code without evaluating it: its parts, with the digest of each one's tokens and its
+//! references.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
@@ -36,22 +37,22 @@ pub struct Outline {
     pub digest: Digest,
     /// See [`File::is_well_formed`].
     pub is_well_formed: bool,
-    /// It has a data source that may find what another stack has created.
+    /// Whether the file has a data source that may find what another stack has created.
     pub looks_things_up: bool,
     pub parts: Vec<CodePart>,
-    /// The variables that it refers to.
+    /// The variables that the file refers to.
     pub variables: BTreeSet<Name>,
-    /// It refers to `var` as a whole.
+    /// Whether the file refers to `var` as a whole.
     pub uses_every_variable: bool,
-    /// The variables that it declares, each with the position of its block among the file's.
+    /// The variables that the file declares, each with the index of its block.
     pub declared: BTreeMap<Name, usize>,
     /// The command line of each provisioner, with a [`HOLE`] for what is computed. `None` if it is not written out.
     pub provisioners: Vec<Option<String>>,
-    /// The same for each `external` data source.
+    /// The command line of each `external` data source, in the same form.
     pub external_programs: Vec<Option<String>>,
-    /// It gives its own directory to a provider, which may then read any file there.
+    /// Whether the file passes its own directory to a provider, which may then read any file there.
     pub hands_over_directory: bool,
-    /// Some text in it has `$TF_VAR_`, as a provider's script may.
+    /// Whether some text in the file has `$TF_VAR_`, as a provider's script may.
     pub names_inherited_inputs: bool,
     /// The last part of each text that may be a path, other than a module's `source`.
     pub names: BTreeSet<Name>,
@@ -59,12 +60,13 @@ pub struct Outline {
 
 /// A block, a local, or an argument of a module call.
 pub struct CodePart {
-    /// As code refers to it: `var.size`, `aws_vpc.main`, `module.db`. Other blocks go by their kind and labels.
+    /// The name by which code refers to the part, such as `var.size` or `module.db`. Other blocks use their kind
+    /// and labels.
     pub address: String,
     pub argument: Option<Name>,
-    /// A change to it can change anything in its module, as one to a provider can.
+    /// Whether a change to the part can change anything in its module, as a change to a provider can.
     pub reaches_all: bool,
-    /// It can give another value at any apply, as a data source or `timestamp()` can.
+    /// Whether the part can have another value at any apply, as a data source or `timestamp()` can.
     pub is_volatile: bool,
     pub digest: Digest,
     pub refers_to: Vec<Target>,
@@ -73,7 +75,7 @@ pub struct CodePart {
 /// What an expression refers to.
 pub struct Target {
     pub address: String,
-    /// For a module call or a remote state: the one output that it asks for, if that is plain.
+    /// For a module call or a remote state: the output that is used, if its name is written out.
     pub output: Option<Name>,
 }
 
@@ -107,7 +109,7 @@ impl Outline {
             .filter(|source| matches!(&*source.kind, "data" | "ephemeral"));
         self.external_programs
             .extend(sources.clone().filter(|source| source.label(0) == "external").map(external_line));
-        // The graph shows what a remote state can bring.
+        // A remote state is not a look-up, because the graph has an edge for it.
         let looks_up = sources
             .map(|source| source.label(0))
             .any(|kind| kind != "terraform_remote_state" && !PURE_DATA_SOURCES.contains(&kind));
@@ -120,7 +122,7 @@ impl Outline {
                 return;
             }
             "module" => {
-                // Its blocks decide whether it runs at all, as `count` does.
+                // The call's inner blocks decide whether it runs at all, as `count` does.
                 let values = body.blocks.iter().flat_map(|inner| inner.body.expressions());
                 self.add(format!("module.{labels}"), Some("count".into()), false, &body.blocks, values);
                 for argument in &body.attributes {
@@ -142,7 +144,8 @@ impl Outline {
         self.add_quoted_targets(block);
     }
 
-    /// JSON writes the references of `depends_on` and `replace_triggered_by` as text, and old code does too.
+    /// Adds the references that are written as text. JSON and old code write `depends_on` and
+    /// `replace_triggered_by` that way.
     fn add_quoted_targets(&mut self, block: &Block) {
         let lifecycles = block.body.blocks("lifecycle").flat_map(|inner| inner.body.expressions());
         let lists = ["depends_on", "lifecycle"].into_iter().filter_map(|name| block.body.attribute(name));
@@ -224,7 +227,7 @@ impl Target {
     }
 }
 
-/// Whether the value of an expression may be, or hold, the directory of the module itself.
+/// Whether the value of an expression may be, or contain, the module's own directory.
 fn is_own_directory(expression: &Expression) -> bool {
     let is_path = |inner: &Expression| matches!(&inner.form, Form::Traversal(root, _) if matches!(&root.form, Form::Variable(name) if &**name == "path"));
     match &expression.form {
@@ -277,7 +280,7 @@ fn written(expression: &Expression) -> String {
             MODULE_DIRECTORY.into()
         }
         Part::Interpolation(inner) if matches!(inner.form, Form::Traversal(..)) => HOLE.into(),
-        // It may hold commands of its own, as text in backticks does.
+        // The expression may produce whole commands, so it is treated like text in backticks.
         _ => format!("`{HOLE}`"),
     };
     match &expression.form {

@@ -1,4 +1,4 @@
-//! What a root module hands to other stacks, and what that can depend on.
+//! Works out which outputs of a root module a change can affect.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -26,7 +26,7 @@ pub enum Outputs {
 impl Outputs {
     pub const NONE: Self = Self::Only(BTreeSet::new());
 
-    /// Whether that output may change or, with no name, any.
+    /// Whether the named output may change. With no name, whether any output may.
     pub fn include(&self, name: Option<&str>) -> bool {
         match self {
             Self::All => true,
@@ -42,13 +42,13 @@ impl Outputs {
     }
 }
 
-/// What changes for a stack's code.
+/// The changes whose effect on a stack's outputs is asked for.
 #[derive(Default)]
 pub struct Causes {
     pub code: ChangedCode,
-    /// Of the root module.
+    /// The root module's variables that change.
     pub variables: BTreeSet<Name>,
-    /// By the address of each remote state that is read.
+    /// The outputs that change in each remote state, by the address of its data source.
     pub states: BTreeMap<String, Outputs>,
 }
 
@@ -71,7 +71,8 @@ impl Modules {
 }
 
 impl Target {
-    /// A reference such as `data.terraform_remote_state[local.name]` may mean any block below it.
+    /// Whether the reference may mean this address. `data.terraform_remote_state[local.name]` may mean any block of
+    /// that type.
     fn covers(&self, address: &str) -> bool {
         address.strip_prefix(&self.address).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     }
@@ -85,7 +86,7 @@ struct OutputWalk<'a> {
 }
 
 impl OutputWalk<'_> {
-    /// `None` if nothing in the module changes.
+    /// The outputs of a module that may change; `None` if nothing in the module changes.
     fn module(
         &mut self,
         directory: Option<&RepoPath>,
@@ -198,13 +199,14 @@ impl StackCode {
         self.root.iter().flat_map(|code| &code.file.body.blocks)
     }
 
-    /// `None` if some of the code cannot be seen.
+    /// The names of the root module's outputs; `None` if some of its code cannot be read.
     pub fn declared_outputs(&self) -> Option<Vec<&str>> {
         let outputs = self.root_blocks().filter(|block| &*block.kind == "output").map(|block| block.label(0));
         (!self.incomplete && !self.root.is_empty()).then(|| outputs.collect())
     }
 
-    /// Whether an output or a written parameter can depend on a read. A module call is opaque; doubt means yes.
+    /// Whether an output or a written parameter can depend on a read. Module calls are not looked into, and doubt
+    /// means yes.
     pub fn passes_on(&self, read: &HiddenRead) -> bool {
         let (mut uses, mut pending) = (FxHashMap::<&str, Vec<&str>>::default(), Vec::new());
         for part in self.root.iter().flat_map(|code| &code.outline().parts) {

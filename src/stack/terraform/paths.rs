@@ -15,7 +15,7 @@ pub fn hands_over_arguments(block: &Block) -> bool {
     }
 }
 
-/// Whether the name of an attribute, or of a key inside it, says that it may hold a path.
+/// Whether the name of an attribute, or of a key inside it, suggests a path.
 pub fn has_path_name(attribute: &Attribute) -> bool {
     let is_path_key =
         |key: &Expression| matches!(&key.form, Form::String(name) if PathArgument::named(name).is_some());
@@ -28,7 +28,7 @@ pub fn names_a_file(expression: &Expression) -> bool {
     matches!(&expression.form, Form::Call(call) if is_file_function(&call.name)) || is_path_text(expression)
 }
 
-/// Text such as `"${path.module}/../lambda"` or `"../lambda"`, which a provider may read.
+/// Whether an expression is text such as `"${path.module}/../lambda"` or `"../lambda"`, which a provider may read.
 pub fn is_path_text(expression: &Expression) -> bool {
     let leads_up = |text: &str| text.contains("../") || text.ends_with("/..");
     match &expression.form {
@@ -47,7 +47,8 @@ pub fn is_path_text(expression: &Expression) -> bool {
     }
 }
 
-/// `"${local.root}/lambda"` or `"${path.module}/${var.code}"`: only the values tell where it leads.
+/// Whether a template is a path that must be evaluated, such as `"${local.root}/lambda"` or
+/// `"${path.module}/${var.code}"`.
 fn is_computed_path(parts: &[Part]) -> bool {
     let uses = |part: &Part, roots: &[&str]| {
         let is_root =

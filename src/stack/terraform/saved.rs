@@ -20,7 +20,7 @@ pub enum SettingsOf {
 pub struct SavedSettings {
     pub of: SettingsOf,
     pub values: Value,
-    /// A token of that job's is among them.
+    /// Whether the settings contain one of that job's tokens.
     pub holds_token: bool,
     pub at: Span,
 }

@@ -30,7 +30,7 @@ impl Module<'_> {
                     if &*block.kind == "module" && varies.replace(false) {
                         self.call_module(block, instance, active, &varies);
                     } else if active {
-                        // A `check` may hold a data source.
+                        // A `check` may contain a data source.
                         let blocks = [block].into_iter().chain(block.body.blocks("data"));
                         blocks.for_each(|block| self.find_handoffs(block, instance));
                         self.check_archive(block, instance);
@@ -180,7 +180,7 @@ impl Module<'_> {
         Some((directory.path.clone(), codes))
     }
 
-    /// `None` for a source that is unknown, or remote and not fetched.
+    /// The directory of a called module; `None` if its source is unknown, or remote and not fetched.
     fn called_directory(&self, source: &Value, at: &Span) -> Option<RepoPath> {
         let (recorder, text) = (self.run.recorder, source.known_prefix());
         let is_local =

@@ -3,7 +3,7 @@
 use crate::hcl::eval::{Evaluator, Value};
 use crate::hcl::syntax::{Block, Expression, Form};
 
-/// A value that does not fit stays as it is: Terraform will refuse it itself.
+/// Converts a value to a declared type. A value that does not fit is left as it is, for the engine to refuse.
 pub fn convert(value: &Value, declared: &Expression, evaluator: &Evaluator) -> Value {
     let converted = match &declared.form {
         Form::Variable(name) => match &**name {
@@ -59,7 +59,7 @@ fn fits(value: &Value, declared: &Expression) -> bool {
     match (&declared.form, value) {
         (_, Value::Null) => true,
         (_, Value::Unknown(_)) => false,
-        // JSON text that holds these would be parsed as a template.
+        // JSON text that contains these would be parsed as a template.
         (_, Value::String(text)) if text.contains("${") || text.contains("%{") => false,
         (Form::Variable(name), _) => match &**name {
             "bool" => value.to_bool().is_some(),

@@ -100,7 +100,8 @@ impl<'a> Variables<'a> {
         self.in_env_vars(name).or_else(|| self.recorder.variable(name))
     }
 
-    /// The same, if it is set for this stack and not only for this process.
+    /// Like [`Self::environment`], but only for a variable that is set for this stack and not just for this
+    /// process.
     pub fn stack_environment(&self, name: &str) -> Option<Value> {
         self.in_env_vars(name).or_else(|| self.recorder.job_variable(name))
     }
@@ -133,7 +134,8 @@ impl<'a> Variables<'a> {
         })
     }
 
-    /// Inputs, `TF_VAR_*` and `-var` reach Terraform as text, which it parses only for some declared types.
+    /// Converts a value as Terraform does for inputs, `TF_VAR_*` and `-var`. Those arrive as text, which is parsed
+    /// only for some declared types.
     fn through_text(&self, value: Value, declaration: &Block, at: &Span) -> Value {
         let form = |name| declaration.body.attribute(name).map(|attribute| &attribute.form);
         let is_parsed = match form("type") {
@@ -163,7 +165,8 @@ impl<'a> Variables<'a> {
     }
 }
 
-/// The last layer's value for a name, else `below`. Under a layer that cannot be seen, it is only a candidate.
+/// The last layer's value for a name, or else `below`. If a later layer cannot be read, that value is only one
+/// possibility.
 pub fn pick<'l>(
     layers: impl DoubleEndedIterator<Item = &'l Layer>,
     name: &str,

@@ -11,13 +11,13 @@ use crate::path::RepoPath;
 use crate::repo::tree::Lookup;
 use crate::stack::reads::{Language, ReadKind, Recorder};
 
-/// Values from one place.
+/// One source of variables or backend settings.
 #[derive(Clone)]
 pub enum Layer {
     /// One flag's name and value, as an object, and where the flag is written.
     Values(Value, Span),
     File(Arc<File>),
-    /// A file that cannot be seen, which may set anything.
+    /// A file that cannot be read, which may set anything.
     Unseen(Arc<Cause>),
 }
 
@@ -35,7 +35,7 @@ pub struct Arguments {
     pub workspace: Option<Value>,
 }
 
-/// The commands that a list of flags is passed to, among the two whose flags decide values.
+/// Whether a list of flags is passed to `plan` and to `init`. Only the flags of those two commands decide values.
 #[derive(Clone, Copy)]
 struct Commands {
     plan: bool,
@@ -201,7 +201,7 @@ fn words_of(variable: &Value) -> Vec<Value> {
     words.collect()
 }
 
-/// Each list that a field may be. One that is unknown stands for its own items.
+/// Each list that a field may be. An unknown list is returned as one unknown item.
 fn lists<'a>(block: &'a Section, name: &str) -> impl Iterator<Item = (&'a [Value], &'a Span)> {
     block.field(name).into_iter().flat_map(|field| {
         let lists = field.value.candidates().iter();

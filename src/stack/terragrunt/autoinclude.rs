@@ -1,4 +1,4 @@
-//! What an `autoinclude` block lays over a unit's configuration.
+//! Evaluates an `autoinclude` block, and merges it over a unit's configuration.
 
 use std::sync::Arc;
 
@@ -13,13 +13,13 @@ use crate::path::RepoPath;
 
 pub(super) type ScopeVariables = Vec<(&'static str, Value)>;
 
-/// Blocks to be evaluated elsewhere than they are written, with the names they could see there.
+/// Blocks that are written in a stack file and evaluated in a unit, with the variables that they can use.
 #[derive(Clone)]
 pub struct Autoinclude {
     pub file: Arc<File>,
-    /// The way to them: a block's index at each level.
+    /// The position of the blocks in the file, as a block's index at each level.
     pub route: Vec<usize>,
-    /// The directory of the stack file, whose members they may name.
+    /// The directory of the stack file, whose units and stacks the blocks may refer to.
     pub directory: RepoPath,
     pub variables: ScopeVariables,
 }
@@ -31,7 +31,7 @@ impl Autoinclude {
 }
 
 impl Config {
-    /// A shallow merge, except that a `dependency` is replaced with its edge.
+    /// Merges shallowly, except that a replaced `dependency` also loses its edge.
     pub(super) fn merge_autoinclude(&mut self, over: Config) {
         let is_replaced = |under: &Section| {
             let mut replacing =
@@ -45,8 +45,9 @@ impl Config {
 }
 
 impl Loader<'_> {
-    /// Its functions run beside the stack file from Terragrunt 1.0.8, and before that in the unit. Both are
-    /// evaluated, and the older meaning counts where the newer one cannot be what was meant.
+    /// Evaluates an `autoinclude`. Its functions run in the stack file's directory from Terragrunt 1.0.8, and in
+    /// the unit's before that. Both are evaluated, and the older result is used where the newer one fails or names
+    /// no stack.
     pub(super) fn autoinclude(&self, written: &Autoinclude) -> Config {
         let (file, body) = (&written.file.path, written.body());
         let in_unit = FileScope::new(self, (file, body), Place::alone(self.directory), &written.variables);
@@ -54,7 +55,7 @@ impl Loader<'_> {
         if !body.expressions().any(|value| value.any(&|inner| matches!(inner.form, Form::Call(_)))) {
             return older;
         }
-        // Only the dependencies wait for the unit.
+        // Only `dependency` is resolved later, in the unit.
         let waiting = in_unit.variable("dependency", &Span::start_of(file)).map(|all| ("dependency", all));
         let variables = Vec::from_iter(written.variables.iter().cloned().chain(waiting));
         let mut config =
@@ -95,7 +96,7 @@ impl Loader<'_> {
     }
 }
 
-/// Gives each field that fails its older value, and tells whether any of them differed.
+/// Replaces each field that fails with its older value. Returns whether any field differed between the two.
 fn fill_failures(newer: &mut [Field], older: &[Field]) -> bool {
     let older_of = |name: &Name| older.iter().rfind(|field| field.name == *name);
     let mut differed = false;

@@ -13,9 +13,10 @@ use crate::path::RepoPath;
 pub struct Config {
     /// Top-level attributes, and `remote_state` however it is written.
     pub attributes: Vec<Field>,
-    /// Blocks, with those of `terraform` lifted to the top.
+    /// The blocks. Those inside `terraform` are moved to the top level.
     pub sections: Vec<Section>,
-    /// What an including file has replaced. Terragrunt still checks it, and may keep some of it.
+    /// The blocks and attributes that an including file has replaced. Terragrunt still checks them, and may keep
+    /// parts of them.
     pub replaced: Vec<Section>,
 }
 
@@ -23,7 +24,7 @@ pub struct Config {
 pub struct Section {
     pub kind: Name,
     pub label: Name,
-    /// Its further labels and the blocks around it, for the blocks that have such. `terraform` is left out.
+    /// The block's further labels and its enclosing blocks other than `terraform`, if it has any.
     pub context: Option<Name>,
     pub fields: Vec<Field>,
     pub span: Span,
@@ -57,7 +58,7 @@ impl Section {
         Self::evaluate_except("", block, evaluator)
     }
 
-    /// Leaves out one attribute, for a caller that wants its error.
+    /// Evaluates a block without one attribute, for a caller that needs that attribute's error.
     pub fn evaluate_except(name: &str, block: &Block, evaluator: &Evaluator) -> Self {
         let attributes = block.body.attributes.iter().filter(|attribute| &*attribute.name != name);
         let label = block.labels.first().cloned().unwrap_or_default();
@@ -74,7 +75,7 @@ impl Section {
         self.field(name).map(|field| &field.value)
     }
 
-    /// `None` if it is not set or not known.
+    /// A boolean field; `None` if it is not set or not known.
     pub fn flag(&self, name: &str) -> Option<bool> {
         self.value(name)?.to_bool()
     }
@@ -84,7 +85,7 @@ impl Section {
     }
 }
 
-/// Null is the same as not set.
+/// The last field of a name, unless it is null, which means not set.
 fn find<'a>(fields: &'a [Field], name: &str) -> Option<&'a Field> {
     fields.iter().rfind(|field| &*field.name == name).filter(|field| field.value != Value::Null)
 }
@@ -186,7 +187,7 @@ impl Config {
         self.sections.iter().filter(|section| section.kind.ends_with("_hook"))
     }
 
-    /// Lays `over` on this configuration.
+    /// Merges `over` into this configuration. The values of `over` win.
     pub fn merge(&mut self, over: Config, merge: Merge) {
         self.replaced.extend(over.replaced);
         for field in over.attributes {
@@ -226,8 +227,8 @@ impl Config {
         }
     }
 
-    /// What `read_terragrunt_config` and an exposed include give. With a trace, the directory that it is
-    /// evaluated in is the origin of its dependencies' outputs.
+    /// The value that `read_terragrunt_config` or an exposed include returns. In a traced evaluation, `traced_in`
+    /// is the directory that it is evaluated in, which becomes the origin of its dependencies' outputs.
     pub fn to_value(&self, locals: Value, traced_in: Option<&RepoPath>) -> Value {
         let mut exposed: Attributes =
             self.attributes.iter().map(|field| (field.name.clone(), field.value.clone())).collect();

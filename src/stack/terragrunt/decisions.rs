@@ -22,9 +22,9 @@ const DECIDING_FUNCTIONS: [&str; 12] = [
     "constraint_check",
 ];
 
-/// An output that something is decided by.
+/// An output that a decision depends on.
 pub struct Decision {
-    /// The `dependency` block's label, unless it may be any.
+    /// The `dependency` block's label; `None` if it may be any block.
     pub label: Option<Name>,
     /// The output's name, and the attributes below it, as far as they are written out.
     pub path: Vec<Name>,

@@ -12,29 +12,31 @@ use crate::repo::tree::{Kind, Lookup};
 use crate::stack::reads::CONFIG_FILES;
 
 pub struct Dependency {
-    /// With links resolved.
+    /// The directory that the block names, with links resolved.
     pub target: RepoPath,
     /// The target as messages name it if it is missing.
     pub shown: RepoPath,
-    /// Empty in a `dependencies` block.
+    /// The block's label. It is empty for a `dependencies` block.
     pub label: Name,
     /// The directory in which the configuration that has the block is evaluated.
     pub declared_in: RepoPath,
     pub block: Span,
-    /// It stands in a configuration that the stack reads. Terragrunt fetches its outputs, but does not wait.
+    /// Whether the block is in a configuration that the stack reads. Terragrunt fetches such a block's outputs, but
+    /// does not wait for its stack.
     pub borrowed: bool,
     pub mocks: Option<Box<Mocks>>,
 }
 
 pub struct Mocks {
-    /// `None` if they are not known.
+    /// The names of the mock outputs; `None` if they are not known.
     pub outputs: Option<Vec<Text>>,
-    /// Nothing keeps an apply from using them.
+    /// Whether an apply is allowed to use the mocks.
     pub reach_apply: bool,
-    /// The block asks for them at the apply too: it skips the outputs, or lists `apply` among the commands.
+    /// Whether the block asks for mocks at the apply too, by skipping the outputs or listing `apply` among the
+    /// commands.
     pub are_deliberate: bool,
     pub merge: MockMerge,
-    /// Kept only by a traced evaluation.
+    /// The mock values. Only a traced evaluation keeps them.
     pub values: Option<Value>,
 }
 
@@ -46,17 +48,17 @@ pub enum MockMerge {
     Deep,
 }
 
-/// A dependency that leads nowhere that can be known.
+/// A dependency whose target cannot be worked out.
 pub struct UnknownEdge {
-    /// Completes "its path ...".
+    /// The reason, as the end of a sentence that starts with "its path".
     pub why: String,
     pub span: Span,
 }
 
 pub(super) struct DependencyTarget {
     pub directory: RepoPath,
-    /// Terragrunt orders by a link's target. With its `symlinks` experiment the link is a stack as well, and
-    /// that is the one whose outputs are meant.
+    /// The link that the path names, if that is a stack too. Terragrunt orders by a link's target, but with its
+    /// `symlinks` experiment the outputs are those of the link's stack.
     link: Option<RepoPath>,
 }
 
@@ -71,7 +73,8 @@ impl Loader<'_> {
         self.declared.take()
     }
 
-    /// Takes back the edges from the `first` on, if one of them leads nowhere.
+    /// Removes the edges from index `first` on, if one of them leads to no stack and `try` catches that. Returns
+    /// whether it did.
     pub(super) fn withdraw_if_missing(&self, first: usize, is_caught: impl FnOnce() -> bool) -> bool {
         let dependencies = &mut self.declared.borrow_mut().dependencies;
         let missing = dependencies[first..].iter().find(|edge| !self.holds_stacks(&edge.target));

@@ -1,4 +1,4 @@
-//! Finds the directories that hold a configuration or a stack file.
+//! Finds the directories that have a configuration or a stack file.
 
 use rayon::prelude::*;
 
@@ -9,22 +9,23 @@ use crate::path::RepoPath;
 use crate::repo::tree::{Index, Kind, Node};
 use crate::stack::reads::{CONFIG_FILES, Recorder, Revision, SCAFFOLD_DIRECTORY};
 
-/// Links to links can lead to a directory in countless ways.
+/// The limit on directories that are reached through links. Links to links can multiply the routes to a directory.
 const MAX_LINKED_DIRECTORIES: usize = 50_000;
 
 #[derive(Default)]
 pub struct Discovered {
-    /// Also directories that cannot be listed: they may hold stacks, and loading them says so.
+    /// The directories with a configuration. Those that cannot be listed are included, so that loading them reports
+    /// the error.
     pub configs: Vec<RepoPath>,
     pub stack_files: Vec<RepoPath>,
 }
 
-/// Whether a file of this name gives its directory one or more stacks.
+/// Whether a file of this name defines one or more stacks.
 pub fn defines_stacks(name: &str) -> bool {
     CONFIG_FILES.contains(&name) || name == STACK_FILE
 }
 
-/// Follows no linked directory, like Terragrunt.
+/// Searches a directory and those below it. Like Terragrunt, it follows no linked directory.
 pub fn discover(index: &Index, directory: &Node) -> Discovered {
     let Ok(children) = index.children(directory) else {
         return Discovered { configs: vec![directory.path.clone()], stack_files: Vec::new() };

@@ -19,13 +19,13 @@ const ACTIONS: [(TerragruntAction, &str); 3] = [
 
 pub struct Exclusion {
     actions: Vec<TerragruntAction>,
-    /// The stack's direct dependencies are left out with it.
+    /// Whether the stack's direct dependencies are left out too.
     pub takes_dependencies: bool,
     pub span: Span,
 }
 
 impl Exclusion {
-    /// A condition that is unknown leaves nothing out.
+    /// The exclusion that a configuration sets. An unknown condition excludes nothing.
     pub fn of(config: &Config) -> Option<Self> {
         if let Some(skip) = config.attribute("skip").filter(|skip| skip.value.to_bool() == Some(true)) {
             return Some(Self::from_everything(&skip.span));

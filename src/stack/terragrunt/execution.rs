@@ -17,9 +17,9 @@ use crate::stack::reads::{ReadKind, Recorder, Revision};
 pub struct Execution {
     /// False if the configuration could not be evaluated. The other fields are then empty.
     pub is_known: bool,
-    /// Its `terraform_binary`.
+    /// The value of `terraform_binary`.
     pub engine: Option<String>,
-    /// Its `terraform.source`, if that is not a path. The text has holes where it is unknown.
+    /// The value of `terraform.source`, if that is not a path. The text has holes where it is unknown.
     pub remote_source: Option<String>,
     pub hooks: Vec<Hook>,
     /// The files that `generate` blocks and `remote_state` write.
@@ -30,14 +30,14 @@ pub struct Execution {
     uses: Option<Vec<(Origin, Destination)>>,
     /// The outputs that a condition or a `try` looks at.
     pub decisions: Vec<Decision>,
-    /// A hook, `extra_arguments` or a mock serves `plan` and `apply`, and is not set for `destroy`.
+    /// Whether a hook, an `extra_arguments` block or a mock is set for `plan` and `apply`, but not for `destroy`.
     pub is_set_up_only_for_apply: bool,
 }
 
 /// The part of a configuration that a value goes into.
 #[derive(Clone, PartialEq)]
 pub enum Destination {
-    /// `None` if the input's name is not known.
+    /// An input. Its name is `None` if it is not known.
     Input(Option<Name>),
     /// A hook that no plan runs.
     LaterHook,
@@ -49,7 +49,7 @@ pub enum Destination {
 pub struct OutputUse<'a> {
     /// The output's name, and the attributes below it. Empty if all outputs are used.
     pub path: &'a [Name],
-    /// `None` if it is not known.
+    /// Where the value goes; `None` if that is not known.
     pub destination: Option<&'a Destination>,
 }
 
@@ -97,7 +97,7 @@ impl Execution {
 }
 
 impl OutputUse<'_> {
-    /// Whether it can matter to a plan whose root module declares these variables, or to that plan's apply.
+    /// Whether the use can matter to a plan whose root module declares these variables, or to that plan's apply.
     pub fn matters_to(&self, variables: &BTreeSet<String>) -> bool {
         !matches!(self.destination, Some(Destination::Input(Some(name))) if !variables.contains(&**name))
     }

@@ -16,27 +16,28 @@ pub struct FilterFiles {
     queries: Vec<Query>,
     /// Every term's pattern, for a path from `directory`.
     patterns: RegexSet,
-    /// The query of each pattern.
+    /// For each pattern, the index of its query.
     owners: Vec<usize>,
-    /// The queries that choose units. If there is one, the other units are left out.
+    /// The first query that chooses units. If there is one, the units that no such query chooses are left out.
     first_positive: Option<usize>,
-    /// The positive queries that need no pattern to match, and so may hold for any unit.
+    /// The positive queries that need no pattern to match, and so may choose any unit.
     open: Vec<usize>,
-    /// An error for each line that tgpipe cannot follow, so that units which it leaves out may run.
+    /// An error for each line that tgpipe cannot follow. Units that such a line leaves out might otherwise run.
     pub unfollowed: Vec<Diagnostic>,
 }
 
-/// A line: its terms, which `|` intersects.
+/// One line of a filter file. `|` intersects its terms.
 struct Query {
-    /// A pattern's index, and whether it is negated. A term that cannot be judged is left out, so it holds.
+    /// Each term's pattern, by index, and whether the term is negated. A term that tgpipe cannot follow is omitted,
+    /// and so matches every unit.
     terms: Vec<(usize, bool)>,
-    /// All its terms are negated, so it takes units away.
+    /// Whether all terms are negated, so that the query removes units.
     subtracts: bool,
     span: Span,
 }
 
 impl FilterFiles {
-    /// Terragrunt reads them in its working directory only, which is taken to be the project's.
+    /// Reads the filter files in the project's directory. Terragrunt reads them only in its working directory.
     pub fn read(index: &Index, directory: &RepoPath) -> Self {
         let (mut files, mut patterns) =
             (Self { directory: directory.clone(), ..Self::default() }, Vec::new());
@@ -85,7 +86,7 @@ impl FilterFiles {
         self.queries.push(query);
     }
 
-    /// `None` for a term about the graph, git or what a unit reads.
+    /// The regular expression for a term; `None` for a term about the graph, git or what a unit reads.
     fn pattern_of(&self, term: &str, index: &Index) -> Option<String> {
         let braced = term.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).map(str::trim);
         let text = braced.unwrap_or(term);
@@ -125,7 +126,7 @@ impl FilterFiles {
     }
 }
 
-/// In these globs `**` is any text, so `**/a` does not cover `a`.
+/// Translates a glob. In these globs `**` is any text, so `**/a` does not match `a`.
 fn regex_of(glob: &str, double_star: &str) -> String {
     regex::escape(glob).replace(r"\*\*", double_star).replace(r"\*", "[^/]*").replace(r"\?", "[^/]")
 }

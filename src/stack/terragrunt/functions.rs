@@ -9,13 +9,14 @@ use crate::stack::reads::{CONFIG_FILES, FileFunctions, FileRole, Language, ReadK
 
 const UNSET: &str = "the unset variable ";
 
-/// The variable that a message gives as the cause of an unknown value.
+/// The unset variable that a message names as the cause of an unknown value.
 pub fn unset_variable_in(message: &str) -> Option<&str> {
     message.split_once(UNSET)?.1.split(' ').next()
 }
 
 impl FileScope<'_> {
-    /// Functions that are not answered here or by the pure ones, such as `get_aws_account_id`, are unknown.
+    /// Calls a built-in function. One that is neither here nor pure, such as `get_aws_account_id`, has an unknown
+    /// result.
     pub(super) fn builtin(&self, name: &str, arguments: &[Value], at: &Span) -> Option<Result<Value>> {
         let (recorder, unit) = (self.loader.recorder, self.place.unit);
         let absolute = |path: &RepoPath| Ok(recorder.absolute(path).into());
@@ -122,10 +123,11 @@ impl FileScope<'_> {
         self.loader.recorder.variable_or(name, || Some(unset())).unwrap_or(Value::Null)
     }
 
-    /// Stops at the repository's root: what is above it differs from one machine to the next.
+    /// `find_in_parent_folders`. It stops at the repository's root, because the directories above differ between
+    /// machines.
     fn find_above(&self, names: &[&str], fallback: Option<&Value>, at: &Span) -> Result<Value> {
         let recorder = self.loader.recorder;
-        // A way to find the root, though no commit holds it.
+        // Configurations use this to find the root, although no commit contains `.git`.
         if names == [".git"] && !self.place.unit.is_root() {
             return Ok(recorder.absolute(&RepoPath::root().child(".git")).into());
         }
@@ -142,7 +144,7 @@ impl FileScope<'_> {
         fallback.inspect(|_| recorder.assume_absence()).cloned().ok_or_else(missing)
     }
 
-    /// A name that is known in part may be found in any directory above.
+    /// `find_in_parent_folders` with a name that is known only in part, which may be found in any directory above.
     fn find_above_unknown(&self, name: &Value, fallback: Option<&Value>, at: &Span) -> Value {
         let (Some(unknown), Some(text)) = (name.unknown(), name.with_holes()) else { return Value::Null };
         let recorder = self.loader.recorder;
@@ -153,7 +155,7 @@ impl FileScope<'_> {
         unknown.cause.one_of(paths.chain(fallback.cloned()))
     }
 
-    /// `read_tfvars_file`, which gives a file's attributes as JSON text.
+    /// `read_tfvars_file`, which returns a file's attributes as JSON text.
     fn read_variables(&self, path: &Value, at: &Span) -> Result<Value> {
         let (recorder, unit) = (self.loader.recorder, self.place.unit);
         let encode = |variables: Value| {

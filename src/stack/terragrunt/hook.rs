@@ -6,22 +6,22 @@ use crate::hcl::eval::{Digest, Term, Value};
 use crate::hcl::syntax::Name;
 
 pub struct Hook {
-    /// Such as `after_hook`.
+    /// The block's type, such as `after_hook`.
     pub kind: Name,
     pub label: Name,
-    /// `None` if they are not known.
+    /// The commands that the hook runs for; `None` if they are not known.
     commands: Option<Vec<Value>>,
-    /// It has an `if` that may be false.
+    /// Whether the hook has an `if` that may be false.
     pub is_conditional: bool,
     /// The items of `execute`, with spaces between them. It has holes where it is unknown.
     pub command_line: String,
     pub execute_at: Option<Span>,
-    /// Equal for two hooks that are sure to do the same. `None` equals nothing.
+    /// A digest that is equal for two hooks that are sure to do the same. `None` equals nothing.
     pub digest: Option<Digest>,
 }
 
 impl Hook {
-    /// `None` for any other block, and for a hook that is turned off.
+    /// Reads a hook's block; `None` for any other block, and for a hook that is turned off.
     pub(super) fn of(section: &Section) -> Option<Self> {
         if !section.kind.ends_with("_hook") || section.flag("if") == Some(false) {
             return None;
@@ -49,12 +49,12 @@ impl Hook {
         self.commands.is_some() && !self.is_conditional && self.may_run_for(command)
     }
 
-    /// Such as `after_hook "migrate"`.
+    /// The hook's type and label, such as `after_hook "migrate"`.
     pub fn name(&self) -> String {
         format!("{} \"{}\"", self.kind, self.label)
     }
 
-    /// The words of its command line, split roughly as a shell would.
+    /// The words of the hook's command line, split roughly as a shell would.
     pub fn words(&self) -> impl Iterator<Item = &str> {
         let separates = |next: char| next.is_whitespace() || "\"'`=;|&<>(),".contains(next);
         self.command_line.split(separates).filter(|word| !word.is_empty())

@@ -16,7 +16,7 @@ pub struct Include {
     pub label: Name,
     pub directory: RepoPath,
     pub file: Arc<File>,
-    /// `None` for `no_merge`.
+    /// The merge strategy; `None` for `no_merge`.
     pub merge: Option<Merge>,
     pub exposed: bool,
 }

@@ -8,12 +8,13 @@ const MAX_INSTANCES: usize = 100_000;
 pub struct BlockInstance {
     /// The block's label, and after it the key in brackets.
     pub label: Name,
-    /// `each` or `count`.
+    /// The variable that the instance adds, `each` or `count`, and its value.
     pub binding: Option<(&'static str, Value)>,
 }
 
 impl BlockInstance {
-    /// A block with no `expansion` has one. So has a block whose instances cannot be told, and its key is unknown.
+    /// The instances of a block. A block with no `expansion` has one. So does a block whose instances are unknown,
+    /// and that instance's key is unknown.
     pub fn all_of(block: &Block, evaluator: &Evaluator) -> Vec<Self> {
         let label = block.label(0);
         let Some(expansion) = block.body.blocks("expansion").next() else {
@@ -58,7 +59,7 @@ impl BlockInstance {
     }
 }
 
-/// The label that an instance's block has. Messages use it, because a key is a value.
+/// An instance's label without its key. Messages use this, because a key is a computed value and could be a secret.
 pub fn block_label(instance: &str) -> &str {
     instance.split('[').next().unwrap_or(instance)
 }

@@ -29,13 +29,13 @@ pub struct Loader<'a> {
     pub recorder: &'a Recorder<'a>,
     pub directory: &'a RepoPath,
     pub(super) values: Option<Value>,
-    /// The stack's edges so far, from it and from the configurations that it reads.
+    /// The stack's edges so far, from its own configuration and from those that it reads.
     pub(super) declared: RefCell<Declared>,
     /// The files that the stack itself includes.
     pub(super) included: RefCell<Vec<RepoPath>>,
-    /// Those that the files evaluated so far need.
+    /// The experiments that the files evaluated so far need.
     pub experiments: RefCell<BTreeSet<Experiment>>,
-    /// `None` while a file is being read.
+    /// The value of each configuration that has been read; `None` while it is still being read.
     read: RefCell<FxHashMap<RepoPath, Option<Value>>>,
 }
 
@@ -50,7 +50,8 @@ impl<'a> Loader<'a> {
         loader
     }
 
-    /// A file in the stack's directory. Changes reach it through that directory, so a miss is not recorded.
+    /// Finds a file in the stack's directory. Its absence is not recorded, because the whole directory counts as
+    /// read.
     fn beside(&self, name: &str) -> Option<&'a Node> {
         let path = self.recorder.listed(self.directory, name)?;
         match self.recorder.file(&path, ReadKind::Config, &Span::start_of(&path)) {
@@ -99,7 +100,7 @@ impl<'a> Loader<'a> {
         self.recorder.trace.as_ref().map(|_| directory)
     }
 
-    /// What a file gives that could not be evaluated.
+    /// The unknown value of a file that could not be evaluated.
     fn unreadable(&self, error: &Diagnostic) -> Value {
         self.recorder.note(Effect::Failure, || Term::Lost);
         Cause::of_error(error).any()
@@ -202,7 +203,8 @@ impl<'a> Loader<'a> {
         value
     }
 
-    /// A stack file shows its locals as `local`. Its blocks, and the values that it is given, stay unknown.
+    /// The value of a stack file that is read as a configuration. Its locals are under `local`. Its blocks and its
+    /// `values` are unknown.
     fn read_stack_file(&self, file: &File, directory: &RepoPath, at: &Span) -> Value {
         self.check(file);
         let unknown = Cause::new("a part of a stack file other than its locals", at.clone()).any();
@@ -260,7 +262,7 @@ impl<'a> Loader<'a> {
         let scope = FileScope::new(self, (&file.path, &file.body), place, &variables);
         let merged = inherited.into_iter().rfold(scope.config(), |over, (mut under, merge)| {
             let both = [&under, &over].map(|config| config.attribute("inputs"));
-            // Unknown inputs swallow the others.
+            // A merge with unknown inputs is unknown, so the paths in both sides are recorded first.
             if !is_read && both.iter().flatten().any(|inputs| matches!(inputs.value, Value::Unknown(_))) {
                 both.iter().flatten().for_each(|inputs| scope.salvage(&inputs.value, &inputs.span));
             }
@@ -270,7 +272,7 @@ impl<'a> Loader<'a> {
         (merged, if is_read { scope.locals() } else { Value::Null })
     }
 
-    /// The files whose `unit` and `stack` blocks a stack file takes in.
+    /// The files whose `unit` and `stack` blocks a stack file includes.
     pub(super) fn included_stack_files(&self, file: &File) -> Result<Vec<Arc<File>>> {
         Ok(self.includes(file, self.directory, true)?.into_iter().map(|include| include.file).collect())
     }

@@ -21,7 +21,7 @@ impl Overwrites {
         }
     }
 
-    /// Leaves in `versions` what the file may be after the block has run.
+    /// Updates `versions`, the contents that the file may have, to those after the block has run.
     pub fn write<T>(self, versions: &mut Vec<T>, generated: T) {
         if self == Self::Yes {
             versions.clear();

@@ -12,19 +12,19 @@ pub struct FileScope<'a> {
     file: &'a RepoPath,
     body: &'a Body,
     pub place: Place<'a>,
-    /// `include`, `feature`, and what a stack file adds.
+    /// The further variables: `include`, `feature`, and those that a stack file adds.
     variables: &'a [(&'a str, Value)],
     locals: Slots<&'a Name, &'a Expression>,
 }
 
-/// The directories that path functions answer with.
+/// The directories that Terragrunt's path functions return.
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
-    /// The stack's, or that of a file that is being read.
+    /// The stack's directory, or that of a configuration that is being read.
     pub unit: &'a RepoPath,
-    /// Where `file` starts: in an included file, that file's.
+    /// The directory where a relative path in `file()` starts. In an included file, it is that file's directory.
     pub own: &'a RepoPath,
-    /// Labels and directories. An included file sees only itself.
+    /// The label and the directory of each include. An included file sees only its own.
     pub includes: &'a [(Name, RepoPath)],
 }
 
@@ -62,7 +62,7 @@ impl<'a> FileScope<'a> {
         all.stamped(|| Term::origin(Origin { root: root.into(), names: Vec::new() }, &[]))
     }
 
-    /// Whether the expression at a place stands inside `try` or `can`.
+    /// Whether the expression at a place is inside `try` or `can`.
     pub(super) fn is_guarded(&self, at: &Span) -> bool {
         let guards = |outer: &Expression| {
             matches!(&outer.form, Form::Call(call) if matches!(&*call.name, "try" | "can"))
@@ -121,7 +121,7 @@ impl Scope for FileScope<'_> {
         if name == "run_cmd" {
             recorder.note(Effect::Command, term);
         } else if arguments.len() > 2 {
-            // No other function here takes more, and Terragrunt refuses them.
+            // No other function here takes more than two arguments, so Terragrunt refuses the call.
             recorder.note(Effect::Failure, term);
         }
         Some(result.map(|value| if recorder.trace.is_some() { value.stamped(term) } else { value }))

@@ -12,17 +12,18 @@ use crate::stack::reads::{Language, Recorder, SourceDirectory};
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Source {
     Local(RepoPath),
-    /// Its address, without the version. It may hold a credential, so it is only ever compared.
+    /// A remote source's address, without the version. It may contain a credential, so it is compared and never
+    /// shown.
     Remote(String),
     Unknown,
 }
 
-/// One thing that a `source` may be.
+/// One value that a `source` may have, and its directory.
 pub struct LocatedSource {
     pub source: Source,
-    /// `None` unless it is local or has been fetched.
+    /// The source's directory; `None` unless the source is local or has been fetched.
     pub directory: Option<SourceDirectory>,
-    /// The warning that it could not be fetched.
+    /// The warning that the source could not be fetched.
     pub fetch_failure: Option<Diagnostic>,
 }
 
@@ -33,7 +34,7 @@ impl Source {
 }
 
 impl LocatedSource {
-    /// Everything that a `source` may be.
+    /// Locates each value that a `source` may have.
     pub fn candidates(field: &Field, of: SourceOf, base: &RepoPath, recorder: &Recorder) -> Vec<Self> {
         let maps = recorder.terragrunt_variable(["TG_SOURCE_MAP", "TERRAGRUNT_SOURCE_MAP"]);
         let maps = if maps.is_empty() { vec![String::new()] } else { maps };
@@ -44,8 +45,8 @@ impl LocatedSource {
         values.iter().map(|value| Self::locate(value, field, of, base, recorder)).collect()
     }
 
-    /// With `update_source_with_cas`, a relative source in a copied file keeps the meaning that it has in the
-    /// `original`, if it stays inside what was downloaded with that.
+    /// Locates a source that has `update_source_with_cas`. Such a relative source in a copied file starts at the
+    /// `original`, if it stays inside the directory that was downloaded.
     pub fn in_catalog(block: &Body, original: &SourceDirectory) -> Option<Self> {
         let literal = |name| block.attribute(name).map(|value| &value.form);
         let (Form::Bool(true), Form::String(text)) = (literal("update_source_with_cas")?, literal("source")?)
@@ -85,7 +86,7 @@ impl LocatedSource {
             let found = |path| matches!(recorder.find(&path, &field.span), Lookup::Found(_));
             name.contains('.') && !name.starts_with('.') && !base.join(name).is_some_and(found)
         };
-        // What follows an unknown start, such as `.git//vpc?ref=v1`, can still tell.
+        // The text after an unknown start, such as `.git//vpc?ref=v1`, can still show that the source is remote.
         let versioned = path.starts_with(HOLE)
             && (text.contains("?ref=") || text.contains("?version=") || path.contains(".git/"));
         if host.contains([':', '@']) || is_host(host) || versioned {
@@ -94,14 +95,14 @@ impl LocatedSource {
         if let Some(rest) = value.unknown().filter(|_| path.contains(HOLE)) {
             // The module may call its neighbours, so the path's ending narrows nothing.
             let known = path.split(HOLE).next().unwrap_or("");
-            // It can reach all that is copied with it, which is the part before `//`.
+            // The module can read everything that is copied with it, which is the part before `//`.
             let start = rest.cause.starting_with(
                 &known.split_once("//").map_or(known.to_owned(), |(top, _)| format!("{top}/")),
             );
             recorder.widen(base, &start, Language::Terragrunt, &field.span);
             return unknown;
         }
-        // Only a copied file can refer to it, so a module is spared the work.
+        // Only units and stacks need this, so it is not computed for a module.
         let top = || {
             let download = (of == SourceOf::Member).then(|| WrittenSource::split(path).repository);
             download.and_then(|download| recorder.place(base, download)).unwrap_or_default()
@@ -114,7 +115,7 @@ impl LocatedSource {
     }
 }
 
-/// A source as `TG_SOURCE_MAP`, which is `FROM=TO,...`, replaces it. Its ref is lost.
+/// A source after `TG_SOURCE_MAP`, which is `FROM=TO,...`, has been applied. A replaced source loses its ref.
 fn mapped(source: &Value, map: &str) -> Value {
     let Some(text) = source.with_holes().filter(|_| !map.is_empty()) else { return source.clone() };
     let WrittenSource { repository, subdirectory, .. } = WrittenSource::split(&text);

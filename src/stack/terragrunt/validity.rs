@@ -1,6 +1,6 @@
-//! Rules of Terragrunt's that evaluation here does not enforce, because breaking them changes no edge.
+//! Checks the rules of Terragrunt that tgpipe's evaluation does not enforce, because breaking them changes no edge.
 //!
-//! A file that may break one is compared by its bytes, so that an edit which breaks a stack still selects it.
+//! A file that may break a rule is compared by its bytes, so that an edit which breaks a stack still selects it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,7 +28,7 @@ const MEMBER_ARGUMENTS: [&str; 7] = [
     "enabled",
 ];
 
-/// Whether a configuration or a stack file certainly keeps these rules. False does not mean that it breaks one.
+/// Whether a configuration or a stack file certainly follows these rules. False does not mean that it breaks one.
 pub fn is_certainly_valid(file: &File) -> bool {
     let calls_missing = |inner: &Expression| matches!(&inner.form, Form::Call(call) if MISSING_FUNCTIONS.contains(&&*call.name));
     let body = &file.body;
@@ -45,7 +45,8 @@ fn has_distinct_blocks(body: &Body) -> bool {
     body.blocks.iter().all(|block| seen.insert((&block.kind, &block.labels)))
 }
 
-/// Terragrunt evaluates a file in steps: includes and features, then locals, then dependencies, then the rest.
+/// Whether each block refers only to what Terragrunt has evaluated before it. The order is includes and features,
+/// then locals, then dependencies, then the rest.
 fn refers_only_to_what_is_ready(body: &Body) -> bool {
     body.blocks.iter().all(|block| {
         block.body.references().iter().all(|reference| match (&*block.kind, reference.root) {
@@ -58,7 +59,8 @@ fn refers_only_to_what_is_ready(body: &Body) -> bool {
     })
 }
 
-/// Terragrunt orders locals by the `local.NAME` written in them, including those in a branch that is not taken.
+/// Whether Terragrunt can order the locals. It goes by each `local.NAME` that is written, even in a branch that is
+/// not taken.
 fn has_an_order(locals: &Body) -> bool {
     // What each local still waits for. `None` is a reference that names no local.
     let mut waiting = BTreeMap::<&str, BTreeSet<Option<&str>>>::new();

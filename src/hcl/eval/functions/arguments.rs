@@ -47,7 +47,7 @@ pub fn list(value: &Value) -> Outcome<&[Value]> {
     if let Value::List(items) = value { Ok(items) } else { Err(expected("a list", value)) }
 }
 
-/// The items of a list or a set. An unknown in a set hides both its order and its length.
+/// The items of a list or a set. A set that contains an unknown has an unknown order and length.
 pub fn items(value: &Value) -> Outcome<&[Value]> {
     match value {
         Value::Set(items) if value.is_known() => Ok(items),

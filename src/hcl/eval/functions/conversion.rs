@@ -53,7 +53,7 @@ pub fn unify(values: Vec<Value>) -> Result<Vec<Value>, Failure> {
     unify_beside(values, None)
 }
 
-/// `doubt` is an unknown of the same type as the values, which may hold a string anywhere.
+/// Like [`unify`]. `doubt` is an unknown of the same type as the values, which may contain a string anywhere.
 fn unify_beside(values: Vec<Value>, doubt: Option<&Arc<Cause>>) -> Outcome<Vec<Value>> {
     let is_unknown = |value: &&Value| matches!(value, Value::Unknown(_));
     let own_doubt = values.iter().find(is_unknown).and_then(Value::unknown).map(|one| one.cause.clone());
@@ -80,7 +80,7 @@ fn unify_beside(values: Vec<Value>, doubt: Option<&Arc<Cause>>) -> Outcome<Vec<V
     } else if typed().all(|value| value.as_items().is_some()) {
         let has_set = typed().any(|value| matches!(value, Value::Set(_)));
         if has_set && typed().any(|value| matches!(value, Value::List(items) if !items.is_empty())) {
-            // Beside a set, a tuple becomes a set and a list does not; the two are one here.
+            // Beside a set, a tuple becomes a set and a list does not. tgpipe cannot tell a tuple from a list.
             return Err(Failure::Unsupported);
         }
         let lengths = typed().filter_map(Value::as_items).map(<[Value]>::len);
@@ -95,7 +95,7 @@ fn unify_beside(values: Vec<Value>, doubt: Option<&Arc<Cause>>) -> Outcome<Vec<V
     })
 }
 
-/// Collections of one shape are unified place by place; otherwise all their parts share a type.
+/// Unifies collections. Those of one shape are unified item by item; otherwise all their items share a type.
 fn unify_parts(values: &[Value], aligned: bool, doubt: Option<&Arc<Cause>>) -> Outcome<Vec<Value>> {
     let column_of = |place: usize| if aligned { place } else { 0 };
     let mut columns: Vec<Vec<Value>> = Vec::new();

@@ -9,7 +9,7 @@ use super::limits::{Buffer, SizeLimit, bounded_list, fit};
 use super::{Failure, Outcome, Value, invalid};
 use crate::hcl::syntax::HOLE;
 
-/// Past this, the binary fractions of Terraform's numbers begin to show.
+/// The most digits that are formatted. Beyond them, Terraform's binary fractions begin to show.
 const MOST_DIGITS: usize = 100;
 
 pub fn format(template: &Value, arguments: &[Value]) -> Outcome {
@@ -31,7 +31,7 @@ pub fn formatlist(template: &Value, arguments: &[Value]) -> Outcome {
     }))
 }
 
-/// The budget counts what is read, as a verb may read much and write little.
+/// Formats the arguments. The budget counts the input, because a verb may read much and write little.
 fn render(template: &str, arguments: &[Value], budget: &mut SizeLimit) -> Outcome {
     let mut output = Buffer::default();
     let (mut rest, mut position, mut highest) = (template, 0usize, 0);
@@ -201,7 +201,7 @@ impl<'a> Verb<'a> {
     }
 }
 
-/// Terraform rounds in binary, so a decimal tie such as 2.345 may go either way.
+/// Rounds a number. Terraform rounds in binary, so a decimal tie such as 2.345 may go either way.
 fn rounded(size: Decimal, round: impl Fn(RoundingStrategy) -> Option<Decimal>) -> Outcome<String> {
     let tie = round(RoundingStrategy::MidpointAwayFromZero) != round(RoundingStrategy::MidpointTowardZero);
     let exact_in_binary = size.mantissa() % 5i128.pow(size.scale()) == 0;
@@ -214,7 +214,7 @@ fn with_places(number: &str, places: usize) -> String {
     if places == 0 { whole.to_owned() } else { format!("{whole}.{fraction:0<places$}") }
 }
 
-/// `1230` is `1.23` and 3.
+/// Splits a number into its digits and its exponent: `1230` is `1.23` and 3.
 fn scientific(number: &str) -> (String, isize) {
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits = [whole, fraction].concat();

@@ -9,7 +9,7 @@ use super::arguments::text;
 use super::encoding::BASE64;
 use super::{Failure, Outcome, Value, invalid};
 
-/// What the function `file` + `name` gives for a file with these bytes.
+/// The result of a function such as `filesha1`, where `name` is `sha1`, for a file with these bytes.
 pub fn digest(name: &str, bytes: &[u8]) -> Option<String> {
     Some(match name {
         "md5" => hexadecimal(&Md5::digest(bytes)),

@@ -151,7 +151,7 @@ fn write(value: &Value, output: &mut Buffer) -> Outcome<()> {
     }
 }
 
-/// Go also escapes what is special in HTML.
+/// Writes a JSON string. Like Go, it also escapes the characters that are special in HTML.
 fn write_string(string: &str, output: &mut Buffer) -> Outcome<()> {
     output.push("\"")?;
     string.chars().try_for_each(|character| match character {

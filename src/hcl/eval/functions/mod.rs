@@ -31,14 +31,14 @@ pub use terragrunt::deep_merge;
 
 use super::{MAX_VALUE_DEPTH, MAX_VALUE_WEIGHT, Value};
 
-/// Why a call gave no value. No message holds an argument's value, which could be a secret.
+/// Why a call returned no value. No message contains an argument's value, which could be a secret.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Failure {
     /// Terragrunt would fail too, so `try` may catch it.
     Invalid(String),
-    /// Terragrunt might give a value that cannot be worked out here, so the result is unknown.
+    /// Terragrunt might return a value that tgpipe cannot work out, so the result is unknown.
     Unsupported,
-    /// The same for text that cannot be read here, with what is wrong and where.
+    /// tgpipe cannot parse some text, so the result is unknown. The message says what is wrong and where.
     Unreadable(String),
     /// The result would be past a limit on size.
     TooLarge,
@@ -60,7 +60,7 @@ pub fn only_rearranges(name: &str) -> bool {
     matches!(table::find(name), Some((Unknowns::Kept, _))) && !matches!(name, "format" | "join")
 }
 
-/// Whether a function can give another result each time that it is called.
+/// Whether a function can return another result each time that it is called.
 pub fn is_volatile(name: &str) -> bool {
     matches!(name, "timestamp" | "plantimestamp" | "uuid" | "bcrypt" | "run_cmd" | "templatestring")
         || name.starts_with("get_aws_caller_identity")

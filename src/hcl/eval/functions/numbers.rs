@@ -8,10 +8,10 @@ use super::arguments::{expected, integer, items, number, wrong_count};
 use super::{Failure, Outcome, Value, invalid};
 use crate::hcl::eval::Cause;
 
-/// Terraform's own limit.
+/// The longest result of `range`, which is Terraform's own limit.
 const LONGEST_RANGE: usize = 1024;
 
-/// Stands for a number in a data file, so that the rest of the file is still known.
+/// The unknown that replaces a number which cannot be represented, so that the rest of a data file is still known.
 pub fn inexact() -> Value {
     Cause::new("a number with too many digits", None).any()
 }
@@ -50,7 +50,7 @@ pub fn sum(list: &Value) -> Outcome {
     fold(first, rest, Decimal::checked_add)
 }
 
-/// Terraform works these out in 64-bit floats too.
+/// Computes a function in 64-bit floats, as Terraform does.
 fn with_floats(a: &Value, b: &Value, function: fn(f64, f64) -> f64) -> Outcome {
     let float = |value| number(value)?.to_string().parse().map_err(|_| Failure::Unsupported);
     let result = function(float(a)?, float(b)?);

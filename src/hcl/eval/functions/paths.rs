@@ -9,7 +9,7 @@ pub fn basename(path: &Value) -> Outcome {
     Ok(path.rsplit('/').find(|name| !name.is_empty()).unwrap_or(nameless).into())
 }
 
-/// The directory is also cleaned of `.`, `..` and repeated slashes.
+/// `dirname`, which also cleans the directory of `.`, `..` and repeated slashes.
 pub fn dirname(path: &Value) -> Outcome {
     let path = text(path)?;
     let absolute = path.starts_with('/');

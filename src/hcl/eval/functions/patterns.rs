@@ -12,7 +12,7 @@ use super::{Failure, Outcome, Value, invalid};
 
 const MOST_CACHED: usize = 256;
 const LONGEST_PATTERN: usize = 64 << 10;
-/// A search keeps a place for every group at every state of the pattern.
+/// The most groups in a pattern. A search needs memory for every group at every state of the pattern.
 const MOST_GROUPS: usize = 256;
 
 pub fn regex(pattern: &Value, string: &Value) -> Outcome {
@@ -86,7 +86,8 @@ fn compile(pattern: &str) -> Outcome<Rc<Regex>> {
     compiled.ok_or(Failure::Unsupported)
 }
 
-/// In Go, `\d`, `\s`, `\w` and `\b` are ASCII, classes do not nest, and a stray brace is itself.
+/// Translates a pattern. In Go, `\d`, `\s`, `\w` and `\b` are ASCII, classes do not nest, and a stray brace is a
+/// literal.
 fn from_go_syntax(pattern: &str) -> String {
     let mut translated = String::new();
     let mut class_start = None;

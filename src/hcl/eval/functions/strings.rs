@@ -52,7 +52,7 @@ pub fn lower(string: &Value) -> Outcome {
     Ok(text(string)?.chars().filter_map(|letter| letter.to_lowercase().next()).collect::<String>().into())
 }
 
-/// Go maps one character to one, so `ß` stays.
+/// A letter in upper case. Go maps one character to one, so `ß` is unchanged.
 fn capital(letter: char) -> char {
     let mut capitals = letter.to_uppercase();
     if capitals.len() == 1 { capitals.next().unwrap_or(letter) } else { letter }

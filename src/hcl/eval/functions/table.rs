@@ -5,7 +5,7 @@ use super::{
     objects, paths, patterns, strings, terragrunt, time, yaml_decode, yaml_encode,
 };
 
-/// What becomes of an unknown in the arguments.
+/// How a function treats an unknown in its arguments.
 pub enum Unknowns {
     /// The whole result is unknown, and the function is not run.
     Spread,
@@ -21,7 +21,7 @@ pub enum Implementation {
     Three(fn(&Value, &Value, &Value) -> Outcome),
     OneOrMore(fn(&Value, &[Value]) -> Outcome),
     Many(fn(&[Value]) -> Outcome),
-    /// Takes no argument and gives this list.
+    /// Takes no argument and returns this list.
     Words(&'static str),
     /// The result depends on something that is not modelled here, such as Go's compressor.
     Opaque,

@@ -27,7 +27,7 @@ pub fn deep_merge_all(maps: &[Value]) -> Outcome {
     Ok(merged.finish())
 }
 
-/// A merge under way. What has been added to stays open, so that each step costs only what it adds.
+/// A merge in progress. A collection stays mutable once it is added to, so each step costs only what it adds.
 enum Merged {
     Whole(Value),
     List(Vec<Value>),

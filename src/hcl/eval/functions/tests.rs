@@ -1,4 +1,4 @@
-//! What holds for every function, on values that few expressions would build.
+//! Tests the properties that every function must have, on values that few expressions would build.
 
 use proptest::prelude::*;
 use proptest::sample::select;

@@ -14,7 +14,7 @@ use super::time::from_yaml;
 use super::{Failure, Outcome, invalid};
 use crate::hcl::eval::{Attributes, MAX_VALUE_DEPTH, Value};
 
-/// Each comment that touches the text before it costs another pass over the document. This bounds their sum.
+/// The most bytes that are parsed again. Each comment with no space before it costs another pass over the document.
 const MAX_BYTES_READ_AGAIN: usize = 64 << 20;
 
 /// A sequence or mapping whose end is still to come. A mapping's keys and values alternate.
@@ -57,7 +57,7 @@ pub fn yamldecode(document: &Value) -> Outcome {
     }
 }
 
-/// Where the `#` stands that the parser refused for having no space before it.
+/// The position of the `#` that the parser refused for having no space before it.
 fn touching_comment(document: &str, refusal: &ScanError) -> Option<usize> {
     let start = refusal.marker().byte_offset()?;
     let (before, rest) = document.split_at_checked(start)?;
@@ -121,7 +121,7 @@ fn unsupported(what: &str) -> Failure {
     Failure::Unreadable(format!("{what} is not supported"))
 }
 
-/// What comes later wins, even a merge key.
+/// Builds an object from alternating keys and values. A later entry wins, even if it is a merge key.
 fn mapping(children: &[Value]) -> Outcome {
     let mut attributes = Attributes::new();
     for [key, value] in children.as_chunks().0 {
@@ -168,7 +168,7 @@ fn plain(source: &str) -> Value {
     }
 }
 
-/// A leading zero does not make a number octal.
+/// Parses a number. A leading zero does not make it octal.
 fn number(source: &str) -> Option<Value> {
     static NUMBER: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let decimal = r"(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?";

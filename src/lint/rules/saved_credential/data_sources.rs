@@ -6,7 +6,7 @@ use crate::diagnostic::Diagnostic;
 use crate::hcl::syntax::{Block, Expression, Reference};
 use crate::stack::terraform::StackCode;
 
-/// The data sources that give a short-lived token, each with the attributes that hold it.
+/// The data sources that return a short-lived token, each with the attributes that contain it.
 const TOKENS: [(&str, &[&str]); 11] = [
     ("aws_codeartifact_authorization_token", &["authorization_token"]),
     ("aws_ecr_authorization_token", &["authorization_token", "password"]),

@@ -13,7 +13,7 @@ use crate::stack::terraform::{CodeCache, SavedSettings, SettingsOf};
 
 /// Settings of a backend whose value is always a short-lived token.
 const TOKEN_SETTINGS: [&str; 3] = ["web_identity_token", "oidc_token", "oidc_request_token"];
-/// Settings that hold one if a command gives their value.
+/// The settings whose value is a short-lived token if it comes from a command.
 const SESSION_SETTINGS: [&str; 2] = ["access_token", "token"];
 
 pub fn check(linter: &Linter) -> Vec<Finding> {
@@ -31,7 +31,7 @@ pub fn check(linter: &Linter) -> Vec<Finding> {
     linter.stacks.par_iter().flat_map_iter(|id| of_stack(&stacks[*id])).collect()
 }
 
-/// `in_apply` is all the settings that the apply job would give, if they may differ.
+/// Checks the settings in one block or flag. `in_apply` is all the settings of the apply job, if they may differ.
 fn judge(settings: &SavedSettings, in_apply: Option<&[SavedSettings]>) -> Option<Diagnostic> {
     let what = if settings.of == SettingsOf::Backend { "backend" } else { "provider" };
     let (message, help) = if settings.holds_token

@@ -30,13 +30,13 @@ pub struct StackFilePart {
 enum PartRole {
     Own,
     Included,
-    /// Its blocks replace the earlier ones of their names.
+    /// An `autoinclude`, whose blocks replace earlier blocks of the same names.
     Autoincluded,
 }
 
 /// One instance of a block.
 pub struct MemberBlock {
-    /// Its part's index, and its own among that part's blocks.
+    /// The index of the block's part. `index` is the block's position within that part.
     pub part: usize,
     pub index: usize,
     pub instance: BlockInstance,
@@ -44,7 +44,7 @@ pub struct MemberBlock {
 }
 
 impl StackFilePart {
-    /// The stack file comes first.
+    /// The parts of a stack file, starting with the file itself.
     pub fn all_of(loader: &Loader, file: Arc<File>, given: Option<&Autoinclude>) -> Result<Vec<Self>> {
         let whole = |role| {
             let directory = loader.directory;
@@ -67,7 +67,7 @@ impl StackFilePart {
         Ok(parts)
     }
 
-    /// What each part's expressions can name besides its own locals. An included file sees the stack file's.
+    /// The variables that each part can use besides its own locals. An included file sees the stack file's locals.
     pub fn variables_of(parts: &[Self], loader: &Loader, more: &ScopeVariables) -> Vec<ScopeVariables> {
         let of_part = |part: &Self| {
             let borrows =
@@ -78,7 +78,7 @@ impl StackFilePart {
         parts.iter().map(of_part).collect()
     }
 
-    /// The functions of an `autoinclude` run beside the stack file that has it.
+    /// The scope of a part. The functions of an `autoinclude` run in the directory of the stack file that has it.
     pub fn scope<'a>(&'a self, loader: &'a Loader<'a>, variables: &'a ScopeVariables) -> FileScope<'a> {
         let Autoinclude { file, directory, .. } = &self.written;
         FileScope::new(loader, (&file.path, self.written.body()), Place::alone(directory), variables)
@@ -96,7 +96,7 @@ impl StackFilePart {
 
 /// The blocks that generate something, in the order of their parts.
 pub fn gather(loader: &Loader, parts: &[StackFilePart]) -> Result<Vec<MemberBlock>> {
-    // The part whose blocks of a kind and a label count.
+    // For each kind and label, the part whose block is used.
     let mut owners = BTreeMap::new();
     for (number, part) in parts.iter().enumerate() {
         for (_, block) in part.blocks() {
@@ -139,7 +139,7 @@ pub fn gather(loader: &Loader, parts: &[StackFilePart]) -> Result<Vec<MemberBloc
     Ok(gathered)
 }
 
-/// `None` for a block that is disabled.
+/// A block's kind, label and generated path; `None` if the block is disabled.
 fn name(loader: &Loader, block: &Block, label: &Text, evaluator: &Evaluator) -> Result<Option<MemberName>> {
     let value = |name| block.body.attribute(name).map_or(Value::Null, |value| evaluator.value(value));
     // Without the experiment, Terragrunt ignores `enabled` here.
@@ -163,7 +163,7 @@ fn name(loader: &Loader, block: &Block, label: &Text, evaluator: &Evaluator) -> 
     Ok(Some(MemberName { is_stack: &*block.kind == "stack", label: label.clone(), path }))
 }
 
-/// `unit.NAME.path` and `stack.NAME.path`, and below a stack those of its own members.
+/// The variables `unit` and `stack`, as in `unit.NAME.path`. A stack's entry also has those of its own members.
 pub fn variables<'a>(
     names: &[MemberName],
     inside: &dyn Fn(&RepoPath) -> &'a [MemberName],

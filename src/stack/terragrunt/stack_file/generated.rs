@@ -1,4 +1,4 @@
-//! What the stack files on the way to a generated directory say of it.
+//! Describes a generated directory, as the stack files that lead to it define it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,35 +15,35 @@ use crate::stack::terragrunt::{Experiment, UnpinnedSource};
 pub struct Generated {
     /// The directory of the outermost stack file, where generation starts.
     pub origin: RepoPath,
-    /// What it is a copy of; `None` for a remote source that has not been fetched.
+    /// The directory that is copied; `None` for a remote source that has not been fetched.
     pub original: Option<SourceDirectory>,
-    /// The warning that it could not be.
+    /// The warning that the source could not be fetched.
     pub fetch_failure: Option<Diagnostic>,
-    /// The blocks on the way here whose source has no version.
+    /// The blocks that lead to this directory, and whose source has no version.
     pub unpinned: Vec<UnpinnedSource>,
     pub values: Option<Value>,
     /// The stack with whose job variables the stack files were evaluated, and the variables that they read.
     pub(super) jobs_of: RepoPath,
     pub variables: Arc<AskedVariables>,
-    /// The stack files on the way here, and all that they read.
+    /// The stack files that lead to this directory, and everything that they read.
     pub reads: Arc<[Read]>,
-    /// Why one of those paths is wholly unknown, and where.
+    /// The cause and the place of a read by those stack files whose path is wholly unknown.
     pub unknown_path: Option<(Arc<Cause>, Span)>,
-    /// Why its configuration cannot be known.
+    /// The error that keeps the directory's configuration from being known.
     pub fault: Option<Diagnostic>,
-    /// Those that generating its origin needs.
+    /// The experiments that `terragrunt stack generate` needs in `origin`.
     pub experiments: BTreeSet<Experiment>,
     pub autoinclude: Option<Autoinclude>,
     pub(super) depth: usize,
-    /// The same from a traced evaluation of the stack files, if that led to the same copy.
+    /// This directory as a traced evaluation of the stack files describes it, if that led to the same copy.
     pub traced: Option<Box<Generated>>,
-    /// In a traced one: the notes of each stack file and block on the way here, and whether the trace diverged.
+    /// In a traced evaluation: the notes of each stack file and block that leads to this directory.
     pub notes: Vec<Arc<Notes>>,
     pub has_diverged: bool,
 }
 
 impl Generated {
-    /// What an outermost stack file is evaluated with.
+    /// The starting point for evaluating an outermost stack file.
     pub(super) fn start(sources: &Revision, origin: &RepoPath, jobs_of: &RepoPath) -> Self {
         let untraced = Self { origin: origin.clone(), jobs_of: jobs_of.clone(), ..Self::default() };
         Self { traced: sources.compares.then(|| Box::new(untraced.clone())), ..untraced }

@@ -16,9 +16,9 @@ use crate::stack::terragrunt::autoinclude::Autoinclude;
 use crate::stack::terragrunt::{Experiment, Loader, LocatedSource, Section, UnpinnedSource};
 
 pub enum Expanded {
-    /// With the sources among theirs that have not been fetched.
+    /// The file's units and stacks, and those of their sources that have not been fetched.
     Members(Vec<Member>, BTreeSet<GitAddress>),
-    /// It needs `values`, so it is there to be copied.
+    /// The file needs `values`, so it exists only to be copied.
     Template,
     Broken(Box<Generated>),
 }
@@ -27,7 +27,7 @@ pub enum Expanded {
 pub struct Member {
     pub name: MemberName,
     pub generated: Generated,
-    /// Terragrunt does not ask its source for a configuration.
+    /// Whether Terragrunt accepts a source that has no configuration.
     pub may_be_plain: bool,
     pub span: Span,
 }
@@ -83,7 +83,7 @@ pub fn parse(recorder: &Recorder, directory: &RepoPath) -> Result<Arc<File>> {
     recorder.parse(node)
 }
 
-/// `None` for a template.
+/// The units and stacks of a stack file; `None` if the file is a template.
 fn evaluate(recorder: &Recorder, directory: &RepoPath, parent: &Generated) -> Result<Option<Vec<Member>>> {
     let (file, loader) = (parse(recorder, directory)?, Loader::new(recorder, directory, Some(parent)));
     if parent.depth == 0 && loader.is_template(&file) {
@@ -131,7 +131,8 @@ fn evaluate(recorder: &Recorder, directory: &RepoPath, parent: &Generated) -> Re
     Ok(Some(members))
 }
 
-/// `generated` comes with the original of the file that has the block.
+/// Evaluates one `unit` or `stack` block. On entry, `generated.original` is the original of the file that has the
+/// block.
 fn member(
     loader: &Loader,
     name: &MemberName,
@@ -161,7 +162,7 @@ fn member(
             }
             Generated { original: Some(original), values: section.value("values").cloned(), ..generated }
         }
-        // What was generated on disk has its own files for these.
+        // A unit that was generated on disk has its values and its `autoinclude` in files of its own.
         None => generated.without_values(),
     };
     let may_be_plain =

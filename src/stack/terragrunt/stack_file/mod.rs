@@ -28,13 +28,13 @@ const NOT_HERE: &str = "this source is not in the repository, so its dependencie
 
 #[derive(Default)]
 pub struct Expansion {
-    /// A stack file that cannot be expanded stands here as one unit with a fault.
+    /// The generated units. A stack file that cannot be expanded appears here as one unit with a fault.
     pub units: BTreeMap<RepoPath, Generated>,
-    /// Every directory in the tree that holds a stack file.
+    /// Every directory in the tree that has a stack file.
     pub stack_files: Vec<RepoPath>,
     /// The directories that are copied.
     pub templates: BTreeSet<RepoPath>,
-    /// By the directory of each stack file that was expanded.
+    /// The units and stacks of each expanded stack file, by its directory.
     members: BTreeMap<RepoPath, Vec<MemberName>>,
     /// The stack files that another origin copies.
     nested: BTreeSet<RepoPath>,
@@ -45,7 +45,7 @@ pub struct Expansion {
 type Pending = VecDeque<(RepoPath, Generated)>;
 
 impl Expansion {
-    /// Expands the stack files in these directories, and tells `sources` of each copy.
+    /// Expands the stack files in these directories, and registers each copy in `sources`.
     pub fn new(sources: &mut Revision, stack_files: Vec<RepoPath>) -> Self {
         let (mut origins, named) = outermost::find(sources, &stack_files);
         loop {
@@ -87,7 +87,7 @@ impl Expansion {
         expansion
     }
 
-    /// One command generates all the units of an origin.
+    /// Makes all units of an origin need the same experiments, because one command generates them all.
     fn share_experiments(&mut self) {
         let mut needed = BTreeMap::<RepoPath, BTreeSet<Experiment>>::new();
         for unit in self.units.values() {
@@ -96,7 +96,8 @@ impl Expansion {
         self.units.values_mut().for_each(|unit| unit.experiments.clone_from(&needed[&unit.origin]));
     }
 
-    /// Only now are the members of nested stacks known, which an `autoinclude` may name.
+    /// Adds the variables `unit` and `stack` to each `autoinclude`. The members of nested stacks are known only
+    /// after expansion.
     fn name_members(&mut self, sources: &Revision) {
         let mut named = BTreeMap::new();
         let autoincludes = self.units.values_mut().flat_map(|unit| {

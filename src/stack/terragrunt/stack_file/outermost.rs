@@ -1,4 +1,5 @@
-//! Tells the stack files where generation starts from those of a catalog, which Terragrunt does not.
+//! Tells the stack files where generation starts from the stack files of a catalog. Terragrunt makes no such
+//! distinction.
 
 use std::collections::BTreeSet;
 

@@ -1,5 +1,5 @@
-//! Each job generates its unit again, with its own variables. So a unit that the settings give other values for
-//! what its stack files read is worked out again with those.
+//! Expands a unit again if the settings change a variable that its stack files read. Each job generates its unit
+//! with its own variables, so the result may differ from the first expansion.
 
 use std::collections::BTreeMap;
 
@@ -38,7 +38,7 @@ impl Expansion {
         }
     }
 
-    /// `units` are sorted, and their jobs have the same variables.
+    /// Expands these units again. `units` are sorted, and their jobs have the same variables.
     fn generate_again(&mut self, sources: &mut Revision, origin: &RepoPath, units: &[RepoPath]) {
         let mut missing: BTreeMap<_, _> = units.iter().map(|unit| (unit.clone(), ())).collect();
         let mut pending = vec![(origin.clone(), Generated::start(sources, origin, &units[0]))];
