@@ -1,4 +1,5 @@
-//! Reads a `source` as Terragrunt's and Terraform's downloader does, and refuses what is not safe to hand to git.
+//! Parses a `source` as Terragrunt's and Terraform's downloader does, and refuses one that is not safe to pass to
+//! git.
 
 use std::fmt;
 
@@ -8,13 +9,15 @@ use crate::hcl::syntax::HOLE;
 use crate::path::RepoPath;
 use crate::repo::tree::MOUNT_PREFIX;
 
-/// Their addresses are git's with no `git::`, and name the repository in their first two segments.
+/// The hosts whose addresses mean git even without `git::`. The first two segments of the path name the repository.
 const FORGES: [&str; 3] = ["github.com", "gitlab.com", "bitbucket.org"];
 const ARCHIVES: [&str; 10] = [".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz", ".zst", ".tzst"];
-/// In the name of a mounted tree, the segment with `@` is the last.
+/// The usual first words of a branch's name, as in `release/1.2`.
+const BRANCH_PREFIXES: [&str; 7] = ["release", "feature", "hotfix", "fix", "stable", "support", "renovate"];
+/// The characters that are escaped in a mount point's segments, so that only its last segment has an `@`.
 const ESCAPED_IN_MOUNT: &AsciiSet = &CONTROLS.add(b'@').add(b'/');
 
-/// The kind of block that a `source` stands in. The same text can mean different things in each.
+/// The kind of block that contains a `source`. The same text can mean different things in each.
 #[derive(Clone, Copy, PartialEq)]
 pub enum SourceOf {
     /// Terragrunt's `terraform` block.
@@ -35,13 +38,13 @@ pub struct GitSource {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GitAddress {
     pub(super) scheme: &'static str,
-    /// What stands before the `@`.
+    /// The user and the password, which come before the `@`.
     pub(super) user: Option<String>,
-    /// With its port, in lower case. Empty for a file.
+    /// The host with its port, in lower case. It is empty for a file.
     pub(super) authority: String,
-    /// Starts with a slash.
+    /// The repository's path, which starts with a slash.
     path: String,
-    /// `None` for the default branch.
+    /// The ref; `None` for the default branch.
     pub(super) reference: Option<String>,
 }
 
@@ -49,7 +52,7 @@ pub struct GitAddress {
 pub struct WrittenSource<'a> {
     getter: Option<&'a str>,
     location: &'a str,
-    /// All before the subdirectory.
+    /// Everything before the subdirectory.
     pub repository: &'a str,
     pub subdirectory: &'a str,
     query: &'a str,
@@ -74,7 +77,7 @@ impl<'a> WrittenSource<'a> {
         (!value.is_empty()).then(|| percent_decode_str(value).decode_utf8_lossy().into_owned())
     }
 
-    /// Whether it is of a kind that has versions, and names none.
+    /// Whether the source is of a kind that has versions, and names none.
     pub fn is_unpinned(&self, of: SourceOf) -> bool {
         let pins: &[&str] = match self.location.split_once("://") {
             _ if self.is_git(of) => &["ref"],
@@ -85,16 +88,21 @@ impl<'a> WrittenSource<'a> {
         pins.iter().all(|name| self.parameter(name).is_none())
     }
 
-    /// Whether it may give other code tomorrow: it has no version, or a ref that looks like neither a version nor a commit.
+    /// Whether the source's code can change with no commit here, because it names neither a version nor a commit. A
+    /// `module` block's registry address has its version in a separate argument, which the caller checks.
     pub fn may_move(&self, of: SourceOf) -> bool {
-        let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        let is_version = |word: &str| {
-            let numbers = word.strip_prefix('v');
-            (numbers.is_some() || word.contains('.')) && numbers.unwrap_or(word).split('.').all(is_number)
-        };
-        let is_fixed =
-            |name: String| is_commit_id(&name) || name.split(['/', '-', '_', '+', '@']).any(is_version);
-        self.is_unpinned(of) || self.is_git(of) && !self.parameter("ref").is_some_and(is_fixed)
+        if self.is_git(of) {
+            let is_branch = |name: &str| {
+                name.split(['/', '-']).next().is_some_and(|first| BRANCH_PREFIXES.contains(&first))
+            };
+            return !self.parameter("ref").is_some_and(|name| names_a_version(&name) && !is_branch(&name));
+        }
+        let path = self.location.split_once("://").map_or(self.location, |(_, rest)| rest);
+        let path = path.split_once('/').map_or("", |(_, path)| path);
+        let is_pinned =
+            names_a_version(ARCHIVES.iter().rev().fold(path, |rest, ending| rest.trim_end_matches(ending)))
+                || names_a_version(self.query);
+        self.is_unpinned(of) || !is_pinned && (of != SourceOf::Call || !is_registry_address(self.repository))
     }
 
     pub fn is_git(&self, of: SourceOf) -> bool {
@@ -116,7 +124,8 @@ impl<'a> WrittenSource<'a> {
         }
     }
 
-    /// For one that [`Self::is_git`]. The error says why it is not fetched, and quotes nothing.
+    /// Parses a source for which [`Self::is_git`] is true. The error says why it is not fetched, and quotes
+    /// nothing.
     pub fn to_git(&self) -> Result<GitSource, &'static str> {
         let (url, below) = self.url().ok_or(UNKNOWN_SCHEME)?;
         let address = GitAddress::parse(&url, self.parameter("ref"))?;
@@ -172,7 +181,7 @@ impl GitAddress {
         Ok(Self { scheme, user, authority: authority.to_ascii_lowercase(), path, reference })
     }
 
-    /// With its credentials.
+    /// The repository's URL, with its credentials.
     pub(super) fn url(&self) -> String {
         let user = self.user.as_ref().map(|user| format!("{user}@")).unwrap_or_default();
         format!("{}://{user}{}{}", self.scheme, self.authority, self.path)
@@ -187,7 +196,8 @@ impl GitAddress {
         before_port.map_or(&self.authority, |(host, _)| host)
     }
 
-    /// Where its files stand among the repository's, as in `git::https:/example.com/modules.git@v1`.
+    /// The path at which the fetched files appear among the repository's, as in
+    /// `git::https:/example.com/modules.git@v1`.
     pub(super) fn mount_point(&self) -> RepoPath {
         let escape = |name: &str| utf8_percent_encode(name, ESCAPED_IN_MOUNT).to_string();
         let repository = self.repository();
@@ -209,12 +219,23 @@ pub fn is_registry_address(source: &str) -> bool {
         && !written.is_git(SourceOf::Call)
 }
 
+/// Whether some word of a text is a version such as `v2` or `1.4`, a commit's id or a checksum.
+fn names_a_version(text: &str) -> bool {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_version = |word: &str| {
+        let numbers = word.strip_prefix('v');
+        (numbers.is_some() || word.contains('.')) && numbers.unwrap_or(word).split('.').all(is_number)
+    };
+    text.split(['/', '=', '&', ':'])
+        .any(|part| is_commit_id(part) || part.split(['-', '_', '+', '@']).any(is_version))
+}
+
 /// Whether a ref is a commit's id, whole or abbreviated.
 pub(super) fn is_commit_id(name: &str) -> bool {
     name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// Neither an option nor a refspec.
+/// Whether a name is a plain ref, and neither an option nor a refspec.
 fn is_reference(name: &str) -> bool {
     !name.starts_with(['-', '+'])
         && !name.contains(|next: char| next.is_control() || " :*?[^~\\".contains(next))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use globset::GlobBuilder;
 
-use super::{CONFIG_FILES, ReadKind, Recorder};
+use super::{CONFIG_FILES, ReadKind, Recorder, VALUES_FILE};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hcl::eval::Budget;
 use crate::path::RepoPath;
@@ -15,26 +15,27 @@ impl<'s> Recorder<'s> {
         self.index().children(directory).inspect_err(|error| self.report(error.clone())).unwrap_or_default()
     }
 
-    /// The path of an entry of a directory that is read as a whole, if it has one of that name.
+    /// The path of a directory's entry, if it exists. No read is recorded, so the caller must read the whole
+    /// directory.
     pub fn listed(&self, directory: &RepoPath, name: &str) -> Option<RepoPath> {
         let mut versions = self.originals(directory).chain([directory.clone()]);
         let holds = |version: RepoPath| self.index().child(self.index().get(&version)?, name).ok()?;
         versions.find_map(holds).map(|_| directory.child(name))
     }
 
-    /// The text of a file in a directory that is read as a whole.
+    /// The text of a file. No read is recorded, so the caller must read the file's directory.
     pub fn text_in_directory(&self, file: &RepoPath) -> Option<String> {
         self.originals(file).chain([file.clone()]).find_map(|version| self.index().text(&version))
     }
 
-    /// Where a file in a directory that is read as a whole really is, if it exists.
+    /// The real path of a file, if it exists. No read is recorded, so the caller must read the file's directory.
     pub fn real_path(&self, file: &RepoPath) -> Option<RepoPath> {
         self.originals(file)
             .chain([file.clone()])
             .find_map(|version| Some(self.index().get(&version)?.path.clone()))
     }
 
-    /// The same question about a directory that is at hand.
+    /// Whether a directory has an entry of this name. No read is recorded.
     pub fn holds(&self, directory: &Node, name: &str) -> bool {
         self.index().child(directory, name).is_ok_and(|entry| entry.is_some())
     }
@@ -42,6 +43,11 @@ impl<'s> Recorder<'s> {
     /// Records a directory and whatever its links lead to.
     pub fn directory(&self, path: &RepoPath, kind: ReadKind, at: &Span) -> Option<&'s Node> {
         let Lookup::Found(top) = self.find(path, at) else { return None };
+        if matches!(kind, ReadKind::Packed)
+            && self.sources.values_files.contains_key(&path.child(VALUES_FILE))
+        {
+            self.with_notes(|notes| notes.reads_values_file = true);
+        }
         let (mut pending, mut seen) = (vec![top], Vec::new());
         while let Some(directory) = pending.pop() {
             self.record(&directory.path, kind.clone(), at);
@@ -130,7 +136,7 @@ impl<'s> Recorder<'s> {
     }
 }
 
-/// The links at any depth, nested stacks aside.
+/// The links under a directory at any depth, except those in nested stacks.
 fn find_links(index: &Index, top: &Node) -> Result<Arc<[RepoPath]>> {
     let (mut links, mut pending) = (Vec::new(), vec![top]);
     while let Some(directory) = pending.pop() {

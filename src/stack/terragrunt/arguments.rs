@@ -11,13 +11,13 @@ use crate::path::RepoPath;
 use crate::repo::tree::Lookup;
 use crate::stack::reads::{Language, ReadKind, Recorder};
 
-/// Values from one place.
+/// One source of variables or backend settings.
 #[derive(Clone)]
 pub enum Layer {
     /// One flag's name and value, as an object, and where the flag is written.
     Values(Value, Span),
     File(Arc<File>),
-    /// A file that cannot be seen, which may set anything.
+    /// A file that cannot be read, which may set anything.
     Unseen(Arc<Cause>),
 }
 
@@ -35,7 +35,7 @@ pub struct Arguments {
     pub workspace: Option<Value>,
 }
 
-/// The commands that a list of flags is passed to, among the two whose flags decide values.
+/// Whether a list of flags is passed to `plan` and to `init`. Only the flags of those two commands decide values.
 #[derive(Clone, Copy)]
 struct Commands {
     plan: bool,
@@ -103,7 +103,7 @@ impl Collector<'_> {
                 self.add_flags(&words_of(&line), left, &recorder.settings_span());
             }
         }
-        for value in recorder.job_variables_with_paths() {
+        for value in recorder.job_variables_with_paths().into_iter().chain(recorder.flags_in_job_scripts()) {
             self.bases.iter().for_each(|base| recorder.paths_in(&value, base, &recorder.settings_span()));
         }
         for (field, listed) in env_vars {
@@ -193,13 +193,15 @@ fn generated_var_file(block: &Section) -> Option<(String, Overwrites, Layer)> {
 /// The words of a `TF_CLI_ARGS` variable, for each value that it may have.
 fn words_of(variable: &Value) -> Vec<Value> {
     let words = variable.candidates().iter().flat_map(|line| {
-        let text = line.with_holes().unwrap_or_default().replace(['"', '\''], "");
-        text.split_whitespace().map(|word| part_of(line, word)).collect::<Vec<_>>()
+        let text = line.with_holes().unwrap_or_default();
+        let words =
+            shlex::split(&text).unwrap_or_else(|| text.split_whitespace().map(str::to_owned).collect());
+        Vec::from_iter(words.iter().map(|word| part_of(line, word)))
     });
     words.collect()
 }
 
-/// Each list that a field may be. One that is unknown stands for its own items.
+/// Each list that a field may be. An unknown list is returned as one unknown item.
 fn lists<'a>(block: &'a Section, name: &str) -> impl Iterator<Item = (&'a [Value], &'a Span)> {
     block.field(name).into_iter().flat_map(|field| {
         let lists = field.value.candidates().iter();
