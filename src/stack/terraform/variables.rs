@@ -67,8 +67,16 @@ impl<'a> Variables<'a> {
     pub fn record_paths(&self, bases: &[RepoPath], is_incomplete: bool, at: &Span) {
         let recorder = self.recorder;
         let record_packed = |name: &str, value: &dyn Fn() -> Value, at: &Span| {
-            if is_incomplete && PathArgument::named(name) == Some(PathArgument::Packed) {
-                recorder.argument(Some(PathArgument::Packed), &value(), bases, at);
+            let Some(kind) = PathArgument::named(name).filter(|_| is_incomplete) else { return };
+            // A name such as `root_dir` often goes with a directory that is only the start of other paths.
+            let is_inside = |text: &str| {
+                !text.starts_with('/') && RepoPath::new(text).is_some_and(|path| !path.is_root())
+            };
+            let value = value();
+            if kind == PathArgument::Packed
+                || kind == PathArgument::Path && value.as_str().is_some_and(is_inside)
+            {
+                recorder.argument(Some(kind), &value, bases, at);
             }
         };
         for (name, value) in self.inputs.and_then(Value::certain_attributes).into_iter().flatten() {
@@ -92,7 +100,8 @@ impl<'a> Variables<'a> {
         self.in_env_vars(name).or_else(|| self.recorder.variable(name))
     }
 
-    /// The same, if it is set for this stack and not only for this process.
+    /// Like [`Self::environment`], but only for a variable that is set for this stack and not just for this
+    /// process.
     pub fn stack_environment(&self, name: &str) -> Option<Value> {
         self.in_env_vars(name).or_else(|| self.recorder.job_variable(name))
     }
@@ -125,7 +134,8 @@ impl<'a> Variables<'a> {
         })
     }
 
-    /// Inputs, `TF_VAR_*` and `-var` reach Terraform as text, which it parses only for some declared types.
+    /// Converts a value as Terraform does for inputs, `TF_VAR_*` and `-var`. Those arrive as text, which is parsed
+    /// only for some declared types.
     fn through_text(&self, value: Value, declaration: &Block, at: &Span) -> Value {
         let form = |name| declaration.body.attribute(name).map(|attribute| &attribute.form);
         let is_parsed = match form("type") {
@@ -155,7 +165,8 @@ impl<'a> Variables<'a> {
     }
 }
 
-/// The last layer's value for a name, else `below`. Under a layer that cannot be seen, it is only a candidate.
+/// The last layer's value for a name, or else `below`. If a later layer cannot be read, that value is only one
+/// possibility.
 pub fn pick<'l>(
     layers: impl DoubleEndedIterator<Item = &'l Layer>,
     name: &str,
