@@ -19,7 +19,7 @@ impl Job<'_> {
         }
         let unsure = |reason| Some(format!("cannot tell whether a newer commit is deployed: {reason}"));
         let objection = self.newer_deployment(run).unwrap_or_else(unsure);
- objection.or_else(|| self.handed_on(run, workspace)).map_or(Ok(()), |objection| {
+        objection.or_else(|| self.handed_on(run, workspace)).map_or(Ok(()), |objection| {
             let variable = Override::Outdated.assignment(run.step.path(), self.ci.commit.as_ref());
             Err(Diagnostic::error(objection)
                 .help(format!("use the newest pipeline, or retry with the CI/CD variable {variable}")))

@@ -88,8 +88,11 @@ impl MergeRequest {
 fn every_verdict_is_shown_and_no_value() {
     let repo = scripted("net; db: net; app: db; cache: net; iam; dns; mail: dns; mixed; quiet: iam", "");
     let base = repo.commit();
-    let resized =
-        update("aws_vpc.main", json!({"tags": {"team": "old-secret"}}), json!({"tags": {"team": "new-secret"}}));
+    let resized = update(
+        "aws_vpc.main",
+        json!({"tags": {"team": "old-secret"}}),
+        json!({"tags": {"team": "new-secret"}}),
+    );
     let published = change("aws_ssm_parameter.a", &["create"]);
     plans(&repo, "net", [resized, published], &[("id", "update"), ("cidr", "create")]);
     for (stack, kind) in [("net", "resource"), ("db", "data")] {

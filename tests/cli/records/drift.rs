@@ -15,7 +15,10 @@ fn only_a_stack_that_is_up_to_date_is_remediated() {
     gitlab.record(Deployment::by("apply:failed", &gitlab.deploy("edited user failed drifted")).failed());
     repo.resize("edited", 2).commit();
     repo.tamper_with("user").tamper_with("failed").tamper_with("drifted");
-    assert_eq!(gitlab.schedule().said("drift-report", &["4 pending", "1 remediated"]).status(), Status::Passed);
+    assert_eq!(
+        gitlab.schedule().said("drift-report", &["4 pending", "1 remediated"]).status(),
+        Status::Passed
+    );
     let deployed = ["edited", "user", "failed", "new", "drifted"].map(|stack| repo.deployed(stack));
     assert_eq!(deployed, ["1", "tampered", "tampered", "", "1"]);
     assert_eq!(gitlab.owed(), "apply:edited apply:failed apply:new apply:user");
