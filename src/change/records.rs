@@ -8,7 +8,7 @@ use super::ancestry::{Ancestry, Place};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, counted, printable};
 use crate::environment::Environment;
 use crate::gitlab::http::{HttpError, Patience};
-use crate::gitlab::names::lock_key;
+use crate::gitlab::names::{lock_key, may_be_altered};
 use crate::gitlab::{Api, Ci, Deployment, DeploymentKind, DeploymentStatus, Deployments, TOKEN_VARIABLE};
 use crate::path::RepoPath;
 use crate::repo::git::{Commit, Repository};
@@ -97,8 +97,8 @@ impl<'a> Records<'a> {
         let Comparer { project, request, repository, .. } = comparer;
         let present = BTreeSet::from_iter(project.stacks.iter().map(|stack| lock_key(&stack.path)));
         let may_be_gone = |name: &str| {
-            !present.contains(name)
-                && RepoPath::new(name).is_some_and(|it| it.is_within(request.filter.directory))
+            let is_within = RepoPath::new(name).is_some_and(|it| it.is_within(request.filter.directory));
+            !present.contains(name) && (is_within || may_be_altered(name))
         };
         let wanted = BTreeSet::from_iter(wanted.iter().map(|path| lock_key(path)));
         let mut deployments = Deployments::new(source.api.clone(), source.branch.clone());
@@ -166,6 +166,11 @@ impl<'a> Records<'a> {
                 newest.filter(|newest| !self.ancestry.precedes(newest, commit)).or(Some(commit))
             }),
         };
+        // A stack that was applied before deployments were kept may have only a destroy that failed.
+        let before_removal = || {
+            let first = unfinished.clone().next_back().filter(|_| !is_present && earlier.is_empty())?;
+            self.ancestry.line.get(self.ancestry.age(&first.commit)? + 1)
+        };
         let is_usable =
             |commit: &&Commit| place(commit).is_some_and(|place| is_present || place == Place::Behind);
         let off_branch = applied.filter(|it| place(&it.commit) == Some(Place::Apart));
@@ -174,7 +179,7 @@ impl<'a> Records<'a> {
             applied: applied.cloned(),
             unfinished: unfinished.clone().next().cloned(),
             elsewhere: since.iter().find(|it| it.is_done()).or(last_success).or(off_branch).cloned(),
-            base: base.filter(is_usable).cloned(),
+            base: base.or_else(before_removal).filter(is_usable).cloned(),
             was_destroyed: applied.is_none() && !earlier.is_empty(),
         }
     }

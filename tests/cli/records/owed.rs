@@ -1,7 +1,9 @@
 //! A change stays owed until it is applied.
 
 use super::world::{HALF_MADE, world};
+use crate::generated::Pipeline;
 use crate::gitlab_model::{Deployment, GitLab};
+use crate::repo::Repo;
 
 #[test]
 fn an_apply_that_failed_half_way_comes_back_although_it_was_reverted() {
@@ -50,12 +52,18 @@ fn a_job_that_started_and_did_not_pass_is_owed_and_one_that_never_started_is_not
 }
 
 #[test]
-fn a_failed_destroy_comes_back() {
-    let repo = world("net; old");
-    let gitlab = GitLab::hosting(&repo);
-    gitlab.deploy("net old");
-    gitlab.record(Deployment::by("destroy:old", &repo.remove("old").commit()).failed());
-    assert_eq!(gitlab.owed(), "destroy:old");
+fn a_failed_destroy_comes_back_even_if_no_apply_was_ever_recorded() {
+    for recorded in ["net old", "net"] {
+        let repo = world("net; old");
+        let gitlab = GitLab::hosting(&repo);
+        gitlab.deploy(recorded);
+        repo.remove("old");
+        for _ in 0..2 {
+            gitlab.record(Deployment::by("destroy:old", &repo.commit()).failed());
+            assert_eq!(gitlab.owed(), "destroy:old");
+        }
+        assert_eq!(gitlab.ran("destroy:old", &repo.commit()).owed(), "");
+    }
 }
 
 #[test]
@@ -159,4 +167,24 @@ fn an_entry_must_fit_a_present_or_a_removed_stack() {
     }
     repo.settings("").file("prod/.tgpipe.yml", "").commit();
     gitlab.job("generate --mode apply").exits(1).says(&["error: prod/.tgpipe.yml is not read"]);
+}
+
+#[test]
+fn a_skipped_destroy_comes_back_whatever_the_stack_or_its_project_is_called() {
+    let long = format!("live/{}/{}", "a".repeat(200), "b".repeat(200));
+    for (directory, old) in
+        [(".", "live/a+b@c"), ("live", &long), ("live", "live/網"), ("é", "é/old"), ("a+b", "a+b/old")]
+    {
+        let (repo, net) = (Repo::with_backend(), format!("{directory}/net").replace("./", ""));
+        let (gitlab, generate) = (GitLab::hosting(&repo), format!("generate {directory} --mode apply"));
+        let pipeline = || Pipeline::parse(&gitlab.job(&generate).ok().stdout);
+        let apply = |stack: &str, commit: String| {
+            let job = pipeline().job(&format!("apply:{stack}")).clone();
+            let environment = job["environment"]["name"].as_str().unwrap().into();
+            gitlab.record(Deployment { environment, ..Deployment::by("apply:it", &commit) });
+        };
+        apply(old, repo.stack(&net, &[]).stack(old, &[]).commit());
+        apply(&net, repo.remove(old).commit());
+        assert_eq!(pipeline().stacks("destroy"), [old]);
+    }
 }
