@@ -279,7 +279,7 @@ fn written(expression: &Expression) -> String {
         Part::Interpolation(inner) if matches!(inner.form, Form::Traversal(..)) && is_module(inner) => {
             MODULE_DIRECTORY.into()
         }
-        Part::Interpolation(inner) if matches!(inner.form, Form::Traversal(..)) => HOLE.into(),
+        Part::Interpolation(inner) if is_one_word(inner) => HOLE.into(),
         // The expression may produce whole commands, so it is treated like text in backticks.
         _ => format!("`{HOLE}`"),
     };
@@ -287,5 +287,15 @@ fn written(expression: &Expression) -> String {
         Form::String(text) => text.to_string(),
         Form::Template(parts) => parts.iter().map(part).collect(),
         _ => HOLE.into(),
+    }
+}
+
+/// Whether an expression in a command line is a reference, a simple word, or a choice between those.
+fn is_one_word(expression: &Expression) -> bool {
+    match &expression.form {
+        Form::Traversal(..) => true,
+        Form::String(text) => text.chars().all(|next| next.is_alphanumeric() || "._-/".contains(next)),
+        Form::Conditional(parts) => parts[1..].iter().all(is_one_word),
+        _ => false,
     }
 }

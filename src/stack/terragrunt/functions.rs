@@ -81,7 +81,7 @@ impl FileScope<'_> {
             }
             // The text may name paths, which its encoded form no longer shows.
             ("base64encode" | "base64gzip", [text]) => {
-                self.salvage(text, at);
+                recorder.paths_in(text, self.loader.directory, at);
                 return None;
             }
             ("abspath", _) => return self.files(self.loader.directory).call(name, arguments, at),

@@ -126,3 +126,16 @@ fn a_file_that_is_missing_here_may_be_made_in_the_job() {
         judge(false, &[&[("app/terragrunt.hcl", &alone)]]);
     }
 }
+
+#[test]
+fn a_provisioner_may_choose_between_words_but_not_between_commands() {
+    for (other, is_selected) in [("b.sql", false), ("b.sql; make", true)] {
+        let command = format!(r#"cat ${{var.x == 1 ? "a.sql" : "{other}"}}"#);
+        let code =
+            format!("resource \"a\" \"b\" {{\n provisioner \"local-exec\" {{ command = \"{command}\" }}\n}}");
+        judge(
+            is_selected,
+            &[&[("app/a.tf", &code), ("app/terragrunt.hcl", "inputs = { x = 1, idle = «1¦2» }")]],
+        );
+    }
+}
