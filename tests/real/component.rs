@@ -47,10 +47,7 @@ fn the_include_in_the_docs_plans_a_merge_request_applies_the_default_branch_and_
         ("CI_REGISTRY", "registry.test"),
     ];
     run(&live, &merge_request).prints(&["No findings in 1 stack", "Planned net: 1 to create"]);
-    assert_eq!(
-        child(&live, "detect-changes")["plan:net"]["image"],
-        "registry.test/platform/tgpipe:0.3.0"
-    );
+    assert_eq!(child(&live, "detect-changes")["plan:net"]["image"], "registry.test/platform/tgpipe:0.3.0");
     assert!(!live.state_file("net").exists());
 
     run(&live, &[]);

@@ -44,7 +44,10 @@ fn automatic_remediation_undoes_drift_but_applies_no_pending_change() {
     live.input("waits", "not approved");
     gitlab.player().without_clicks().push().green();
     change_by_hand(&live, "net");
-    assert_eq!(gitlab.schedule().said("drift-report", &["1 pending", "1 remediated"]).status(), Status::Passed);
+    assert_eq!(
+        gitlab.schedule().said("drift-report", &["1 pending", "1 remediated"]).status(),
+        Status::Passed
+    );
     assert_eq!((is_changed_by_hand(&live, "net"), &*live.id("waits")), (false, "start+"));
 }
 

@@ -7,7 +7,8 @@ use crate::repo::{Repo, Run};
 /// Only root can give files away, so a preloaded library tells each program that it runs as someone else.
 fn become_another_user(repo: &mut Repo) {
     let (source, library) = (repo.outside("user.c"), repo.outside("user.so"));
-    fs::write(&source, "unsigned getuid(void) { return 12345; } unsigned geteuid(void) { return 12345; }").unwrap();
+    fs::write(&source, "unsigned getuid(void) { return 12345; } unsigned geteuid(void) { return 12345; }")
+        .unwrap();
     Run::of(repo.command("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source])).ok();
     repo.env("LD_PRELOAD", library.to_str().unwrap());
 }

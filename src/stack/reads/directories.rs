@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use globset::GlobBuilder;
 
-use super::{CONFIG_FILES, ReadKind, Recorder, VALUES_FILE};
+use super::{CONFIG_FILES, ReadKind, Recorder};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::hcl::eval::Budget;
 use crate::path::RepoPath;
@@ -43,11 +43,6 @@ impl<'s> Recorder<'s> {
     /// Records a directory and whatever its links lead to.
     pub fn directory(&self, path: &RepoPath, kind: ReadKind, at: &Span) -> Option<&'s Node> {
         let Lookup::Found(top) = self.find(path, at) else { return None };
-        if matches!(kind, ReadKind::Packed)
-            && self.sources.values_files.contains_key(&path.child(VALUES_FILE))
-        {
-            self.with_notes(|notes| notes.reads_values_file = true);
-        }
         let (mut pending, mut seen) = (vec![top], Vec::new());
         while let Some(directory) = pending.pop() {
             self.record(&directory.path, kind.clone(), at);

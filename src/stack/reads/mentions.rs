@@ -147,6 +147,9 @@ impl Recorder<'_> {
             }
             if may_be_directory && node.is_searched_directory() {
                 self.directory(&node.path, ReadKind::Packed, at);
+                self.with_notes(|notes| {
+                    notes.reads_values_file |= path.entries_below(&self.sources.values_files).next().is_some()
+                });
             }
             None
         })
