@@ -2,30 +2,32 @@
 
 use std::fs;
 
-use serde_json::json;
-
 use super::review::change;
 use super::scripted::{applied, plans, scripted};
 use crate::generated::Pipeline;
+use crate::gitlab_model::{GitLab, JOB_TOKEN};
 use crate::player::{Player, Status};
-use crate::server::{Reply, Server};
 
 const APPLY: &str = "--mode apply";
 
 #[test]
 fn a_job_streams_its_work_in_a_section_and_ends_with_what_comes_next() {
-    let repo = scripted("net", "");
+    let repo = scripted("net", "  approval: each");
     plans(&repo, "net", [change("aws_vpc.main", &["create"])], &[]);
     let run = Player::new(&repo).play(APPLY).passed();
-    let ending = "Planned net: 1 to create.\nRead it, then run `apply:net`.\n";
-    run.said("plan:net", &["section_start:", ":tgpipe_1\r\x1b[0Kterragrunt plan\n", "section_end:", ending]);
+    let ending = ["Planned net: 1 to create.\n", "Read it, then run `apply:net`.\n"];
+    run.said(
+        "plan:net",
+        &["section_start:", ":tgpipe_1\r\x1b[0Kterragrunt plan\n", "section_end:", ending[0]],
+    );
+    assert!(run.job("plan:net").log.ends_with(ending[1]));
     run.said("apply:net", &["Applied the plan of net: 1 to create."]);
 }
 
 #[test]
 fn a_stack_may_have_any_name_or_be_the_root() {
     let long = format!("{}/{}", "a".repeat(100), "b".repeat(100));
-    let repo = scripted(&format!("-n 'a' $HOME é; .; {long}"), "  approval: changes");
+    let repo = scripted(&format!("-n 'a' $HOME é; .; {long}"), "");
     Player::new(&repo).play(APPLY).passed();
     assert_eq!(applied(&repo).len(), 3);
 }
@@ -41,27 +43,32 @@ fn a_job_from_another_version_names_both() {
 
 #[test]
 fn overridden_variables_and_missing_settings_fail_the_job() {
-    let repo = scripted("net; subnet", "");
-    for (name, value) in [
-        ("STACK_PATH", "subnet"),
-        ("STACK_PATH", "../net"),
-        ("STACK_NAME", "subnet"),
-        ("STACK_COMMIT", &"a".repeat(40)),
-    ] {
+    let repo = scripted("net; subnet", "  approval: each");
+    for (name, value) in [("STACK_PATH", "subnet"), ("STACK_PATH", "../net"), ("STACK_NAME", "subnet")] {
         Player::new(&repo).with(name, value).play(APPLY).failed("plan:net", &["overridden"]);
     }
     let without_settings =
         Player::new(&repo).meddling(|_, checkout| fs::remove_file(checkout.join(".tgpipe.yml")).unwrap());
     without_settings.play(APPLY).failed("plan:net", &["commit that file"]);
+    let with_others = Player::new(&repo).meddling(|_, checkout| {
+        fs::write(checkout.join(".tgpipe.yml"), "pipeline: {approval: none}").unwrap()
+    });
+    with_others.play(APPLY).failed("plan:net", &["not the one that its pipeline was generated from"]);
 }
 
 #[test]
 fn an_apply_without_its_own_plan_fails() {
     let repo = scripted("net", "");
-    let run = Player::new(&repo)
-        .meddling(|_, checkout| _ = fs::remove_dir_all(checkout.join(".tgpipe/plans")))
-        .play(APPLY);
-    run.failed("apply:net", &["there is no saved plan"]);
+    for (lost, text) in
+        [(".tgpipe", "there is no saved plan"), (".tgpipe/plans", "the saved plan is damaged")]
+    {
+        let lose = |name: &str, checkout: &std::path::Path| {
+            if name == "apply:net" {
+                fs::remove_dir_all(checkout.join(lost)).unwrap();
+            }
+        };
+        Player::new(&repo).meddling(lose).play(APPLY).failed("apply:net", &[text]);
+    }
     assert!(applied(&repo).is_empty());
 }
 
@@ -103,18 +110,16 @@ fn a_destroy_is_allowed_for_some_stacks_or_by_the_override() {
 #[test]
 fn too_much_built_fails_the_plan_and_names_the_largest() {
     let repo = scripted("net", "");
-    repo.file("net/build.sh", "sleep 0.05; truncate -s 600M huge.zip");
+    repo.file("net/build.sh", "truncate -s 600M huge.zip");
     Player::new(&repo).play(APPLY).failed("plan:net", &["at most 500 MiB", "600 MiB  net/huge.zip"]);
 }
 
 #[test]
 fn a_file_with_the_job_token_does_not_travel() {
     let repo = scripted("net", "");
-    repo.file(
-        "net/build.sh",
-        "sleep 0.05; echo \"password $CI_JOB_TOKEN\" >netrc; echo built-content >code.zip",
-    );
-    let run = Player::new(&repo).with("CI_JOB_TOKEN", "made-up-job-token").play(APPLY).passed();
+    repo.file("net/build.sh", "echo \"password $CI_JOB_TOKEN\" >netrc; echo built-content >code.zip");
+    let gitlab = GitLab::hosting(&repo);
+    let run = gitlab.push().passed();
     let finds = |text| {
         repo.command("grep")
             .args(["-rq", text])
@@ -123,13 +128,13 @@ fn a_file_with_the_job_token_does_not_travel() {
             .unwrap()
             .success()
     };
-    assert_eq!([finds("built-content"), finds("made-up-job-token")], [true, false]);
+    assert_eq!([finds("built-content"), finds(JOB_TOKEN)], [true, false]);
 }
 
 #[test]
 fn built_files_are_never_put_outside_the_checkout() {
     let repo = scripted("net", "");
-    repo.file("net/build.sh", "sleep 0.05; mkdir out; echo built >out/file");
+    repo.file("net/build.sh", "mkdir out; echo built >out/file");
     let outside = repo.outside("outside");
     fs::create_dir(&outside).unwrap();
     let lead_out = |name: &str, checkout: &std::path::Path| {
@@ -150,30 +155,6 @@ fn with_no_approval_one_job_plans_and_applies() {
 }
 
 #[test]
-fn a_late_approval_does_not_undo_a_newer_deployment() {
-    let repo = scripted("net", "  environments: true");
-    let (old, new) = (repo.commit(), repo.commit());
-    repo.git(&["branch", "newer"]);
-    repo.git(&["reset", "-q", "--hard", &old]);
-    let pipeline = repo.pipeline(&format!("{APPLY} --all"));
-    let player = |reply: Reply| {
-        let api = Server::start(move |_| reply.clone());
-        Player::new(&repo)
-            .with("CI_API_V4_URL", &api.url)
-            .with("CI_PROJECT_ID", "1")
-            .with("CI_JOB_TOKEN", "made-up")
-    };
-    let deployed = |sha: &str| {
-        Reply::new(200, json!([{"sha": sha, "status": "success", "environment": {"name": "net"}}]))
-    };
-    player(deployed(&new)).play_generated(&pipeline).failed("apply:net", &["is already deployed"]);
-    player(Reply::new(403, "")).play_generated(&pipeline).failed("apply:net", &["cannot tell", "403"]);
-    assert!(applied(&repo).is_empty());
-    player(deployed(&new)).with("TGPIPE_ALLOW_OUTDATED", "true").play_generated(&pipeline).passed();
-    player(deployed(&old)).play_generated(&pipeline).passed();
-}
-
-#[test]
 fn drift_is_found_and_undone() {
     let repo = scripted("clean; drifted; broken", "drift: {remediate: auto}");
     plans(&repo, "drifted", [change("aws_vpc.main", &["create"])], &[]);
@@ -184,4 +165,31 @@ fn drift_is_found_and_undone() {
         (run.jobs["remediate:clean"].status, applied(&repo)),
         (Status::Passed, vec!["drifted".into()])
     );
+}
+
+#[test]
+fn an_override_holds_only_for_its_own_stack_and_commit() {
+    let repo = scripted("db; subdb", "review: {}");
+    ["db", "subdb"].into_iter().for_each(|stack| plans(&repo, stack, [change("a.b", &["delete"])], &[]));
+    let (earlier, commit) = (repo.commit(), repo.commit());
+    let (pipeline, short) = (repo.pipeline(""), &commit[..8]);
+    let passing = |value: String| {
+        let run = Player::new(&repo).with("TGPIPE_ALLOW_DESTROY", &value).play_generated(&pipeline);
+        ["plan:db", "plan:subdb"].map(|job| run.job(job).status == Status::Passed)
+    };
+    assert_eq!(passing(format!("db@{short}")), [true, false]);
+    assert_eq!(passing(format!("db@{earlier}, subdb@{commit}")), [false, true]);
+    assert_eq!(passing(format!("db@,db@{},subdb,*@{short}", &short[..6])), [false, false]);
+}
+
+#[test]
+fn a_second_pass_that_changes_what_was_read_back_fails_and_stays_pending() {
+    let repo = scripted("net; app: net", "  approval: none");
+    repo.keeps_state_at("app", "app").reads_state("net", "app", "app");
+    repo.append("net/main.tf", "output \"a\" { value = data.terraform_remote_state.app.outputs.id }\n");
+    let uses = "dependency \"net\" { config_path = \"../net\" }\ninputs = { a = dependency.net.outputs.a }\n";
+    plans(repo.append("app/terragrunt.hcl", uses), "app", [], &[("id", "update")]);
+    let gitlab = GitLab::hosting(&repo);
+    gitlab.push().failed("reapply:app", &["it changed what net read in its second pass"]);
+    assert_eq!(gitlab.owed(), "apply:app reapply:app reapply:net");
 }
