@@ -2,7 +2,7 @@
 
 use super::scope::FileScope;
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::hcl::eval::{Cause, Effect, Scope, Term, Value, functions};
+use crate::hcl::eval::{Cause, Effect, Term, Value, functions};
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup};
 use crate::stack::reads::{CONFIG_FILES, FileFunctions, FileRole, Language, ReadKind};
