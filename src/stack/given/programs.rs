@@ -153,7 +153,8 @@ impl Programs {
         // `[$a = b ]` is still a test, although the space after the bracket is missing.
         let tool = if name.text.starts_with("[$") { "[" } else { &name.text };
         let prints_environment = match tool {
-            "set" | "export" => arguments.is_empty(),
+            "set" => !arguments.iter().any(|word| word.text.starts_with(['-', '+'])),
+            "export" => !arguments.iter().any(|word| word.text.contains('=')),
             "jq" => {
                 arguments.windows(2).any(|pair| !pair[0].text.starts_with("--arg") && pair[1].text == "env")
             }

@@ -56,7 +56,7 @@ fn a_hook_of_plain_tools_is_judged_like_such_a_provisioner() {
         (r#"["sh", "-c", "echo $TF_VAR_idle"]"#, false),
         (r#"["sh", "-c", "echo ${run_cmd("whoami")}"]"#, false),
         (r#"["sh", "-c", "set"]"#, false),
-        (r#"["sh", "-c", "export"]"#, false),
+        (r#"["sh", "-c", "export >all.txt"]"#, false),
         (r#"["jq", "-n", "env"]"#, false),
         (r#"["tflint"]"#, false),
     ] {

@@ -14,6 +14,7 @@
 
 mod choices;
 mod edges;
+mod experiments;
 mod faults;
 mod figures;
 mod layout;
