@@ -31,6 +31,11 @@ impl Places {
     }
 }
 
+/// Whether Terragrunt made a directory only to read outputs in it. A working copy lies deeper in the cache.
+pub fn is_temporary(directory: &Path) -> bool {
+    directory.parent().is_some_and(|parent| parent.ends_with(CACHE_DIRECTORY))
+}
+
 /// Tells for which stack Terragrunt runs the engine in a directory.
 pub struct Owners {
     checkout: PathBuf,

@@ -12,6 +12,7 @@ use super::call::Call;
 use crate::digest::Digest;
 use crate::path::RepoPath;
 use crate::plan::StateRead;
+use crate::stack::terragrunt::Execution;
 
 /// The settings that name one state among many.
 const KEYS: [&str; 6] = ["key", "prefix", "path", "address", "secret_suffix", "workspaces.name"];
@@ -47,6 +48,12 @@ impl StateLocation {
         Self::new(backend.unwrap_or("local"), &config, workspace, checkout)
     }
 
+    /// As much as a stack's `remote_state` tells before a run.
+    pub(super) fn declared_by(execution: &Execution, checkout: &Path) -> Option<Self> {
+        let (backend, settings) = execution.backend.clone()?;
+        Some(Self::new(&backend, &Value::from_iter(settings), None, checkout))
+    }
+
     fn new(backend: &str, config: &Value, workspace: Option<&str>, checkout: &Path) -> Self {
         let setting = |name: &str| {
             // A nested block is a list of one object in some versions.
@@ -72,9 +79,13 @@ impl StateLocation {
     /// `preview::states` asks the same question in HCL.
     pub(super) fn is_read_by(&self, read: &StateRead, checkout: &Path) -> bool {
         let theirs = Self::new(&read.backend, &read.config, read.workspace.as_deref(), checkout);
-        self.can_be_recognised()
-            && (&self.backend, &self.workspace) == (&theirs.backend, &theirs.workspace)
-            && self.settings.iter().all(|(name, digest)| theirs.settings.get(name) == Some(digest))
+        self.can_be_recognised() && self.workspace == theirs.workspace && self.agrees_with(&theirs)
+    }
+
+    /// Whether another location has the same backend, and each setting that this one has.
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        self.backend == other.backend
+            && self.settings.iter().all(|(name, digest)| other.settings.get(name) == Some(digest))
     }
 
     /// What differs from another location: `workspace`, `backend`, or the name of a backend's setting.

@@ -13,9 +13,9 @@ use super::call::{Answer, Call, Handler, Switchboard};
 use super::channel::EngineRun;
 use super::engines::{Engines, private_directory};
 use super::errors::{ErrorReport, RunFailure};
-use super::places::Owners;
+use super::places::{self, Owners};
 use super::process::{Finished, Output};
-use super::{Section, Site, locked};
+use super::{Section, Site, StateLocation, locked};
 use crate::diagnostic::{Diagnostic, Result, cannot, printable};
 use crate::path::RepoPath;
 use crate::project::Preparation;
@@ -61,6 +61,8 @@ pub struct Terragrunt<'a> {
     pub execution: Execution,
     /// The stacks that Terragrunt may evaluate for this one: its dependencies, and theirs.
     pub(super) upstream: BTreeSet<RepoPath>,
+    /// The stacks that a `dependency` block in a read configuration names, each with its state if that is declared.
+    pub(super) borrowed: BTreeMap<RepoPath, Option<StateLocation>>,
     pub(super) owners: Owners,
     engines: Engines,
     variables: BTreeMap<String, OsString>,
@@ -87,9 +89,14 @@ impl<'a> Terragrunt<'a> {
         let index = Index::new(Box::new(Disk::new(site.root)), &site.root.to_string_lossy());
         let files = Revision::new(index, site.environment, &Arc::default());
         let execution = Execution::of(&files, stack, None);
-        let upstream = upstream_engines(&files, &execution);
-        let named = Vec::from_iter(upstream.values().flatten().map(String::as_str));
+        let upstream = upstream_executions(&files, &execution);
+        let named = Vec::from_iter(upstream.values().filter_map(|it| it.engine.as_deref()));
+        let blocks = upstream.values().chain([&execution]).flat_map(|it| &it.dependencies);
+        let borrowed = blocks.filter(|it| it.borrowed).filter_map(|it| upstream.get_key_value(&it.target));
         Ok(Self {
+            borrowed: borrowed
+                .map(|(path, it)| (path.clone(), StateLocation::declared_by(it, site.root)))
+                .collect(),
             engines: Engines::place(site.environment, execution.engine.as_deref(), &named, &directory)?,
             owners: Owners::new(site.root, [stack].into_iter().chain(upstream.keys())),
             upstream: upstream.into_keys().collect(),
@@ -109,7 +116,8 @@ impl<'a> Terragrunt<'a> {
     }
 
     pub(super) fn is_own(&self, call: &Call) -> bool {
-        self.owners.of(&call.directory).as_ref() == Some(&self.stack)
+        !places::is_temporary(&call.directory)
+            && self.owners.of(&call.directory).as_ref() == Some(&self.stack)
     }
 
     pub(super) fn command(&self) -> Command {
@@ -235,8 +243,8 @@ fn generate_stacks(site: &Site, directory: &RepoPath, variables: &BTreeMap<Strin
     .help("its error is in the section above; stack files need Terragrunt 1.x"))
 }
 
-/// The stacks whose outputs Terragrunt may fetch for one stack, each with its `terraform_binary`.
-fn upstream_engines(files: &Revision, execution: &Execution) -> BTreeMap<RepoPath, Option<String>> {
+/// The stacks whose outputs Terragrunt may fetch for one stack.
+fn upstream_executions(files: &Revision, execution: &Execution) -> BTreeMap<RepoPath, Execution> {
     let fetched = |execution: &Execution| {
         let blocks = execution.dependencies.iter().filter(|dependency| !dependency.label.is_empty());
         Vec::from_iter(blocks.map(|dependency| dependency.target.clone()))
@@ -246,7 +254,7 @@ fn upstream_engines(files: &Revision, execution: &Execution) -> BTreeMap<RepoPat
         found.entry(stack).or_insert_with_key(|stack| {
             let execution = Execution::of(files, stack, None);
             pending.extend(fetched(&execution));
-            execution.engine
+            execution
         });
     }
     found

@@ -7,8 +7,9 @@ use serde_json::{Map, Value};
 
 use super::call::{Answer, Call};
 use super::channel::{EngineRun, Stdout};
-use super::{Terragrunt, locked};
-use crate::diagnostic::Result;
+use super::places::is_temporary;
+use super::{StateLocation, Terragrunt, locked};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::path::RepoPath;
 
 /// A stack's outputs as `output -json` prints them: each with its `value`, its `type` and `sensitive`.
@@ -35,16 +36,17 @@ impl<'a> OutputFetcher<'a> {
 
     /// Answers any call that is not the run's own work.
     pub fn answer(&self, call: &Call) -> Result<Answer> {
-        let Terragrunt { owners, stack: own, site, .. } = self.terragrunt;
-        let (arguments, printed) = (&call.arguments, &site.session.printed_outputs);
-        let stack = owners.of(&call.directory).filter(|stack| stack != own);
+        let (arguments, printed) = (&call.arguments, &self.terragrunt.site.session.printed_outputs);
+        let is_fetch =
+            &*arguments.command == "output" && arguments.has("json") && arguments.operands.is_empty();
+        let stack = if is_fetch { self.fetched_stack(call)? } else { self.stack_by_directory(call) };
         let known =
             stack.as_ref().filter(|_| self.overlay.is_some()).and_then(|it| locked(printed).get(it).cloned());
         match (&*arguments.command, stack) {
             // With this flag, Terragrunt prepares a directory only to read the outputs in it.
             ("init", _) if known.is_some() && arguments.values("get").eq(["false"]) => Ok(Answer::status(0)),
             ("init", _) => self.terragrunt.init(call, EngineRun::of(arguments)),
-            ("output", Some(stack)) if arguments.has("json") && arguments.operands.is_empty() => {
+            (_, Some(stack)) if is_fetch => {
                 let stdout = match known {
                     Some(stdout) => stdout,
                     None => {
@@ -69,6 +71,35 @@ impl<'a> OutputFetcher<'a> {
                 Ok(Answer::Exit { code: 0, stdout })
             }
             _ => Ok(Answer::PassThrough),
+        }
+    }
+
+    /// The other stack that a call is for, if its directory tells that.
+    fn stack_by_directory(&self, call: &Call) -> Option<RepoPath> {
+        let Terragrunt { owners, stack: own, borrowed, .. } = self.terragrunt;
+        let is_certain = borrowed.is_empty() || !is_temporary(&call.directory);
+        owners.of(&call.directory).filter(|stack| is_certain && stack != own)
+    }
+
+    /// The other stack whose outputs a call reads. For a `dependency` block in a read configuration, an old
+    /// Terragrunt works in the cache of the stack that reads it, and only the backend tells whose state that is.
+    fn fetched_stack(&self, call: &Call) -> Result<Option<RepoPath>> {
+        let Terragrunt { owners, stack: own, borrowed, site, .. } = self.terragrunt;
+        let by_directory = self.stack_by_directory(call);
+        if by_directory.is_some() || !is_temporary(&call.directory) {
+            return Ok(by_directory);
+        }
+        let reached = StateLocation::of(call, site.root);
+        let agreeing = borrowed.iter().filter_map(|(stack, state)| Some((stack, state.as_ref()?)));
+        let agreeing = Vec::from_iter(agreeing.filter(|(_, state)| state.agrees_with(&reached)));
+        let named = agreeing.iter().find(|(_, state)| state.can_be_recognised());
+        match (named, &agreeing[..], owners.of(&call.directory).filter(|stack| stack != own)) {
+            (Some((stack, _)), ..) | (_, [(stack, _)], None) => Ok(Some((*stack).clone())),
+            (_, [], Some(stack)) => Ok(Some(stack)),
+            _ => Err(Diagnostic::error("tgpipe cannot tell which stack's outputs Terragrunt is reading").help(
+                "move the `dependency` block out of the configuration that `read_terragrunt_config` reads, \
+                 or use Terragrunt 1.x",
+            )),
         }
     }
 }

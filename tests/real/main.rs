@@ -16,6 +16,7 @@ mod server;
 
 mod code;
 mod gitlab;
+mod moto;
 mod tools;
 
 mod component;

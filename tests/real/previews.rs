@@ -40,7 +40,11 @@ fn known_values_flow_through_dependencies_and_state_reads_and_new_stacks_need_no
         let run = preview(&live, || {
             live.input("net", "new").append("db/main.tf", "output \"port\" { value = 5432 }\n");
             live.unit("fresh", &uses_as("db", "up = dependency.up.outputs.port + 1"), KNOWN);
-            live.unit("fresh-reader", "", &reads("fresh")).unit("last", &uses("dns"), KNOWN);
+            let shared = "locals { it = read_terragrunt_config(\"../shared/dns.hcl\") }\n\
+                          inputs = { up = local.it.dependency.up.outputs.id }";
+            live.unit("fresh-reader", "", &reads("fresh"))
+                .unit("last", shared, KNOWN)
+                .file("shared/dns.hcl", uses("dns"));
         });
         let run = run.passed();
         run.said("plan:last", &["new++!+"]).said("plan:fresh-reader", &["5433+!"]);

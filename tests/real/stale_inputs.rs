@@ -59,8 +59,9 @@ fn a_module_that_moves_before_the_click_is_not_deployed() {
 #[test]
 fn an_apply_reaches_the_state_of_its_plan_or_none() {
     let live = Live::new(Tools::Current);
-    let spaces = format!("terraform.tfstate\", workspace_dir = {:?} }}", live.outside("spaces"));
-    live.file("root.hcl", live.read("root.hcl").replace("terraform.tfstate\" }", &spaces));
+    let spaces =
+        r#"terraform.tfstate", workspace_dir = "${get_env("HOME")}/spaces/${path_relative_to_include()}" }"#;
+    live.file("root.hcl", live.read("root.hcl").replace("terraform.tfstate\" }", spaces));
     let select = |commands| {
         terraform(&[&hook("before_hook \"space\"", commands, "tofu workspace select -or-create blue")])
     };
@@ -72,7 +73,9 @@ fn an_apply_reaches_the_state_of_its_plan_or_none() {
     run.failed("apply:plan-only", &["another state: its workspace"])
         .failed("apply:by-job", &["another state"]);
     assert!(!live.state_file("plan-only").exists() && !live.state_file("both").exists());
-    assert!(fs::read_to_string(live.outside("spaces/blue/terraform.tfstate")).unwrap().contains("start+"));
+    assert!(
+        fs::read_to_string(live.outside("spaces/both/blue/terraform.tfstate")).unwrap().contains("start+")
+    );
 }
 
 #[test]

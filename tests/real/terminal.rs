@@ -27,6 +27,9 @@ fn only_a_terminal_is_shown_progress() {
     let generate = "generate --mode apply --output pipeline.yml";
 
     let shown = on_a_terminal(&repo, generate);
-    assert!(shown.contains("reading deployments, page 1\r\x1b[K"), "it is shown, then cleared: {shown:?}");
+    assert!(
+        shown.contains("reading deployments, page 1\x1b[?7h\r\x1b[K"),
+        "it is shown, then cleared: {shown:?}"
+    );
     assert!(!repo.run(generate).ok().stderr.contains("reading deployments"));
 }

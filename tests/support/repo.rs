@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -19,8 +20,10 @@ const S3_ROOT: &str = r#"remote_state {
 }
 "#;
 
+/// A clone is another handle on the same directory.
+#[derive(Clone)]
 pub struct Repo {
-    scratch: TempDir,
+    scratch: Arc<TempDir>,
     pub root: PathBuf,
     environment: BTreeMap<String, String>,
 }
@@ -41,7 +44,7 @@ impl Repo {
     }
 
     pub fn without_git() -> Self {
-        let scratch = TempDir::new().unwrap();
+        let scratch = Arc::new(TempDir::new().unwrap());
         let home = scratch.path().canonicalize().unwrap();
         let root = home.join("repo");
         fs::create_dir(&root).unwrap();

@@ -2,7 +2,7 @@
 //!
 //! Selection needs none of this, so it is evaluated apart, for the stacks that run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::config::{Config, Section};
 use super::decisions::{Decision, decisions_in};
@@ -21,6 +21,8 @@ pub struct Execution {
     pub engine: Option<String>,
     /// The value of `terraform.source`, if that is not a path. The text has holes where it is unknown.
     pub remote_source: Option<String>,
+    /// The backend that its `remote_state` names, with the settings that are known text.
+    pub backend: Option<(String, BTreeMap<String, String>)>,
     pub hooks: Vec<Hook>,
     /// The files that `generate` blocks and `remote_state` write.
     pub generated_files: BTreeSet<String>,
@@ -72,6 +74,7 @@ impl Execution {
             is_known: true,
             engine: config.attribute("terraform_binary").and_then(|it| Some(it.value.as_str()?.to_owned())),
             remote_source: remote_source(&config, stack, &recorder),
+            backend: backend(&config),
             generated_files: generated_files(&config),
             uses: uses(&config),
             decisions: files.flat_map(|file| decisions_in(&file.body)).collect(),
@@ -139,6 +142,14 @@ fn remote_source(config: &Config, stack: &RepoPath, recorder: &Recorder) -> Opti
         && (text.starts_with(['/', '.'])
             || stack.join(&text).is_some_and(|path| recorder.entry(&path).is_some()));
     (!is_path).then(|| text.to_string())
+}
+
+fn backend(config: &Config) -> Option<(String, BTreeMap<String, String>)> {
+    let remote_state = &config.attribute("remote_state")?.value;
+    let settings = remote_state.attribute("config")?;
+    let texts = settings.certain_attributes()?.iter();
+    let texts = texts.filter_map(|(name, value)| Some((name.to_string(), value.as_str()?.to_owned())));
+    Some((remote_state.attribute("backend")?.as_str()?.to_owned(), texts.collect()))
 }
 
 fn generated_files(config: &Config) -> BTreeSet<String> {

@@ -23,6 +23,7 @@ mod order;
 mod packed;
 mod previews;
 mod reads;
+mod reviews;
 mod stacks;
 mod trial;
 mod truth;

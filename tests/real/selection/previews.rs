@@ -75,7 +75,7 @@ pub fn by_terragrunt(trial: &Trial) -> Preview {
     shown.collect()
 }
 
-fn planned_actions(plan: &Value) -> Actions {
+pub fn planned_actions(plan: &Value) -> Actions {
     let resources = plan["resource_changes"].as_array().into_iter().flatten();
     let resources = resources.map(|it| (it["address"].as_str().unwrap().to_owned(), &it["change"]));
     let outputs = plan["output_changes"].as_object().into_iter().flatten();

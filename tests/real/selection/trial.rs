@@ -26,7 +26,7 @@ pub const MODES: [&str; 4] = [
 pub struct Trial {
     seed: u64,
     pub live: Live,
-    choices: Choices,
+    pub choices: Choices,
     pub layout: Layout,
 }
 
@@ -104,7 +104,7 @@ impl Trial {
     }
 
     /// Draws choices of this kind again until a file changes. Returns the choice, and the stacks that it removed.
-    fn edit(&mut self, kind: Kind) -> (String, BTreeSet<String>) {
+    pub fn edit(&mut self, kind: Kind) -> (String, BTreeSet<String>) {
         loop {
             let choice = self.choices.redraw(kind);
             let edited = stacks::generate(&mut self.choices, !has_previews(self.seed));

@@ -89,7 +89,7 @@ fn clean(trial: &Trial) {
 }
 
 /// The attributes of each managed resource and the value of each output in a stack's state, by address.
-fn objects(trial: &Trial, stack: &str) -> BTreeMap<String, Value> {
+pub fn objects(trial: &Trial, stack: &str) -> BTreeMap<String, Value> {
     if !trial.live.state_file(stack).exists() {
         return BTreeMap::new();
     }
@@ -108,7 +108,7 @@ fn objects(trial: &Trial, stack: &str) -> BTreeMap<String, Value> {
     objects
 }
 
-fn actions(old: &BTreeMap<String, Value>, new: &BTreeMap<String, Value>) -> Actions {
+pub fn actions(old: &BTreeMap<String, Value>, new: &BTreeMap<String, Value>) -> Actions {
     let action = |address: &String| match (old.get(address), new.get(address)) {
         (None, _) => Some("create"),
         (_, None) => Some("destroy"),
