@@ -68,7 +68,7 @@ pub fn run(args: LintArgs, context: &Context) -> Result<Status> {
     let mut outcome = linter.run();
     if args.write_baseline {
         baseline.renew(&linter, &outcome);
-        write_file(&workspace.root.join(baseline.file.as_str()), &baseline.render())?;
+        write_file(&workspace.root.join(baseline.file.as_str()), baseline.render())?;
         console.say(&format!("Wrote {}", baseline.file));
     }
     baseline.apply(&linter, &mut outcome);
@@ -95,7 +95,7 @@ fn report(
     }
     let text = lint::text(outcome, &|path| project.sources.index.text(path));
     if let Some(file) = &args.output {
-        write_file(file, &for_programs.unwrap_or_else(|| strip_str(&text).to_string()))?;
+        write_file(file, for_programs.unwrap_or_else(|| strip_str(&text).to_string()))?;
     }
     console.styled(&text)
 }

@@ -126,7 +126,7 @@ impl<'a> Shim<'a> {
         let (id, sender) = (Pid::from_child(&child), sender.clone());
         thread::spawn(move || {
             let code = child.wait().ok().and_then(|status| u8::try_from(status.code()?).ok());
-            sender.send(Event::EngineEnded(code.unwrap_or(1)))
+            _ = sender.send(Event::EngineEnded(code.unwrap_or(1)));
         });
         let mut is_stopping = false;
         let code = loop {
