@@ -1,6 +1,7 @@
 //! Random histories of a small project, checked against what is really deployed.
 //!
 //! `RECORDS_SEEDS`, such as `7` or `1-50`, makes the run longer. A failed test prints its seed and its steps.
+#![allow(clippy::print_stdout, reason = "a failed test shows the steps that led to it")]
 
 mod modelled;
 mod played;
