@@ -10,6 +10,7 @@ use crate::diagnostic::Result;
 use crate::project::Project;
 use crate::project::graph::StackId;
 use crate::repo::git::{Commit, Repository};
+use crate::repo::remote::{SourceOf, WrittenSource};
 use crate::repo::tree::Index;
 use crate::stack::reads::Revision;
 use crate::stack::terragrunt::{Execution, Expansion, Hook};
@@ -65,6 +66,9 @@ fn changed_in(project: &Project, stack: StackId, past: Option<&(Revision, Expans
         return vec!["hooks that tgpipe cannot compare".into()];
     }
     let then = past.map(|(old, expansion)| (old, Execution::of(old, path, expansion.units.get(path))));
+    let may_move = |source: &String| WrittenSource::split(source).may_move(SourceOf::Module);
+    let has_same_source =
+        |then: &Execution| then.remote_source == now.remote_source && !now.remote_source.iter().any(may_move);
     let is_unchanged = |hook: &Hook| {
         let Some((old, then)) = &then else { return false };
         let is_same = |other: &Hook| {
@@ -73,11 +77,17 @@ fn changed_in(project: &Project, stack: StackId, past: Option<&(Revision, Expans
         let scripts = Vec::from_iter(stack.reads().filter(|read| Some(&read.at) == hook.execute_at.as_ref()));
         // A script that is not in the repository comes with the stack's source.
         let may_come_with_source =
-            hook.words().any(|word| word.starts_with("./") || word.ends_with(".sh") || word.ends_with(".py"))
-                && !scripts.iter().any(|read| read.file().is_some());
+            hook.words().any(is_relative_path) && !scripts.iter().any(|read| read.file().is_some());
         then.hooks.iter().any(is_same)
             && scripts.iter().all(|read| read.contents(&old.index) == read.contents(&project.sources.index))
-            && (!may_come_with_source || then.remote_source == now.remote_source)
+            && (!may_come_with_source || has_same_source(then))
     };
     now.hooks.iter().filter(|hook| hook.may_run_for("apply") && !is_unchanged(hook)).map(Hook::name).collect()
+}
+
+/// Whether a word may name a file in the working directory, as `scripts/migrate` and `migrate.js` do.
+fn is_relative_path(word: &str) -> bool {
+    let has_extension =
+        word.rsplit_once('.').is_some_and(|(_, ending)| ending.starts_with(char::is_alphabetic));
+    !word.starts_with(['/', '-', '$', '~']) && !word.contains("://") && (word.contains('/') || has_extension)
 }

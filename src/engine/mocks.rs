@@ -39,7 +39,11 @@ pub fn first_used(
             }
         }
     }
-    (in_doubt && log.contains(WARNING)).then_some(MockUse { stack: None, output: None })
+    // The log is only the end of a long one, and a log level can hide the warning.
+    let is_named = |stack: &RepoPath| execution.dependencies.iter().any(|it| it.target == *stack);
+    let has_empty_stranger = fetched.iter().any(|(stack, outputs)| outputs.is_empty() && !is_named(stack));
+    (in_doubt && (has_empty_stranger || log.contains(WARNING)))
+        .then_some(MockUse { stack: None, output: None })
 }
 
 fn used_from(

@@ -1,6 +1,6 @@
 //! `terragrunt plan`, and what is taken from the engine's directory around it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -60,6 +60,8 @@ pub struct EnginePlan {
     pub(super) file: Option<PlanFile>,
     /// The outputs of other stacks that Terragrunt had fetched by then.
     pub(super) fetched: BTreeMap<RepoPath, PrintedOutputs>,
+    /// Those of the stacks that a command asked, so that any of their outputs may have been used.
+    pub asked_by_commands: BTreeSet<RepoPath>,
     /// The text of `TF_ENCRYPTION`.
     pub(super) encryption: Option<String>,
 }
@@ -182,6 +184,7 @@ impl Planning<'_> {
             places: Places::around(&call.directory, terragrunt.site.root),
             data_directory: call.data_directory(),
             fetched: self.outputs.fetched(),
+            asked_by_commands: self.outputs.asked_by_commands(),
             encryption: call.variable("TF_ENCRYPTION").map(str::to_owned),
             lineage,
             sources,

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
+use super::bundle::SourceDigests;
 use super::call::{Answer, Call, Handler, Switchboard};
 use super::channel::EngineRun;
 use super::engines::{Engines, private_directory};
@@ -17,11 +18,12 @@ use super::places::{self, Owners};
 use super::process::{Finished, Output};
 use super::{Section, Site, StateLocation, locked};
 use crate::diagnostic::{Diagnostic, Result, cannot, printable};
+use crate::digest::Digest;
 use crate::path::RepoPath;
 use crate::project::Preparation;
 use crate::repo::git::GitAccess;
 use crate::repo::tree::{Disk, Index};
-use crate::stack::reads::Revision;
+use crate::stack::reads::{CONFIG_FILES, Revision};
 use crate::stack::terragrunt::{Execution, Experiment, uses_stack_dependencies};
 
 const CACHE_VARIABLES: [&str; 4] =
@@ -59,6 +61,8 @@ pub struct Terragrunt<'a> {
     /// The checkout's files, with this process's own variables.
     pub files: Revision,
     pub execution: Execution,
+    /// The digest of its files, if a stack file generates it.
+    pub(super) unit_source: Option<Digest>,
     /// The stacks that Terragrunt may evaluate for this one: its dependencies, and theirs.
     pub(super) upstream: BTreeSet<RepoPath>,
     /// The stacks that a `dependency` block in a read configuration names, each with its state if that is declared.
@@ -79,8 +83,10 @@ pub(super) enum EngineOutcome<T> {
 
 impl<'a> Terragrunt<'a> {
     pub fn prepare(site: Site<'a>, stack: &RepoPath, preparation: &Preparation) -> Result<Self> {
-        let variables = variables(&site, &generate_all_stacks(&site, preparation)?)?;
         let directory = if stack.is_root() { site.root.to_owned() } else { site.root.join(stack.as_str()) };
+        let is_committed = CONFIG_FILES.iter().any(|name| directory.join(name).exists())
+            && !stack.as_str().contains(".terragrunt-stack");
+        let variables = variables(&site, &generate_all_stacks(&site, preparation)?)?;
         if !directory.is_dir() {
             return Err(Diagnostic::error(format!("the checkout has no {}", printable(&stack.to_string())))
                 .help("the job needs a whole checkout: look at GIT_STRATEGY and GIT_SUBMODULE_STRATEGY"));
@@ -94,6 +100,7 @@ impl<'a> Terragrunt<'a> {
         let blocks = upstream.values().chain([&execution]).flat_map(|it| &it.dependencies);
         let borrowed = blocks.filter(|it| it.borrowed).filter_map(|it| upstream.get_key_value(&it.target));
         Ok(Self {
+            unit_source: (!is_committed).then(|| SourceDigests::of_unit(&directory)),
             borrowed: borrowed
                 .map(|(path, it)| (path.clone(), StateLocation::declared_by(it, site.root)))
                 .collect(),

@@ -1,10 +1,11 @@
 //! The outputs that Terragrunt fetches from other stacks during one run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use serde_json::{Map, Value};
 
+use super::arguments::Arguments;
 use super::call::{Answer, Call};
 use super::channel::{EngineRun, Stdout};
 use super::places::is_temporary;
@@ -22,16 +23,22 @@ pub struct OutputFetcher<'a> {
     terragrunt: &'a Terragrunt<'a>,
     overlay: Option<&'a Overlay<'a>>,
     fetched: Mutex<BTreeMap<RepoPath, PrintedOutputs>>,
+    asked_by_commands: Mutex<BTreeSet<RepoPath>>,
 }
 
 impl<'a> OutputFetcher<'a> {
     pub fn new(terragrunt: &'a Terragrunt<'a>, overlay: Option<&'a Overlay<'a>>) -> Self {
-        Self { terragrunt, overlay, fetched: Mutex::default() }
+        Self { terragrunt, overlay, fetched: Mutex::default(), asked_by_commands: Mutex::default() }
     }
 
     /// What Terragrunt has been given so far, by stack.
     pub fn fetched(&self) -> BTreeMap<RepoPath, PrintedOutputs> {
         locked(&self.fetched).clone()
+    }
+
+    /// The stacks whose outputs a hook or a `run_cmd` has read. It got their real values, also in a preview.
+    pub fn asked_by_commands(&self) -> BTreeSet<RepoPath> {
+        locked(&self.asked_by_commands).clone()
     }
 
     /// Answers any call that is not the run's own work.
@@ -46,7 +53,15 @@ impl<'a> OutputFetcher<'a> {
             // With this flag, Terragrunt prepares a directory only to read the outputs in it.
             ("init", _) if known.is_some() && arguments.values("get").eq(["false"]) => Ok(Answer::status(0)),
             ("init", _) => self.terragrunt.init(call, EngineRun::of(arguments)),
-            (_, Some(stack)) if is_fetch => {
+            ("output", Some(stack)) if !is_fetch || !self.may_depend_on(&stack) => {
+                let all = call.run(EngineRun::silently(&Arguments::of("output").with(["-json"])))?;
+                if let Some(outputs) = parse_outputs(&all.stdout) {
+                    locked(&self.fetched).entry(stack.clone()).or_insert(outputs);
+                }
+                locked(&self.asked_by_commands).insert(stack);
+                Ok(Answer::PassThrough)
+            }
+            ("output", Some(stack)) => {
                 let stdout = match known {
                     Some(stdout) => stdout,
                     None => {
@@ -72,6 +87,14 @@ impl<'a> OutputFetcher<'a> {
             }
             _ => Ok(Answer::PassThrough),
         }
+    }
+
+    /// Whether a `dependency` block may name a stack, or the stack file that it comes from.
+    fn may_depend_on(&self, stack: &RepoPath) -> bool {
+        let Terragrunt { execution, upstream, files, .. } = self.terragrunt;
+        !execution.is_known
+            || execution.has_unknown_dependencies
+            || upstream.iter().any(|it| it == stack || stack.is_within(it) && !files.has_config(it))
     }
 
     /// The other stack that a call is for, if its directory tells that.

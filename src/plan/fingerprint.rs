@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::difference::part_of;
-use super::{Action, Plan, PlanJson, Secrets};
+use super::{Action, Plan, PlanJson, Reads, Secrets};
 use crate::diagnostic::Result;
 use crate::digest::Digest;
 
@@ -62,7 +62,8 @@ pub enum PlanPart {
     Sources,
     Providers,
     JobSettings,
-    /// The variables that a provisioner or a provider may use. A plan does not show what they do there.
+    /// The variables and other states' outputs that a provisioner or a provider may use.
+    /// A plan does not show what they do there.
     Variables,
     Engine,
 }
@@ -188,9 +189,12 @@ impl Fingerprint {
             .unwrap_or_default()
             .provider_config
             .to_string();
-        let is_unseen = |name: &String| {
-            configuration.contains("\"provisioners\"") || providers.contains(&format!("\"var.{name}\""))
-        };
+        // The JSON does not say what a provisioner's arguments, or a local in a provider's, are made of.
+        let may_use_any = configuration.contains("\"provisioners\"")
+            || ["\"local.", "\"module.", "\"data."].iter().any(|start| providers.contains(start));
+        let is_unseen = |name: &String| may_use_any || providers.contains(&format!("\"var.{name}\""));
+        let states = if may_use_any { Reads::of(json)?.states } else { Vec::new() };
+        let states = states.into_iter().map(|read| (read.address, read.outputs.unwrap_or_default()));
         let variables =
             variables.into_iter().filter(|(name, _)| is_unseen(name) && !unknown_variables.contains(name));
         let mut rest: BTreeMap<String, &RawValue> = json.part()?;
@@ -198,7 +202,7 @@ impl Fingerprint {
         let mut parts = input.parts.clone();
         parts.insert(
             PlanPart::Variables,
-            Digest::of(Value::from_iter(variables).to_string().replace(input.checkout, "")),
+            Digest::of(Value::from_iter(variables.chain(states)).to_string().replace(input.checkout, "")),
         );
         parts.insert(PlanPart::Engine, Digest::of_value(&rest));
         let parts = parts.into_iter().map(|(part, digest)| (part, keyed(&json!([part, digest])))).collect();

@@ -4,6 +4,9 @@ use crate::diagnostic::{Diagnostic, Severity, counted};
 use crate::plan::{Plan, PlannedChange};
 use crate::settings::Review;
 
+/// A longer list would push the verdict past GitLab's limit on a log.
+const MOST_LISTED: usize = 500;
+
 /// What lifts the gate, or would.
 pub enum Excuse<'a> {
     /// The flag or the variable that has lifted it.
@@ -40,7 +43,10 @@ pub fn forbidden<'a>(plan: &'a Plan, review: &Review) -> Vec<&'a PlannedChange> 
 
 /// Finishes a sentence about destructive changes, and lists them.
 pub fn describe(changes: &[&PlannedChange], qualifier: &str) -> String {
-    let lines: String = changes.iter().map(|it| format!("\n  {} {}", it.action.verb(), it.label())).collect();
+    let listed =
+        changes.iter().take(MOST_LISTED).map(|it| format!("\n  {} {}", it.action.verb(), it.label()));
+    let rest = (changes.len() > MOST_LISTED).then(|| format!("\n  and {} more", changes.len() - MOST_LISTED));
+    let lines: String = listed.chain(rest).collect();
     format!("the plan destroys or replaces {}{qualifier}:{lines}", counted(changes.len(), "resource"))
 }
 

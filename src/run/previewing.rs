@@ -67,6 +67,10 @@ impl Run<'_> {
         doubts.extend(
             decided_by.map(Doubt::Decided).into_iter().chain(upstream.doubts(&made.reads, &read_from)),
         );
+        doubts.extend(made.engine.asked_by_commands.iter().filter_map(|stack| {
+            let OutputChanges { changed, removed } = &upstream.offers.get(stack)?.outputs;
+            Some(Doubt::OldOutput(stack.clone(), changed.keys().chain(removed).next()?.clone()))
+        }));
         let own = PlannedUpstream {
             outputs: OutputChanges::of(&made.json, &made.output_types(), secrets)?,
             state: Some(made.engine.state.clone()),

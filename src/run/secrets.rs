@@ -9,12 +9,15 @@ use crate::settings::JobVariables;
 /// GitLab masks no shorter value.
 const SHORTEST: usize = 8;
 const LARGEST_FILE: u64 = 64 << 10;
-/// GitLab's, the runner's, the shell's and tgpipe's own variables start like this.
-const PREDEFINED_STARTS: [&str; 7] = ["CI_", "GITLAB_", "FF_", "LC_", "XDG_", "STACK_", "TGPIPE_"];
+/// GitLab's, the shell's and tgpipe's own variables start like this. A user's own may start with `CI_` too.
+const PREDEFINED_STARTS: &str = "CI_API_ CI_BUILDS_DIR CI_COMMIT_ CI_CONCURRENT_ CI_CONFIG_PATH CI_DEFAULT_BRANCH \
+    CI_DEPENDENCY_PROXY_ CI_ENVIRONMENT_ CI_JOB_ CI_MERGE_REQUEST_ CI_NODE_ CI_OPEN_MERGE_REQUESTS CI_PAGES_ \
+    CI_PIPELINE_ CI_PROJECT_ CI_REGISTRY CI_RUNNER_ CI_SERVER_ CI_TEMPLATE_REGISTRY_HOST CI_UPSTREAM_ GITLAB_FEATURES \
+    GITLAB_USER_ LC_ XDG_ STACK_COMMIT STACK_GENERATE STACK_NAME STACK_PATH TGPIPE_";
 const SHELL_VARIABLES: [&str; 12] =
     ["_", "HOME", "HOSTNAME", "LANG", "LOGNAME", "OLDPWD", "PATH", "PWD", "SHELL", "TERM", "TMPDIR", "USER"];
 /// A variable with one of these in its name is secret, however it starts.
-const SECRET_WORDS: [&str; 6] = ["TOKEN", "PASSWORD", "SECRET", "KEY", "JWT", "WEBHOOK"];
+const SECRET_WORDS: [&str; 6] = ["TOKEN", "PASS", "SECRET", "KEY", "JWT", "WEBHOOK"];
 
 /// A value that the settings file spells out is no secret: everyone who reads a report can read that file.
 pub fn in_variables(environment: &Environment, written: &JobVariables) -> Vec<String> {
@@ -23,7 +26,7 @@ pub fn in_variables(environment: &Environment, written: &JobVariables) -> Vec<St
     };
     let is_predefined = |name: &str| {
         SHELL_VARIABLES.contains(&name)
-            || PREDEFINED_STARTS.iter().any(|start| name.starts_with(start))
+            || PREDEFINED_STARTS.split(' ').any(|start| name.starts_with(start))
                 && !SECRET_WORDS.iter().any(|word| name.contains(word))
     };
     // For a variable of the type File, the runner writes the value to a file and passes the file's path.

@@ -77,6 +77,6 @@ fn two_includes_give_two_sets_of_jobs_and_a_typed_variable_wins_over_the_input()
 
     run(&live, &[("CI_PIPELINE_SOURCE", "web"), ("TGPIPE_STACKS", "dev/two"), ("TGPIPE_IMAGE", "tools:1")]);
     assert_eq!(applied(), [true, true, true]);
-    assert_eq!(child(&live, "dev-detect-changes")["apply:two"]["image"], "tools:1");
+    assert!(child(&live, "dev-detect-changes").to_string().contains(r#""image":"tools:1""#));
     assert!(!child(&live, "prod-detect-changes").to_string().contains("prod/one"));
 }

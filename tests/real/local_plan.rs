@@ -74,3 +74,17 @@ fn ctrl_c_stops_the_plans_and_removes_the_copies() {
     );
     assert_nothing_is_left(&live, "");
 }
+
+#[test]
+fn a_module_outside_the_repository_is_never_edited() {
+    let live = with_own_tmp(Tools::Current);
+    let module =
+        live.state_read("net") + "output \"id\" { value = data.terraform_remote_state.up.outputs.id }";
+    live.unit("net", "", KNOWN).file("../module/main.tf", module);
+    let call = format!("module \"m\" {{ source = {:?} }}", live.outside("module"));
+    apply_all(live.unit("app", "dependency \"up\" { config_path = \"../net\" }", &call));
+    let changed_at = || fs::metadata(live.outside("module")).unwrap().modified().unwrap();
+    let before = changed_at();
+    live.input("net", "new").run("plan --base main").ok().prints(&["app: deferred"]);
+    assert_eq!(changed_at(), before);
+}

@@ -210,8 +210,8 @@ resource "terraform_data" "task" { input = { image = var.up, key = "x-${var.key}
 resource "terraform_data" "keyed" { for_each = toset([var.key]) }"#;
     live.unit("app", "inputs = { up = \"shop:1.4\" }", code).settings("report: {values: true}");
     apply_all(&live);
-    live.env("TF_VAR_key", "made-up-masked-value").branch();
-    live.input("app", "shop:1.5");
+    live.env("CI_DATABASE_URL", "made-up-masked-value").branch();
+    live.unit("app", "inputs = { up = \"shop:1.5\", key = get_env(\"CI_DATABASE_URL\") }", code);
     let run = Player::new(&live).play("--base main").passed();
     let report = run.report();
     assert!(

@@ -154,3 +154,12 @@ fn the_second_note_follows_each_stack_whenever_it_is_clicked() {
     assert!(line("late").contains("[applied]"));
     assert_eq!(gitlab.notes(1)[..1], preview);
 }
+
+#[test]
+fn a_preview_that_did_not_look_for_pending_stacks_gives_no_consent() {
+    let live = Live::new(Tools::Current);
+    let gitlab = start(live.unit("net", "", KNOWN));
+    live.input("net", "new");
+    gitlab.player().generating("--all").merge_request().passed();
+    assert_eq!(gitlab.merge().passed().said("plan:net", &["already pending"]).clicked(), ["apply:net"]);
+}

@@ -16,14 +16,24 @@ fn a_file_that_a_hook_writes_travels_only_if_the_apply_needs_it() {
         let wipes = hook("after_hook \"wipe\"", "plan apply", "rm key.pem");
         let stamps =
             hook("before_hook \"stamp\"", "plan apply", "echo \"hashed by $CI_JOB_NAME\" >hashed.txt");
+        let reads = hook("before_hook \"reader\"", "plan", "echo ticket of reader >$HOME/r; cp $HOME/r role");
+        let writes = hook("before_hook \"writer\"", "apply", "echo writer >$HOME/w; cp -f $HOME/w role");
+        let hides = hook("before_hook \"hide\"", "plan", "echo hidden >.terraform/app.zip");
         let hashed = "resource \"terraform_data\" \"hash\" { input = filesha256(\"hashed.txt\") }";
-        let deploys = running("this", "cat kubeconfig package.txt hashed.txt key.pem >$HOME/seen");
-        live.unit("app", &terraform(&[&logs_in, &builds, &opens, &wipes, &stamps]), &(deploys + hashed));
+        let deploys = running(
+            "this",
+            "cat kubeconfig package.txt hashed.txt key.pem role .terraform/app.zip >$HOME/seen",
+        );
+        live.unit(
+            "app",
+            &terraform(&[&logs_in, &builds, &opens, &wipes, &stamps, &reads, &writes, &hides]),
+            &(deploys + hashed),
+        );
 
         let run = Player::new(&live).with("VAULT", "made-up-clear-text").play(APPLY).passed();
         assert_eq!(
             live.read("../seen"),
-            "ticket of apply:app\nbuilt by plan:app\nhashed by plan:app\nmade-up-clear-text\n"
+            "ticket of apply:app\nbuilt by plan:app\nhashed by plan:app\nmade-up-clear-text\nwriter\nhidden\n"
         );
         let artifacts = &run.job("plan:app").artifacts;
         assert!(holds(artifacts, "built by plan:app"));

@@ -22,12 +22,15 @@ fn a_plan_on_outputs_that_have_changed_is_refused_however_it_read_them() {
         live.unit("state", "", &(live.state_read("net") + reading));
         live.unit("indirect", shared, KNOWN).file("shared/net.hcl", uses("net"));
         live.unit("constant", &uses_as("net", "up = dependency.up.outputs.region"), KNOWN);
+        let asks = "dependencies { paths = [\"../net\"] }\ninputs = { up = run_cmd(\"--terragrunt-quiet\", \"sh\", \"-c\", \
+                    \"cd ../net && terragrunt output -raw id | tail -n 1\") }";
+        live.unit("command", asks, KNOWN);
         let run = Player::new(&live).clicking(|name| name == "apply:net").play(APPLY).green();
 
         live.input("net", "other");
         Player::new(&live).play(&format!("{APPLY} --filter net")).passed();
         let run = run.click_the_rest();
-        for stack in ["direct", "state", "indirect"] {
+        for stack in ["direct", "state", "indirect", "command"] {
             let retry = format!("retry `plan:{stack}`");
             run.failed(
                 &format!("apply:{stack}"),
@@ -47,12 +50,15 @@ fn a_module_that_moves_before_the_click_is_not_deployed() {
     let source = format!("source = \"git::file://{}//m?ref=main\"\n", catalog.root.display());
     live.config("by-terragrunt", &format!("{INCLUDE_ROOT}{}", terraform(&[&source])));
     live.unit("by-module", "", &format!("module \"m\" {{\n{source}}}"));
-    let run = Player::new(&live).without_clicks().play(APPLY).green();
+    catalog.config("m", INCLUDE_ROOT).commit();
+    live.file("live/terragrunt.stack.hcl", format!("unit \"app\" {{\n{source}path = \"app\"\n}}\n"));
+    let run = Player::new(live.settings("sources: {fetch: true}")).without_clicks().play(APPLY).green();
 
     catalog.file("m/data.txt", "never planned").commit();
     let run = run.click_the_rest();
     run.failed("apply:by-terragrunt", &["nothing was changed"])
         .failed("apply:by-module", &["nothing was changed"]);
+    run.failed("apply:live/app", &["`unit.source`", "nothing was changed"]);
     assert!(!live.outside("deployed").exists());
 }
 

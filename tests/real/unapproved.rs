@@ -81,3 +81,25 @@ fn a_removed_stack_is_destroyed_after_its_destroy_hooks() {
         assert_eq!((live.resources("db"), live.read("../migrations")), (vec![], "ran\n".into()));
     }
 }
+
+#[test]
+fn a_hooks_script_that_comes_with_a_new_version_of_the_source_needs_a_click() {
+    let (live, catalog) = (Live::new(Tools::Current), crate::repo::Repo::new());
+    let release = |tag: &str| {
+        catalog.file("main.tf", KNOWN).file("scripts/migrate", format!("touch $HOME/{tag}")).commit();
+        catalog.git(&["tag", tag]);
+        let source = format!("source = \"git::file://{}?ref={tag}\"\n", catalog.root.display());
+        live.unit(
+            "db",
+            &terraform(&[&source, &hook("after_hook \"migrate\"", "apply", "sh scripts/migrate")]),
+            "",
+        );
+        live.remove("db/main.tf");
+    };
+    let gitlab = GitLab::hosting(&live);
+    release("v1.0.0");
+    gitlab.push().passed();
+    release("v2.0.0");
+    assert_eq!(gitlab.player().without_clicks().push().waiting(), ["apply:db"]);
+    assert!(live.outside("v1.0.0").exists() && !live.outside("v2.0.0").exists());
+}

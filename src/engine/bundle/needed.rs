@@ -24,7 +24,15 @@ const LARGEST_SCRIPT: u64 = 256 << 10;
 const DIGEST_START: usize = 12;
 /// The usual ways in which a command line says where to write.
 static WRITING: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"(?:>|\btee(?: -a)? |\s-o |\s--?(?:out[\w-]*|kubeconfig)[ =])\s*(\S+)").ok()
+    let ways = [
+        r">",
+        r"\btee(?: -a)? ",
+        r"\s-o ",
+        r"\s--?(?:out[\w-]*|kubeconfig)[ =]",
+        r"\bKUBECONFIG=",
+        r"\b(?:cp|mv)(?: -\S+)* \S+ ",
+    ];
+    Regex::new(&format!(r"(?:{})\s*(\S+)", ways.join("|"))).ok()
 });
 
 /// The names that some texts mention.

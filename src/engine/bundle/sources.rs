@@ -15,10 +15,14 @@ use crate::digest::Digest;
 use crate::engine::Terragrunt;
 use crate::engine::call::Call;
 use crate::engine::places::{DOWNLOAD_MARK, Places};
+use crate::stack::reads::VALUES_FILE;
+use crate::stack::terragrunt::AUTOINCLUDE_FILE;
 
 const OWN_SOURCE: &str = "terraform.source";
+const UNIT_SOURCE: &str = "unit.source";
 
-/// By `terraform.source` for the stack's own, and by `module.NAME` for each that the engine installed.
+/// By `terraform.source` for the stack's own, by `unit.source` for a generated unit's, and by `module.NAME` for each
+/// that the engine installed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SourceDigests(pub BTreeMap<String, Digest>);
 
@@ -28,9 +32,16 @@ impl SourceDigests {
         let installed = installed.filter(|entry| entry.path().is_dir()).map(|entry| {
             (format!("module.{}", entry.file_name().to_string_lossy()), digest_of(&entry.path(), &|_| true))
         });
-        Self(
-            installed.chain(own_source(terragrunt, call).map(|digest| (OWN_SOURCE.into(), digest))).collect(),
-        )
+        let own = [(OWN_SOURCE, own_source(terragrunt, call)), (UNIT_SOURCE, terragrunt.unit_source.clone())];
+        let own = own.into_iter().filter_map(|(name, digest)| Some((name.to_owned(), digest?)));
+        Self(installed.chain(own).collect())
+    }
+
+    /// The files of a unit that has just been generated, except the two that may hold this job's own values.
+    pub(in crate::engine) fn of_unit(directory: &Path) -> Digest {
+        digest_of(directory, &|file| {
+            ![VALUES_FILE, AUTOINCLUDE_FILE].iter().any(|name| file.file_name() == *name)
+        })
     }
 
     pub(in crate::engine) fn require_same_as(&self, planned: &Self) -> Result<()> {

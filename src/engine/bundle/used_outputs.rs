@@ -127,7 +127,10 @@ fn names_from_dependency(
 ) -> Option<BTreeSet<String>> {
     let execution = &terragrunt.execution;
     // Terragrunt also fetches outputs for a dependency's own configuration. A command may fetch any.
-    terragrunt.upstream.get(stack).filter(|_| !execution.has_unknown_dependencies)?;
+    terragrunt
+        .upstream
+        .get(stack)
+        .filter(|_| !execution.has_unknown_dependencies && !plan.engine.asked_by_commands.contains(stack))?;
     let blocks = execution.dependencies.iter().filter(|dependency| dependency.target == *stack);
     let uses = blocks.flat_map(|dependency| execution.uses_of(dependency));
     uses.filter(|used| used.matters_to(&plan.variables.names))

@@ -94,6 +94,6 @@ fn may_be_built(entry: &DirEntry) -> bool {
         || name.starts_with(".terragrunt-") && name != ".terragrunt-stack"
         || name.contains(".tfstate")
         || entry.file_type().is_file() && is_code_file(&name)
-        || is_in_data_directory && name != "modules";
+        || is_in_data_directory && matches!(&*name, "providers" | "plugins" | "plugin_path" | "environment");
     !is_left_out
 }

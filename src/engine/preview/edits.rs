@@ -60,6 +60,14 @@ impl Edits {
         Ok(())
     }
 
+    /// Whether every file lies in one of these directories. A module that is called by an absolute path may not.
+    pub fn stay_within(&self, directories: &[PathBuf]) -> bool {
+        let resolved = |path: &Path| path.ancestors().find_map(|above| above.canonicalize().ok());
+        let directories = Vec::from_iter(directories.iter().filter_map(|it| it.canonicalize().ok()));
+        let mut parents = self.texts.keys().filter_map(|file| resolved(file.parent()?));
+        parents.all(|parent| directories.iter().any(|directory| parent.starts_with(directory)))
+    }
+
     /// An old file is renamed and not written over, because it may be a link into Terragrunt's shared cache.
     pub fn write(&mut self) -> Result<()> {
         for (path, text) in &self.texts {

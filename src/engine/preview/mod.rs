@@ -27,6 +27,7 @@ use stand_ins::StandIns;
 use super::call::Call;
 use super::code::WorkingCode;
 use super::errors::RunFailure;
+use super::places::Places;
 use super::upstream::PrintedOutputs;
 use super::{MadePlan, PlanRequest, StateLocation, Terragrunt, locked};
 use crate::diagnostic::{Diagnostic, Result};
@@ -164,7 +165,9 @@ impl Preview<'_> {
             let mut edits = Edits::default();
             variables::make_unknown(&code, &unknown, &mut edits)?;
             states::give_planned_outputs(&code, &states, &site.root.to_string_lossy(), &mut edits)?;
-            Ok(edits)
+            let Places { checkout, copy, directory } = Places::around(&call.directory, site.root);
+            let scratch = [checkout, copy.unwrap_or(directory), call.data_directory()];
+            if edits.stay_within(&scratch) { Ok(edits) } else { Err(UnknownReaches::UnreadableCode) }
         });
         let mut edits = edited.map_err(|place| {
             *locked(&self.deferral) = Some(place);

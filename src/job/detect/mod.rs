@@ -11,8 +11,8 @@ use super::notes::AppliedNote;
 use crate::change::{Analyser, Analysis, BaseRule, Query, RecordSource, RecordUse, Standing};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Log;
-use crate::gitlab::Api;
 use crate::gitlab::http::{HttpError, Patience};
+use crate::gitlab::{Api, Trigger};
 use crate::pipeline::{Generator, MergeContext, Pipeline};
 use crate::repo::git::Commit;
 use crate::schedule::{Mode, Schedule};
@@ -42,7 +42,12 @@ impl<'a> Detection<'a> {
             query.base = BaseRule::None;
         }
         let (branch, has_base) = (analyser.ci.ref_name.clone(), matches!(query.base, BaseRule::Revision(_)));
-        let analysis = match (mode, target.flatten()) {
+        let target = target.flatten();
+        let is_merge_request = mode == Mode::Plan && matches!(analyser.ci.trigger, Trigger::MergeRequest(_));
+        if is_merge_request && target.is_none() && record_source(&analyser, None, Patience::Brief).is_some() {
+            context.overview.pending_unknown = Some("this pipeline did not look at the target branch".into());
+        }
+        let analysis = match (mode, target) {
             (Mode::Plan, Some(target)) => with_pending(&analyser, query, &target, &mut context, log)?,
             _ => match record_source(&analyser, branch, Patience::Long)
                 .filter(|_| mode == Mode::Drift || mode == Mode::Apply && !has_base)
@@ -70,7 +75,7 @@ impl<'a> Detection<'a> {
         };
         let schedule = Schedule::new(project, selection, &workspace.settings, self.mode, hooks)?;
         if self.mode == Mode::Apply && !schedule.steps.is_empty() {
-            reviews::look_up(&self.analyser, &schedule, &mut self.context);
+            reviews::look_up(&self.analyser, &schedule, &mut self.context, self.log);
         }
         let pipeline = Generator::new(project, ci, self.mode, &schedule, &self.context).generate()?;
         keep(&pipeline)?;

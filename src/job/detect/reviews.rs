@@ -4,7 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::change::Analyser;
+use crate::diagnostic::Diagnostic;
 use crate::digest::Digest;
+use crate::engine::Log;
 use crate::gitlab::http::{HttpError, Patience};
 use crate::gitlab::{Api, MergeRequest, Trigger};
 use crate::path::RepoPath;
@@ -18,18 +20,24 @@ use crate::schedule::{Pass, Schedule};
 type Previews = BTreeMap<Digest, Result<(u64, BTreeSet<RepoPath>), NotCompared>>;
 
 /// Nothing here can fail the job. What cannot be read is a reason why a plan is not compared.
-pub fn look_up(analyser: &Analyser, schedule: &Schedule, context: &mut MergeContext) {
+pub fn look_up(analyser: &Analyser, schedule: &Schedule, context: &mut MergeContext, log: &dyn Log) {
     let Analyser { ci, environment, workspace, .. } = analyser;
     let Some(commit) = ci.commit.as_ref().filter(|_| ci.is_job && ci.has_server && ci.branch.is_some())
     else {
         return;
     };
+    let find = |api: Api| Ok(api.merged_as(commit, ci)?.map(|request| (api, request)));
+    // An older GitLab does not tell a job's token about merge requests.
     let found = Api::of_job(ci, environment, Patience::Brief)
-        .and_then(|api| Ok(api.merged_as(commit, ci)?.map(|request| (api, request))));
+        .and_then(find)
+        .or_else(|error| Api::with_access_token(ci, environment, None).unwrap_or(Err(error)).and_then(find));
     let (api, request) = match found {
         Ok(Some(found)) => found,
         Ok(None) => return,
         Err(error) => {
+            if Api::access_token(environment).is_some() {
+                log.diagnose(&[Diagnostic::warning(format!("the merge request gets no note: {error}"))]);
+            }
             return context.no_review = Some(ReviewPointer { number: None, job: Err(unreadable(error)) });
         }
     };

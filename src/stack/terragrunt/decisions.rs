@@ -7,13 +7,18 @@
 use crate::hcl::syntax::{Accessor, Body, Expression, Form, Name, Operator, Part};
 
 /// Functions that test their arguments, or choose between them.
-const DECIDING_FUNCTIONS: [&str; 12] = [
+const DECIDING_FUNCTIONS: [&str; 17] = [
     "alltrue",
     "anytrue",
     "can",
+    "coalesce",
+    "coalescelist",
     "contains",
     "endswith",
     "fileexists",
+    "lookup",
+    "max",
+    "min",
     "regexall",
     "startswith",
     "strcontains",

@@ -21,7 +21,7 @@ use crate::stack::reads::{CONFIG_FILES, ReadKind, Recorder, VALUES_FILE};
 
 /// How deeply configurations may read one another.
 const MAX_READ_DEPTH: usize = 64;
-pub(super) const AUTOINCLUDE_FILE: &str = "terragrunt.autoinclude.hcl";
+pub const AUTOINCLUDE_FILE: &str = "terragrunt.autoinclude.hcl";
 const STACK_AUTOINCLUDE_FILE: &str = "terragrunt.autoinclude.stack.hcl";
 
 /// The state of evaluating one stack.

@@ -33,7 +33,7 @@ pub use filter_files::FilterFiles;
 pub use functions::unset_variable_in;
 pub use hook::Hook;
 pub use iteration::block_label;
-pub use loader::Loader;
+pub use loader::{AUTOINCLUDE_FILE, Loader};
 pub use overwriting::Overwrites;
 pub use source::{LocatedSource, Source, UnpinnedSource};
 pub use stack_file::{Expansion, Generated, STACK_FILE};
