@@ -96,7 +96,9 @@ struct UseFinder<'a> {
 impl UseFinder<'_> {
     fn uses_of(&self, id: StackId) -> Vec<OutputUse> {
         let stack = &*self.project.stacks[id];
-        let has_unread_code = stack.code.incomplete || self.project.owners[id].contains(&Owner::Unknown);
+        let has_unread_code = stack.code.incomplete
+            || stack.code.has_unread_calls
+            || self.project.owners[id].contains(&Owner::Unknown);
         let mut found = BTreeMap::<StackId, OutputUse>::new();
         for edge in self.project.graph.upstream(id).filter(|edge| self.selection.has_job(edge.to)) {
             let used = found.entry(edge.to).or_default();

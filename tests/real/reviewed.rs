@@ -52,9 +52,8 @@ fn whatever_the_review_did_not_see_needs_a_click_and_is_named() {
         live.file(&format!("{stack}/more.tf"), ONE_MORE);
     }
     live.file("value/more.tf", format!("resource \"terraform_data\" \"image\" {{ input = file({tag:?}) }}"));
-    live.unit("new", "", ONE_MORE)
-        .remove("removed")
-        .file("code/more.tf", running("task", "${local.command}"));
+    live.append(".tgpipe.yml", "\ndestroy: [removed]\n");
+    live.unit("new", "", KNOWN).remove("removed").file("code/more.tf", running("task", "${local.command}"));
     gitlab.merge_request().passed();
 
     fs::write(&tag, "two").unwrap();

@@ -58,7 +58,7 @@ fn a_module_that_moves_before_the_click_is_not_deployed() {
     let run = run.click_the_rest();
     run.failed("apply:by-terragrunt", &["nothing was changed"])
         .failed("apply:by-module", &["nothing was changed"]);
-    run.failed("apply:live/app", &["`unit.source`", "nothing was changed"]);
+    run.failed("apply:live/.terragrunt-stack/app", &["`unit.source`", "nothing was changed"]);
     assert!(!live.outside("deployed").exists());
 }
 

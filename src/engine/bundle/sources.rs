@@ -51,7 +51,9 @@ impl SourceDigests {
             "the files of `{}` are no longer those that were planned",
             printable(name)
         ))
-        .help("its branch, tag or version has moved; pin it to a commit or an exact version"))
+        .help(
+            "pin that source to a commit or an exact version, because its branch, tag or version has moved",
+        ))
     }
 }
 
