@@ -52,9 +52,8 @@ fn whatever_the_review_did_not_see_needs_a_click_and_is_named() {
         live.file(&format!("{stack}/more.tf"), ONE_MORE);
     }
     live.file("value/more.tf", format!("resource \"terraform_data\" \"image\" {{ input = file({tag:?}) }}"));
-    live.unit("new", "", ONE_MORE)
-        .remove("removed")
-        .file("code/more.tf", running("task", "${local.command}"));
+    live.append(".tgpipe.yml", "\ndestroy: [removed]\n");
+    live.unit("new", "", KNOWN).remove("removed").file("code/more.tf", running("task", "${local.command}"));
     gitlab.merge_request().passed();
 
     fs::write(&tag, "two").unwrap();
@@ -153,4 +152,13 @@ fn the_second_note_follows_each_stack_whenever_it_is_clicked() {
     run.click("apply:late");
     assert!(line("late").contains("[applied]"));
     assert_eq!(gitlab.notes(1)[..1], preview);
+}
+
+#[test]
+fn a_preview_that_did_not_look_for_pending_stacks_gives_no_consent() {
+    let live = Live::new(Tools::Current);
+    let gitlab = start(live.unit("net", "", KNOWN));
+    live.input("net", "new");
+    gitlab.player().generating("--all").merge_request().passed();
+    assert_eq!(gitlab.merge().passed().said("plan:net", &["already pending"]).clicked(), ["apply:net"]);
 }
