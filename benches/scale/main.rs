@@ -1,7 +1,10 @@
 //! Times tgpipe on generated repositories: `cargo bench`. `docs/performance.md` has the method.
 //! terragrunt-dag and Terragrunt run beside it if they are on PATH, and memory is measured if GNU time is installed.
+//! `OTHER_TGPIPE` names another build to compare `graph` with.
 #![allow(clippy::unwrap_used, clippy::print_stdout)]
 
+#[path = "../../tests/support/gitlab.rs"]
+mod gitlab_model;
 mod pushes;
 #[path = "../../tests/support/repo.rs"]
 mod repo;
@@ -21,6 +24,7 @@ const GRAPH: &[&str] = &[BINARY, "graph", "--format", "json"];
 const LAYERS: &[&str] = &[BINARY, "layers", "--base", "main"];
 const BY_VALUE: &[&str] = &[BINARY, "layers", "--base", "main", "--compare", "values"];
 const APPLY: &[&str] = &[BINARY, "generate", "--mode", "apply"];
+const STATUS: &[&str] = &[BINARY, "status"];
 const READ_ONCE: &[&str] = &["find", "live", "modules", "-type", "f", "-exec", "cat", "{}", "+"];
 const TERRAGRUNT_DAG: &[&str] =
     &["terragrunt-dag", ".", "--format", "json", "--cascade-dependencies", "false"];
@@ -36,6 +40,9 @@ fn main() {
         report_scaling(&small, &large);
         if name == "accounts" {
             report_beside(&large, "reading every file", READ_ONCE);
+            if let Ok(other) = std::env::var("OTHER_TGPIPE") {
+                report_beside(&large, "the other build", &[&other, "graph", "--format", "json"]);
+            }
             report_beside(&large, "terragrunt-dag", TERRAGRUNT_DAG);
             report_beside(&small, "terragrunt find, on a tenth", TERRAGRUNT_FIND);
             report_root_edit(&large);
@@ -50,6 +57,9 @@ fn main() {
         let [small, large] = medians([(&push(200), APPLY), (&push(2_000), APPLY)]);
         println!("  {name}: {large:.0} ms, {:.1} times a tenth", large / small);
     }
+    let deployed = pushes::after_many_deployments(2_000);
+    let [generate, status] = medians([(&deployed, APPLY), (&deployed, STATUS)]);
+    println!("  status after many deployments: {status:.0} ms, {:.2} times generate", status / generate);
 }
 
 /// Every stack is touched, and none is given anything new.

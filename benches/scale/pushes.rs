@@ -1,9 +1,7 @@
 //! Pushes to the default branch that make `generate --mode apply` work hardest.
 
-use serde_json::{Value, json};
-
+use crate::gitlab_model::GitLab;
 use crate::repo::Repo;
-use crate::server::{Reply, Server};
 use crate::shapes::{accounts, build, settle};
 
 pub type Push = fn(usize) -> Repo;
@@ -11,24 +9,16 @@ pub type Push = fn(usize) -> Repo;
 /// A tenth of the stacks were last deployed by a commit of their own. Then the root file is edited.
 pub fn after_many_deployments(count: usize) -> Repo {
     let mut repo = build(accounts(count));
-    let first = repo.settings("pipeline: {environments: true}").commit();
-    let record = |(index, path): (usize, String)| {
-        let sha = match index % 10 {
+    let (first, hosted) = (repo.commit(), repo.clone());
+    let gitlab = GitLab::hosting(&hosted);
+    for (index, path) in paths(count).enumerate() {
+        let commit = match index % 10 {
             0 => repo.touch(&format!("{path}/terragrunt.hcl")).commit(),
             _ => first.clone(),
         };
-        json!({"sha": sha, "status": "success", "environment": {"name": path}})
-    };
-    let records: Vec<Value> = paths(count).enumerate().map(record).collect();
-    let server = Server::start(move |request| {
-        let page: usize = request.query["page"].parse().unwrap();
-        let reply = Reply::new(200, json!(records.chunks(100).nth(page - 1).unwrap_or_default()));
-        reply.header(
-            "X-Next-Page",
-            if page * 100 < records.len() { (page + 1).to_string() } else { String::new() },
-        )
-    });
-    repo.env("CI_API_V4_URL", &server.url).env("CI_PROJECT_ID", "1").env("CI_JOB_TOKEN", "made-up");
+        gitlab.ran(&format!("apply:{path}"), &commit);
+    }
+    gitlab.predefined().iter().for_each(|(name, value)| _ = repo.env(name, value));
     repo.append("root.hcl", "inputs = { a = 1 }\n");
     pushed(repo)
 }
