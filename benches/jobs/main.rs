@@ -90,7 +90,7 @@ fn report(title: &str, subjects: &[String], measure: impl Fn(&str, usize) -> f64
 fn cpu_time(live: &Live, build: &str, flags: &str, jobs: &[&str]) -> f64 {
     // Release 0.2.0 needs the runner named, and later ones pass over that key.
     let path = format!("export PATH={}:$PATH", Path::new(build).parent().unwrap().display());
-    let pipeline = "runner: tgpipe, approval: manual, environments: false";
+    let pipeline = "runner: tgpipe, approval: each, environments: false";
     live.commit();
     live.settings(&format!("pipeline: {{{pipeline}, job: {{before_script: [{path:?}]}}}}"));
     let mut generate = live.command(build);

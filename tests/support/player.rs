@@ -441,6 +441,9 @@ impl<'a> Player<'a> {
         (self.meddle)(name, &directory);
         let mut own = variables([("CI_JOB_ID", &id.to_string()), ("CI_JOB_URL", &job_url(id))]);
         own.extend(self.gitlab.map(|_| ("CI_JOB_TOKEN".into(), format!("{JOB_TOKEN}-{id}"))));
+        let project = format!("{}/", directory.display());
+        let given =
+            given.into_iter().map(|(name, value)| (name, value.replace("$CI_PROJECT_DIR/", &project)));
         self.update_deployment(id, "running");
         let run = Run::of(shell(self.repo, name, job, &directory).envs(given).envs(self.with_overrides(own)));
         let has_passed = run.code == Some(0);

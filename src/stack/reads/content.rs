@@ -9,6 +9,9 @@ use crate::repo::tree::{Index, Kind, Node};
 /// The directory where a job keeps its own files.
 const JOB_DIRECTORY: &str = ".tgpipe";
 
+/// Terragrunt writes it into each directory of a unit, with the paths of this checkout.
+const UNIT_MANIFEST: &str = ".terragrunt-stack-manifest";
+
 impl Read {
     /// Each file that the read covers in a tree, with a digest that is the same in every checkout.
     pub fn contents(&self, index: &Index) -> Vec<(RepoPath, Option<Digest>)> {
@@ -22,7 +25,9 @@ impl Read {
         while let Some(node) = pending.pop() {
             let children = index.children(node).unwrap_or_default().iter();
             let children = children.filter(|it| it.kind != Kind::Directory || it.is_searched_directory());
-            pending.extend(children.filter(|child| child.path.name() != JOB_DIRECTORY));
+            pending.extend(
+                children.filter(|child| ![JOB_DIRECTORY, UNIT_MANIFEST].contains(&child.path.name())),
+            );
             let file = index.get(&node.path).filter(|file| file.kind == Kind::File && is_seen(node));
             found.extend(
                 file.map(|file| (node.path.clone(), index.bytes(file).ok().map(|it| digest(it, index)))),

@@ -4,7 +4,7 @@
 //! JSON, with the same action and the same known values.
 //!
 //! ```sh
-//! REVIEW_SEEDS=1-8 cargo test --test real reviews::long_run -- --ignored --nocapture
+//! REVIEW_SEEDS=1-10 cargo test --test real reviews::long_run -- --ignored --nocapture
 //! ```
 
 use std::collections::BTreeMap;
@@ -53,14 +53,15 @@ type Figures = BTreeMap<(Meanwhile, Previews), Merges>;
 fn only_what_was_reviewed_is_applied_without_a_click() {
     let mut figures = Figures::new();
     run(1, &[Meanwhile::Nothing, Meanwhile::AnotherMerge], &mut figures);
-    assert_eq!(figures.values().map(|merges| merges.all).sum::<usize>(), 2);
+    assert_eq!(figures[&(Meanwhile::Nothing, Previews::Final)].with_a_click, 0);
+    assert_eq!(figures[&(Meanwhile::AnotherMerge, Previews::Final)].all, 1);
 }
 
 #[test]
 #[ignore = "takes a quarter of an hour"]
 fn long_run() {
     use Meanwhile::*;
-    let seeds = env::var("REVIEW_SEEDS").unwrap_or("1-8".into());
+    let seeds = env::var("REVIEW_SEEDS").unwrap_or("1-10".into());
     let (first, last) = seeds.split_once('-').unwrap();
     let mut figures = Figures::new();
     for seed in first.parse().unwrap()..=last.parse().unwrap() {
@@ -123,7 +124,19 @@ fn edit_on_a_branch(trial: &mut Trial, meanwhile: Meanwhile) -> (Meanwhile, Stri
     let other = trial.live.commit();
     let (choice, _) = trial.edit(Kind::Content);
     trial.live.commit();
-    if Run::of(trial.live.command("git").args(["rebase", "--onto", "main", &other])).code != Some(0) {
+    if Run::of(trial.live.command("git").args([
+        "-c",
+        "user.name=t",
+        "-c",
+        "user.email=t@example.com",
+        "rebase",
+        "--onto",
+        "main",
+        &other,
+    ]))
+    .code
+        != Some(0)
+    {
         trial.live.git(&["rebase", "--abort"]);
         return (Meanwhile::Nothing, choice);
     }
