@@ -100,7 +100,7 @@ fn cpu_time(live: &Live, build: &str, flags: &str, jobs: &[&str]) -> f64 {
     let starts = RefCell::new(Vec::new());
     let player =
         Player::new(live).meddling(|job, _| starts.borrow_mut().push((job.to_owned(), children_cpu())));
-    player.play_generated(&Pipeline::parse(&text)).passed();
+    player.play_generated(&Pipeline::parent(&text)).passed();
     live.git(&["reset", "-q", "--hard", "HEAD~"]);
     starts.borrow_mut().push((String::new(), children_cpu()));
     let starts = starts.take();
