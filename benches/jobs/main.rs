@@ -32,6 +32,7 @@ use repo::{BINARY, Run};
 use tools::{Live, Tools};
 
 const ROUNDS: usize = 5;
+const LONG_ROUNDS: usize = 3;
 
 fn main() {
     let mut live = Live::new(Tools::Current).with_providers();
@@ -43,12 +44,12 @@ fn main() {
     let builds = Vec::from_iter([BINARY.to_owned()].into_iter().chain(env::var("OTHER_TGPIPE")));
 
     println!("Median CPU time of {ROUNDS} rounds, for this build and then the other");
-    report("plan and apply of a dependent", &builds, |build, round| {
+    report("plan and apply of a dependent", &builds, ROUNDS, |build, round| {
         network::set_subnet(&live, &format!("{build}-{round}"));
         cpu_time(&live, build, "--mode apply", &["plan:subnet-1", "apply:subnet-1"])
     });
     for (name, range) in [("known", network::RANGE), ("unknown", "10.0.0.0/17")] {
-        report(&format!("preview on {name} inputs"), &builds, |build, _| {
+        report(&format!("preview on {name} inputs"), &builds, ROUNDS, |build, _| {
             network::set_vpc(&live, name, range);
             let seconds = cpu_time(&live, build, "--filter vpc --filter subnet-1", &["plan:subnet-1"]);
             live.git(&["reset", "-q", "--hard", "HEAD~"]);
@@ -56,32 +57,32 @@ fn main() {
         });
     }
 
-    println!("Median wall time on ten stacks, for `tgpipe plan` and then `terragrunt run --all plan`");
+    println!(
+        "Median wall time of {LONG_ROUNDS} rounds on ten stacks, for `tgpipe plan` and then `terragrunt run --all plan`"
+    );
     let plans = live.outside("plans").display().to_string();
     let commands = [
         format!("{BINARY} plan --all --jobs 2"),
         format!("terragrunt run --all --parallelism 2 --out-dir {plans} --json-out-dir {plans} -- plan"),
     ];
-    for (name, range) in [("known", network::RANGE), ("unknown", "10.0.0.0/17")] {
-        network::set_vpc(&live, name, range);
-        report(&format!("{name} inputs"), &commands, |command, _| {
-            let start = Instant::now();
-            Run::of(live.command("sh").args(["-c", command])).ok();
-            let seconds = start.elapsed().as_secs_f64();
-            live.git(&["clean", "-ffdxq"]);
-            seconds
-        });
-    }
+    network::set_vpc(&live, "unknown", "10.0.0.0/17");
+    report("with the VPC replaced", &commands, LONG_ROUNDS, |command, _| {
+        let start = Instant::now();
+        Run::of(live.command("sh").args(["-c", command])).ok();
+        let seconds = start.elapsed().as_secs_f64();
+        live.git(&["clean", "-ffdxq"]);
+        seconds
+    });
 }
 
 /// The subjects take turns, so that a change in the machine's load falls on all alike.
-fn report(title: &str, subjects: &[String], measure: impl Fn(&str, usize) -> f64) {
+fn report(title: &str, subjects: &[String], rounds: usize, measure: impl Fn(&str, usize) -> f64) {
     let mut times = vec![Vec::new(); subjects.len()];
-    for round in 0..ROUNDS {
+    for round in 0..rounds {
         subjects.iter().zip(&mut times).for_each(|(subject, times)| times.push(measure(subject, round)));
     }
     times.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
-    let medians = Vec::from_iter(times.iter().map(|times| times[ROUNDS / 2]));
+    let medians = Vec::from_iter(times.iter().map(|times| times[rounds / 2]));
     let ratio = medians.get(1).map(|other| format!(", {:.2} times", medians[0] / other));
     println!("  {title}: {medians:.2?} s{}", ratio.unwrap_or_default());
 }
