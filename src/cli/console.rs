@@ -1,6 +1,6 @@
 //! Standard output, standard error and output files.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -37,12 +37,17 @@ impl ProgressLine {
 impl Console {
     /// Prints text for people; its colours are dropped unless a terminal wants them.
     pub fn styled(&self, text: &str) -> Result<()> {
-        write_stdout(anstream::stdout().lock(), text.as_bytes())
+        write_stdout(anstream::stdout().lock(), |stdout| stdout.write_all(text.as_bytes()))
     }
 
     /// Prints output for programs, byte for byte.
     pub fn raw(&self, output: impl AsRef<[u8]>) -> Result<()> {
-        write_stdout(io::stdout().lock(), output.as_ref())
+        self.streamed(|stdout| stdout.write_all(output.as_ref()))
+    }
+
+    /// Prints output for programs while it is made.
+    pub fn streamed(&self, write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Result<()> {
+        write_stdout(BufWriter::with_capacity(64 << 10, io::stdout().lock()), write)
     }
 
     /// Prints a line to standard error, where a failure has no one left to tell.
@@ -89,8 +94,8 @@ impl Log for Console {
     fn end_section(&self) {}
 }
 
-fn write_stdout(mut stdout: impl Write, bytes: &[u8]) -> Result<()> {
-    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+fn write_stdout<W: Write>(mut stdout: W, write: impl FnOnce(&mut W) -> io::Result<()>) -> Result<()> {
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(ErrorKind::Io.error(format!("cannot write to standard output: {error}")))
         }

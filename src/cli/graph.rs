@@ -56,7 +56,9 @@ pub fn run(args: GraphArgs, context: &Context) -> Result<Status> {
     let picture = || Picture::new(project, args.group.unwrap_or(Grouping::Layer), &is_selected);
     match args.format {
         GraphFormat::Text => console.styled(&graph::text(project, &is_selected))?,
-        GraphFormat::Json => console.raw(json::graph(project, selection, highlights)?)?,
+        GraphFormat::Json => {
+            console.streamed(|output| json::write_graph(output, project, selection, highlights))?
+        }
         GraphFormat::Dot => console.raw(dot::render(&picture()))?,
         GraphFormat::Mermaid => console.raw(mermaid::render(&picture()))?,
     }

@@ -1,5 +1,8 @@
 //! JSON for programs. Fields may be added, and none is ever taken away.
 
+use std::io::{self, Write};
+
+use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -21,6 +24,17 @@ struct JsonDocument<T> {
 
 /// `content`'s fields, under the two that every document has.
 pub fn document(diagnostics: &[Diagnostic], content: impl Serialize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    write_document(&mut bytes, diagnostics, content)
+        .map_err(|error| ErrorKind::Io.error(format!("cannot write JSON: {error}")))?;
+    Ok(bytes)
+}
+
+fn write_document(
+    mut output: impl Write,
+    diagnostics: &[Diagnostic],
+    content: impl Serialize,
+) -> io::Result<()> {
     let diagnostics = diagnostics.iter().map(|diagnostic| {
         let span = diagnostic.span.as_ref();
         json!({
@@ -34,10 +48,8 @@ pub fn document(diagnostics: &[Diagnostic], content: impl Serialize) -> Result<V
         })
     });
     let document = JsonDocument { version: 1, diagnostics: diagnostics.collect(), content };
-    let mut bytes = serde_json::to_vec_pretty(&document)
-        .map_err(|error| ErrorKind::Io.error(format!("cannot write JSON: {error}")))?;
-    bytes.push(b'\n');
-    Ok(bytes)
+    serde_json::to_writer_pretty(&mut output, &document)?;
+    output.write_all(b"\n")
 }
 
 #[derive(Serialize)]
@@ -62,10 +74,16 @@ struct GraphStack<'a> {
     selected: Option<bool>,
 }
 
-/// With `highlight`, each stack also says whether it is selected.
-pub fn graph(project: &Project, selection: &Selection, highlight: bool) -> Result<Vec<u8>> {
+/// With `highlight`, each stack also says whether it is selected. A large graph takes megabytes, so it is written
+/// as it is made.
+pub fn write_graph(
+    output: impl Write,
+    project: &Project,
+    selection: &Selection,
+    highlight: bool,
+) -> io::Result<()> {
     let layers = project.layers();
-    let stacks = project.ids().map(|id| {
+    let stacks = project.ids().into_par_iter().map(|id| {
         let upstream = |wanted: &dyn Fn(EdgeKind, Role) -> bool| {
             let mut ids: Vec<StackId> = project
                 .graph
@@ -87,7 +105,8 @@ pub fn graph(project: &Project, selection: &Selection, highlight: bool) -> Resul
             selected: highlight.then(|| selection.has_job(id)),
         }
     });
-    document(
+    write_document(
+        output,
         &selection.diagnostics,
         Stacks {
             stacks: stacks.collect(),
