@@ -35,7 +35,7 @@ spec:
 ---
 workflow:
   rules:
-    # A newer commit would cancel an apply that is still waiting, and its change would be lost.
+    # A newer commit would cancel an apply that is still waiting for its click.
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
       auto_cancel:
         on_new_commit: none
