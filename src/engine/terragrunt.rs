@@ -24,7 +24,7 @@ use crate::project::Preparation;
 use crate::repo::git::GitAccess;
 use crate::repo::tree::{Disk, Index};
 use crate::stack::reads::{CONFIG_FILES, Revision};
-use crate::stack::terragrunt::{Execution, Experiment, uses_stack_dependencies};
+use crate::stack::terragrunt::{Execution, Experiment, GENERATED_DIRECTORY, uses_stack_dependencies};
 
 const CACHE_VARIABLES: [&str; 4] =
     ["TF_PLUGIN_CACHE_DIR", "TG_PROVIDER_CACHE", "TG_PROVIDER_CACHE_DIR", "TERRAGRUNT_PROVIDER_CACHE"];
@@ -85,7 +85,7 @@ impl<'a> Terragrunt<'a> {
     pub fn prepare(site: Site<'a>, stack: &RepoPath, preparation: &Preparation) -> Result<Self> {
         let directory = if stack.is_root() { site.root.to_owned() } else { site.root.join(stack.as_str()) };
         let is_committed = CONFIG_FILES.iter().any(|name| directory.join(name).exists())
-            && !stack.as_str().contains(".terragrunt-stack");
+            && !stack.as_str().contains(GENERATED_DIRECTORY);
         let variables = variables(&site, &generate_all_stacks(&site, preparation)?)?;
         if !directory.is_dir() {
             return Err(Diagnostic::error(format!("the checkout has no {}", printable(&stack.to_string())))

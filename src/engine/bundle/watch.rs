@@ -13,6 +13,7 @@ use crate::engine::call::Call;
 use crate::engine::places::Places;
 use crate::engine::{Terragrunt, locked};
 use crate::stack::terraform::is_code_file;
+use crate::stack::terragrunt::GENERATED_DIRECTORY;
 
 /// When a file last changed in any way. Unlike the time of modification, no program can set it.
 pub type ChangeTime = (i64, i64);
@@ -91,7 +92,7 @@ fn may_be_built(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     let is_in_data_directory = entry.path().parent().is_some_and(|parent| parent.ends_with(".terraform"));
     let is_left_out = matches!(&*name, ".git" | ".tgpipe" | ".terraform.lock.hcl")
-        || name.starts_with(".terragrunt-") && name != ".terragrunt-stack"
+        || name.starts_with(".terragrunt-") && name != GENERATED_DIRECTORY
         || name.contains(".tfstate")
         || entry.file_type().is_file() && is_code_file(&name)
         || is_in_data_directory && matches!(&*name, "providers" | "plugins" | "plugin_path" | "environment");

@@ -53,9 +53,5 @@ pub fn too_large() -> io::Error {
 
 /// Decodes a file as UTF-8, or as UTF-16 if its byte order mark says so. Invalid bytes become U+FFFD.
 pub fn decode(bytes: Vec<u8>) -> String {
-    match encoding_rs::Encoding::for_bom(&bytes) {
-        Some((encoding, _)) => encoding.decode(&bytes).0.into_owned(),
-        None => String::from_utf8(bytes)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
-    }
+    encoding_rs::UTF_8.decode(&bytes).0.into_owned()
 }

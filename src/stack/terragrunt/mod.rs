@@ -36,4 +36,4 @@ pub use iteration::block_label;
 pub use loader::{AUTOINCLUDE_FILE, Loader};
 pub use overwriting::Overwrites;
 pub use source::{LocatedSource, Source, UnpinnedSource};
-pub use stack_file::{Expansion, Generated, STACK_FILE};
+pub use stack_file::{Expansion, GENERATED_DIRECTORY, Generated, STACK_FILE};

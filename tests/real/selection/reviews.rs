@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::choices::Kind;
 use super::previews::planned_actions;
-use super::trial::Trial;
+use super::trial::{Trial, write_script};
 use super::truth::{actions, objects};
 use super::values::JOB_ONLY;
 use crate::gitlab_model::GitLab;
@@ -174,8 +174,7 @@ fn keep_shown_plans(live: &mut Live, engine: &str) {
     let code = format!(
         "#!/bin/sh\n[ \"$1\" = show ] || exec {engine:?} \"$@\"\n{engine:?} \"$@\" | tee \"$0.$CI_JOB_ID\"\n"
     );
-    let mut write = live.command("sh");
-    Run::of(write.args(["-c", r#"printf %s "$1" >"$0" && chmod +x "$0""#]).arg(&script).arg(code)).ok();
+    write_script(live, &script, &code);
     live.env("TG_TF_PATH", text(&script));
 }
 

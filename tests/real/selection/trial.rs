@@ -1,7 +1,7 @@
 //! One generated repository, and the rounds of editing it, asking tgpipe and applying.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -172,12 +172,14 @@ fn with_remembered_version(live: &Live, name: &str) -> PathBuf {
 exec cat "$0.version"
 "#
     );
-    // Another process writes it. A file that a thread has open for writing can be too busy to run.
-    Run::of(
-        live.command("sh").args(["-c", r#"printf %s "$1" >"$0" && chmod +x "$0""#]).arg(&script).arg(text),
-    )
-    .ok();
+    write_script(live, &script, &text);
     script
+}
+
+/// Another process writes it, because a file that a thread has open for writing can be too busy to run.
+pub fn write_script(live: &Live, path: &Path, text: &str) {
+    let mut write = live.command("sh");
+    Run::of(write.args(["-c", r#"printf %s "$1" >"$0" && chmod +x "$0""#]).arg(path).arg(text)).ok();
 }
 
 /// Every third seed is previewed too. Those have no look-ups, since no plan can know what a data source will find

@@ -21,7 +21,7 @@ use crate::stack::reads::Revision;
 use crate::stack::reads::VALUES_FILE;
 
 pub const STACK_FILE: &str = "terragrunt.stack.hcl";
-const GENERATED_DIRECTORY: &str = ".terragrunt-stack";
+pub const GENERATED_DIRECTORY: &str = ".terragrunt-stack";
 const MAX_NESTING: usize = 16;
 const MAX_GENERATED: usize = 100_000;
 const NOT_HERE: &str = "this source is not in the repository, so its dependencies are unknown";
