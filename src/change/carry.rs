@@ -16,8 +16,9 @@ use super::records::Records;
 use super::spread::{Seed, Spread};
 use super::{Comparer, Reason, Region, touched};
 use crate::diagnostic::Result;
-use crate::gitlab::{Deployment, DeploymentKind, DeploymentStatus};
-use crate::project::graph::{Edge, Role, StackId};
+use crate::gitlab::names::lock_key;
+use crate::gitlab::{Deployment, DeploymentKind, DeploymentStatus, Deployments};
+use crate::project::graph::{Edge, Role, StackId, reachable};
 use crate::repo::git::Commit;
 use crate::settings::Dependents;
 
@@ -42,6 +43,37 @@ enum Effect {
     Anything,
 }
 
+/// The environments whose earlier deployments [`Carry`] may ask for. If a stack may have been applied after a
+/// wanted dependent, it needs the stack's deployment before that, and those of the stacks further upstream.
+pub fn histories_needed(
+    comparer: &Comparer,
+    deployments: &Deployments,
+    wanted: &BTreeSet<String>,
+) -> BTreeSet<String> {
+    let Comparer { project, request, .. } = comparer;
+    if !needs_comparisons(request.question.dependents) {
+        return BTreeSet::new();
+    }
+    let name = |stack| lock_key(project.path(stack));
+    let (mut newer, mut needed) = (Vec::new(), BTreeSet::new());
+    let readers = project.ids().filter(|stack| wanted.contains(&name(*stack)));
+    for edge in readers.flat_map(|stack| project.graph.upstream(stack)) {
+        let own = deployments.of(&name(edge.from)).iter().find(|it| it.is_done());
+        let may_be_later =
+            |it: Option<&Deployment>| own.is_none_or(|own| it.is_some_and(|it| it.is_after(own)));
+        let theirs = deployments.of(&name(edge.to));
+        newer.extend(may_be_later(theirs.first()).then_some(edge.to));
+        needed.extend(may_be_later(theirs.last()).then_some(edge.to));
+    }
+    needed.extend(reachable(&newer, |stack| project.graph.upstream(stack).map(|edge| edge.to)));
+    needed.into_iter().map(name).collect()
+}
+
+/// Whether it depends on what an apply changed that it carries to a dependent.
+fn needs_comparisons(dependents: Dependents) -> bool {
+    matches!(dependents, Dependents::Outputs | Dependents::Direct)
+}
+
 impl<'a> Carry<'a> {
     pub fn new(
         comparer: &'a Comparer,
@@ -55,7 +87,7 @@ impl<'a> Carry<'a> {
 
     /// Keeps what a comparison has found, so that it is not made again.
     pub fn note(&self, commit: &Commit, spread: &Spread, region: &Region) {
-        if self.needs_comparisons() {
+        if needs_comparisons(self.dependents()) {
             let upstream = |stack| {
                 Vec::from_iter(
                     spread.get(stack).iter().flat_map(|it| &it.reasons).filter_map(Reason::upstream),
@@ -94,10 +126,6 @@ impl<'a> Carry<'a> {
         matches!(self.dependents(), Dependents::All | Dependents::Outputs)
     }
 
-    fn needs_comparisons(&self) -> bool {
-        matches!(self.dependents(), Dependents::Outputs | Dependents::Direct)
-    }
-
     /// The stacks whose applies can come across an edge.
     fn sources_of(&self, edge: &Edge) -> impl Iterator<Item = StackId> {
         let passes_through = !self.may_run[edge.to] && self.is_transitive();
@@ -108,8 +136,11 @@ impl<'a> Carry<'a> {
 
     /// The commit of the first apply of `upstream` after `own`, if those applies matter across an edge.
     fn carried(&self, edge: &Edge, upstream: StackId, own: &Deployment) -> Result<Option<Commit>> {
-        let (later, before) =
-            self.records.since(self.comparer.project.path(upstream), own, self.needs_comparisons())?;
+        let (later, before) = self.records.since(
+            self.comparer.project.path(upstream),
+            own,
+            needs_comparisons(self.dependents()),
+        )?;
         // There is no third pass.
         let is_settled = |it: &Deployment| own.kind == DeploymentKind::Reapply && it.commit == own.commit;
         let (second, first): (Vec<_>, Vec<_>) =

@@ -10,9 +10,9 @@ use crate::diagnostic::Result;
 use crate::path::RepoPath;
 use crate::project::StackLoader;
 use crate::repo::git::{Commit, FileChange};
-use crate::stack::reads::{Read, Revision};
+use crate::stack::reads::{CONFIG_FILES, Read, Revision};
 use crate::stack::terraform::ByKey;
-use crate::stack::terragrunt::{Discovered, Expansion};
+use crate::stack::terragrunt::{Discovered, Expansion, STACK_FILE};
 
 pub struct Departures<'a> {
     comparer: &'a Comparer<'a>,
@@ -20,7 +20,22 @@ pub struct Departures<'a> {
     commits: Vec<Commit>,
 }
 
+/// How far back to look for the version of a stack file that still had a unit.
+pub const STACK_FILE_VERSIONS: usize = 16;
+
 impl<'a> Departures<'a> {
+    /// Looks at the last commits of `line` that may have had a stack in one of these directories.
+    pub fn of_paths(comparer: &'a Comparer, paths: &[RepoPath], line: &[Commit]) -> Result<Self> {
+        let configs = paths.iter().flat_map(|path| CONFIG_FILES.map(|name| (path.child(name), 1)));
+        let stack_files =
+            directories_above(paths).into_iter().map(|above| (above.child(STACK_FILE), STACK_FILE_VERSIONS));
+        let mut commits = BTreeSet::new();
+        for (file, count) in configs.chain(stack_files) {
+            commits.extend(comparer.repository.earlier_versions(&file, line).take(count).cloned());
+        }
+        Self::new(comparer, commits)
+    }
+
     pub fn new(comparer: &'a Comparer, mut unplaced: BTreeSet<Commit>) -> Result<Self> {
         let (mut branch, mut commits) =
             (comparer.repository.first_parents(comparer.repository.head()?), Vec::new());

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::ancestry::Place;
+use super::departures::STACK_FILE_VERSIONS;
 use super::deployed::Compare;
 use super::kept::History;
 use super::records::Records;
@@ -15,9 +16,6 @@ use crate::repo::git::Commit;
 use crate::stack::Stack;
 use crate::stack::terraform::{Address, ByKey, Likeness};
 use crate::stack::terragrunt::STACK_FILE;
-
-/// How far back to look for the version of a stack file that still had a unit.
-const STACK_FILE_VERSIONS: usize = 16;
 
 pub struct Outstanding<'a> {
     comparer: &'a Comparer<'a>,

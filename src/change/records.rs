@@ -1,17 +1,23 @@
 //! What GitLab's deployments say of each stack, present or gone.
 
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Comparer;
 use super::ancestry::{Ancestry, Place};
+use super::carry;
+use super::departures::Departures;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, counted, printable};
 use crate::environment::Environment;
 use crate::gitlab::http::{HttpError, Patience};
 use crate::gitlab::names::{lock_key, may_be_altered};
-use crate::gitlab::{Api, Ci, Deployment, DeploymentKind, DeploymentStatus, Deployments, TOKEN_VARIABLE};
+use crate::gitlab::{
+    Api, Ci, Deployment, DeploymentKind, DeploymentStatus, Deployments, EnvironmentRow, TOKEN_VARIABLE,
+    Wanted,
+};
 use crate::path::RepoPath;
 use crate::repo::git::{Commit, Repository};
+use crate::stack::terragrunt::STACK_FILE;
 
 /// Where the deployments are read, and from which branch they count.
 pub struct RecordSource {
@@ -45,9 +51,9 @@ pub struct Records<'a> {
 }
 
 impl Record {
-    /// Whether a job of this branch has ever applied or destroyed it.
+    /// Whether a job of this branch has ever applied or destroyed it, or was there to destroy it.
     pub fn is_of_a_stack(&self) -> bool {
-        self.applied.is_some() || self.unfinished.is_some() || self.was_destroyed
+        self.applied.is_some() || self.unfinished.is_some() || self.base.is_some() || self.was_destroyed
     }
 }
 
@@ -100,12 +106,26 @@ impl<'a> Records<'a> {
             let is_within = RepoPath::new(name).is_some_and(|it| it.is_within(request.filter.directory));
             !present.contains(name) && (is_within || may_be_altered(name))
         };
-        let wanted = BTreeSet::from_iter(wanted.iter().map(|path| lock_key(path)));
-        let mut deployments = Deployments::new(source.api.clone(), source.branch.clone());
-        deployments.read(&wanted, &may_be_gone, request.progress).map_err(RecordSource::unreadable)?;
-        let names =
-            Vec::from_iter(deployments.names().filter(|it| wanted.contains(*it) || may_be_gone(it)).cloned());
         let ancestry = Ancestry::new(repository, source.branch.as_deref())?;
+        // A project can have thousands of stopped review apps. The history rules those out by their first segment.
+        let in_root = LazyCell::new(|| repository.names_in_root(&ancestry.line));
+        let is_in_history = |name: &str| {
+            let first = name.split_once('/').map_or(name, |(first, _)| first);
+            let has_it = |names: &BTreeSet<String>| names.contains(first) || names.contains(STACK_FILE);
+            may_be_altered(name) || in_root.as_ref().is_none_or(has_it)
+        };
+        let names = BTreeSet::from_iter(wanted.iter().map(|path| lock_key(path)));
+        let wanted = Wanted {
+            names: &names,
+            may_be_gone: &|it: &EnvironmentRow| {
+                may_be_gone(&it.name) && (!it.is_stopped() || is_in_history(&it.name))
+            },
+            follow_ups: &|deployments| carry::histories_needed(comparer, deployments, &names),
+        };
+        let mut deployments = Deployments::new(source.api.clone(), source.branch.clone());
+        deployments.read(&wanted, request.progress).map_err(RecordSource::unreadable)?;
+        let names =
+            Vec::from_iter(deployments.names().filter(|it| names.contains(*it) || may_be_gone(it)).cloned());
         let mut records =
             Self { comparer, deployments: deployments.into(), ancestry, by_name: BTreeMap::new(), present };
         records.sum_up(names).map(|()| records)
@@ -128,13 +148,35 @@ impl<'a> Records<'a> {
         // One fetch for all that the clone lacks.
         let lost = &BTreeSet::from_iter(commits.clone())
             - &self.comparer.repository.obtain(&commits, self.comparer.request.progress);
-        for name in names {
-            let mut record = self.record_of(&name, &lost);
+        for name in &names {
+            let mut record = self.record_of(name, &lost);
             if record.elsewhere.is_some() && record.applied.is_none() {
-                self.read_history(&name)?;
-                record = self.record_of(&name, &lost);
+                self.read_history(name)?;
+                record = self.record_of(name, &lost);
             }
-            self.by_name.insert(name, record);
+            self.by_name.insert(name.clone(), record);
+        }
+        self.find_bases_in_history(&names)
+    }
+
+    /// A stack that was applied before deployments were kept may have only a destroy job that failed or never
+    /// started. Its base is the last commit that has it.
+    fn find_bases_in_history(&mut self, names: &[String]) -> Result<()> {
+        let deployments = self.deployments.get_mut();
+        let lacks_base = |name: &&String| {
+            let Record { applied, base, was_destroyed, .. } = &self.by_name[*name];
+            applied.is_none() && base.is_none() && !was_destroyed
+        };
+        let removed =
+            names.iter().filter(|it| !self.present.contains(*it) && deployments.has_destroy_job(it));
+        let paths = Vec::from_iter(removed.filter(lacks_base).filter_map(|name| RepoPath::new(name)));
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let mut last_seen =
+            Departures::of_paths(self.comparer, &paths, &self.ancestry.line)?.directories()?;
+        for path in paths {
+            self.by_name.entry(lock_key(&path)).or_default().base = last_seen.remove(&path);
         }
         Ok(())
     }
@@ -166,11 +208,6 @@ impl<'a> Records<'a> {
                 newest.filter(|newest| !self.ancestry.precedes(newest, commit)).or(Some(commit))
             }),
         };
-        // A stack that was applied before deployments were kept may have only a destroy that failed.
-        let before_removal = || {
-            let first = unfinished.clone().next_back().filter(|_| !is_present && earlier.is_empty())?;
-            self.ancestry.line.get(self.ancestry.age(&first.commit)? + 1)
-        };
         let is_usable =
             |commit: &&Commit| place(commit).is_some_and(|place| is_present || place == Place::Behind);
         let off_branch = applied.filter(|it| place(&it.commit) == Some(Place::Apart));
@@ -179,7 +216,7 @@ impl<'a> Records<'a> {
             applied: applied.cloned(),
             unfinished: unfinished.clone().next().cloned(),
             elsewhere: since.iter().find(|it| it.is_done()).or(last_success).or(off_branch).cloned(),
-            base: base.or_else(before_removal).filter(is_usable).cloned(),
+            base: base.filter(is_usable).cloned(),
             was_destroyed: applied.is_none() && !earlier.is_empty(),
         }
     }

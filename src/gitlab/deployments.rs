@@ -50,12 +50,24 @@ pub enum DeploymentStatus {
     Running,
 }
 
+/// What a caller needs of the project's deployments.
+pub struct Wanted<'a> {
+    /// The environments whose last success is needed.
+    pub names: &'a BTreeSet<String>,
+    /// Whether another environment may be a removed stack's, so that its last success is needed too.
+    pub may_be_gone: &'a dyn Fn(&EnvironmentRow) -> bool,
+    /// The environments that the caller may go on to ask for by name, if no more of the list is read.
+    pub follow_ups: &'a dyn Fn(&Deployments) -> BTreeSet<String>,
+}
+
 /// What has been read so far.
 pub struct Deployments {
     api: Api,
     branch: Option<String>,
     /// For each environment, its newest deployments, newest first.
     by_name: BTreeMap<String, Vec<Deployment>>,
+    /// The environments for which a pipeline of the branch has had a destroy job, even one that never started.
+    with_destroy_job: BTreeSet<String>,
     asked_by_name: BTreeSet<String>,
     /// The names of all environments, if GitLab has listed them.
     environments: Option<BTreeSet<String>>,
@@ -75,8 +87,8 @@ struct DeploymentRow {
 }
 
 #[derive(Deserialize)]
-struct EnvironmentRow {
-    name: String,
+pub struct EnvironmentRow {
+    pub name: String,
     state: Option<String>,
 }
 
@@ -106,17 +118,33 @@ impl Deployment {
     }
 }
 
+impl EnvironmentRow {
+    pub fn is_stopped(&self) -> bool {
+        self.state.as_deref() == Some("stopped")
+    }
+}
+
 impl DeploymentRow {
-    /// `None` unless one of tgpipe's jobs recorded it and has started. Any Developer can write a row through the
-    /// API, but such a row has no job. A tag may have the name of a branch.
+    /// `None` unless one of tgpipe's jobs recorded it. Any Developer can write a row through the API, but such a
+    /// row has no job.
+    fn kind(&self) -> Option<DeploymentKind> {
+        match self.deployable.as_ref()?.name.as_ref()?.split_once(':')?.0 {
+            "apply" => Some(DeploymentKind::Apply),
+            "reapply" => Some(DeploymentKind::Reapply),
+            "destroy" => Some(DeploymentKind::Destroy),
+            _ => None,
+        }
+    }
+
+    /// A tag may have the name of a branch.
+    fn is_from(&self, branch: Option<&str>) -> bool {
+        branch.is_none() || self.r#ref.as_deref() == branch && self.deployable.iter().all(|job| !job.tag)
+    }
+
+    /// `None` unless one of tgpipe's jobs recorded it and has started.
     fn read(self, branch: Option<&str>) -> Result<Option<(String, Deployment)>, HttpError> {
-        let Some(job) = self.deployable else { return Ok(None) };
-        let kind = match job.name.as_ref().and_then(|name| name.split_once(':')) {
-            Some(("apply", _)) => DeploymentKind::Apply,
-            Some(("reapply", _)) => DeploymentKind::Reapply,
-            Some(("destroy", _)) => DeploymentKind::Destroy,
-            _ => return Ok(None),
-        };
+        let same_ref = self.is_from(branch);
+        let Some((kind, job)) = self.kind().zip(self.deployable) else { return Ok(None) };
         let status = match &*self.status {
             "success" => DeploymentStatus::Succeeded,
             "failed" | "canceled" if job.started_at.is_some() => DeploymentStatus::Failed,
@@ -125,7 +153,7 @@ impl DeploymentRow {
         };
         let deployment = Deployment {
             commit: Commit::parse(&self.sha).ok_or("a deployment names no commit")?,
-            same_ref: branch.is_none() || self.r#ref.as_deref() == branch && !job.tag,
+            same_ref,
             time: self.updated_at.parse().map_err(|_| "a deployment has no time")?,
             id: self.id,
             job_url: job.web_url,
@@ -139,8 +167,8 @@ impl DeploymentRow {
 impl Deployments {
     /// With no `branch`, deployments from every branch count.
     pub fn new(api: Api, branch: Option<String>) -> Self {
-        let (by_name, asked_by_name, environments, has_whole_list) = Default::default();
-        Self { api, branch, by_name, asked_by_name, environments, has_whole_list }
+        let (by_name, with_destroy_job, asked_by_name, environments, has_whole_list) = Default::default();
+        Self { api, branch, by_name, with_destroy_job, asked_by_name, environments, has_whole_list }
     }
 
     /// An environment's deployments that have been read, newest first.
@@ -149,7 +177,11 @@ impl Deployments {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &String> {
-        self.by_name.keys()
+        self.by_name.keys().chain(self.with_destroy_job.iter().filter(|it| !self.by_name.contains_key(*it)))
+    }
+
+    pub fn has_destroy_job(&self, name: &str) -> bool {
+        self.with_destroy_job.contains(name)
     }
 
     /// Whether [`Self::of`] has every deployment of an environment.
@@ -157,20 +189,14 @@ impl Deployments {
         self.has_whole_list || self.environments.as_ref().is_some_and(|names| !names.contains(name))
     }
 
-    /// Reads back to the last success of each wanted environment, and of each other one that `may_be_gone`
-    /// accepts and that nobody has stopped.
-    pub fn read(
-        &mut self,
-        wanted: &BTreeSet<String>,
-        may_be_gone: &dyn Fn(&str) -> bool,
-        progress: &(dyn Fn(&str) + Sync),
-    ) -> Result<(), HttpError> {
-        let (mut missing, mut idle_pages, mut refusal) = (wanted.clone(), 0, None);
+    /// Reads back to the last success of each wanted environment.
+    pub fn read(&mut self, wanted: &Wanted, progress: &(dyn Fn(&str) + Sync)) -> Result<(), HttpError> {
+        let (mut missing, mut idle_pages, mut refusal) = (wanted.names.clone(), 0, None);
         for number in 1..=MAX_PAGES {
             progress(&format!("reading deployments, page {number}"));
             let Page { rows, is_last } = self.api.page(NEWEST_FIRST, number)?;
             let before = missing.len();
-            for (name, deployment) in self.ours(rows)? {
+            for (name, deployment) in self.take_in(rows)? {
                 if deployment.is_done() {
                     missing.remove(&name);
                 }
@@ -180,7 +206,7 @@ impl Deployments {
             if is_last {
                 break;
             } else if number == 1 {
-                match self.list_environments(wanted, may_be_gone) {
+                match self.list_environments(wanted) {
                     Err(error) if error.is_refusal() => refusal = Some(error),
                     listed => missing = listed?,
                 }
@@ -188,9 +214,11 @@ impl Deployments {
             }
             // Without the list of environments, a removed stack may be on any page.
             idle_pages += usize::from(number > 1 && missing.len() == before);
-            let is_cheaper_by_name =
-                4 * idle_pages >= missing.len() && number + missing.len() <= REQUEST_BUDGET;
-            if is_cheaper_by_name && self.environments.is_some() {
+            let is_cheaper = |by_name: usize| 4 * idle_pages >= by_name && number + by_name <= REQUEST_BUDGET;
+            if self.environments.is_some()
+                && is_cheaper(missing.len())
+                && is_cheaper((wanted.follow_ups)(self).union(&missing).count())
+            {
                 break;
             }
         }
@@ -203,16 +231,10 @@ impl Deployments {
     }
 
     /// Those that are worth looking for.
-    fn list_environments(
-        &mut self,
-        wanted: &BTreeSet<String>,
-        may_be_gone: &dyn Fn(&str) -> bool,
-    ) -> Result<BTreeSet<String>, HttpError> {
+    fn list_environments(&mut self, wanted: &Wanted) -> Result<BTreeSet<String>, HttpError> {
         let rows = self.api.all::<EnvironmentRow>("/environments", MAX_PAGES)?;
         self.environments = Some(rows.iter().map(|row| row.name.clone()).collect());
-        let matters = |row: &EnvironmentRow| {
-            wanted.contains(&row.name) || row.state.as_deref() != Some("stopped") && may_be_gone(&row.name)
-        };
+        let matters = |row: &EnvironmentRow| wanted.names.contains(&row.name) || (wanted.may_be_gone)(row);
         Ok(rows.into_iter().filter(matters).map(|row| row.name).collect())
     }
 
@@ -227,7 +249,11 @@ impl Deployments {
     pub fn read_by_name(&mut self, mut names: Vec<String>) -> Result<(), HttpError> {
         names.retain(|name| !self.has_all_of(name) && self.asked_by_name.insert(name.clone()));
         let found: Vec<_> = names.par_iter().map(|name| self.ask_for(name)).collect::<Result<_, _>>()?;
-        for (name, deployments) in names.into_iter().zip(found).filter(|(_, found)| !found.is_empty()) {
+        for (name, rows) in names.into_iter().zip(found) {
+            let deployments = Vec::from_iter(self.take_in(rows)?.into_iter().map(|(_, it)| it));
+            if deployments.is_empty() {
+                continue;
+            }
             let known = self.by_name.entry(name).or_default();
             known.retain(|old| deployments.iter().all(|new| new.id != old.id));
             known.extend(deployments);
@@ -236,7 +262,7 @@ impl Deployments {
         Ok(())
     }
 
-    fn ask_for(&self, name: &str) -> Result<Vec<Deployment>, HttpError> {
+    fn ask_for(&self, name: &str) -> Result<Vec<DeploymentRow>, HttpError> {
         let ask = |status: &str, number: usize| {
             let page = self.api.page::<DeploymentRow>(
                 &format!("{NEWEST_FIRST}&environment={}{status}", encoded(name)),
@@ -245,26 +271,34 @@ impl Deployments {
             if page.rows.iter().any(|row| row.environment.name != name) {
                 return Err(HttpError::from("the server ignored a filter"));
             }
-            Ok((Vec::from_iter(self.ours(page.rows)?.into_iter().map(|(_, it)| it)), page.is_last))
+            Ok(page)
         };
-        let (mut found, is_all) = ask("", 1)?;
-        if is_all || found.iter().any(Deployment::is_done) {
+        let is_done = |row: &DeploymentRow| {
+            row.status == "success" && row.kind().is_some() && row.is_from(self.branch.as_deref())
+        };
+        let Page { rows: mut found, is_last } = ask("", 1)?;
+        if is_last || found.iter().any(is_done) {
             return Ok(found);
         }
         // Each pipeline whose manual job was never started has left a row too.
-        found.extend(ask("&status=failed", 1)?.0);
+        found.extend(ask("&status=failed", 1)?.rows);
         for number in 1..=MAX_PAGES_BY_NAME {
-            let (successes, is_last) = ask("&status=success", number)?;
-            found.extend(successes);
-            if is_last || found.iter().any(Deployment::is_done) {
+            let Page { rows, is_last } = ask("&status=success", number)?;
+            found.extend(rows);
+            if is_last || found.iter().any(is_done) {
                 break;
             }
         }
         Ok(found)
     }
 
-    fn ours(&self, rows: Vec<DeploymentRow>) -> Result<Vec<(String, Deployment)>, HttpError> {
-        rows.into_iter().filter_map(|row| row.read(self.branch.as_deref()).transpose()).collect()
+    /// Notes the destroy jobs among the rows, and returns the deployments.
+    fn take_in(&mut self, rows: Vec<DeploymentRow>) -> Result<Vec<(String, Deployment)>, HttpError> {
+        let branch = self.branch.as_deref();
+        let destroys =
+            rows.iter().filter(|row| row.kind() == Some(DeploymentKind::Destroy) && row.is_from(branch));
+        self.with_destroy_job.extend(destroys.map(|row| row.environment.name.clone()));
+        rows.into_iter().filter_map(|row| row.read(branch).transpose()).collect()
     }
 }
 

@@ -11,6 +11,6 @@ mod origin;
 
 pub use api::{Api, TOKEN_VARIABLE};
 pub use ci::{Ci, CommitVariable, MergeRequestCheckout, Trigger};
-pub use deployments::{Deployment, DeploymentKind, DeploymentStatus, Deployments};
+pub use deployments::{Deployment, DeploymentKind, DeploymentStatus, Deployments, EnvironmentRow, Wanted};
 pub use merge_requests::MergeRequest;
 pub use notes::Notes;

@@ -17,9 +17,15 @@ impl Job<'_> {
         if !run.settings.pipeline.environments || !self.ci.has_server || run.is_lifted(Override::Outdated) {
             return Ok(());
         }
-        let unsure = |reason| Some(format!("cannot tell whether a newer commit is deployed: {reason}"));
-        let objection = self.newer_deployment(run).unwrap_or_else(unsure);
-        objection.or_else(|| self.handed_on(run, workspace)).map_or(Ok(()), |objection| {
+        let objection = self
+            .newer_deployment(run)
+            .unwrap_or_else(|why| Some(format!("cannot tell whether a newer commit is deployed: {why}")));
+        let handed_on = || {
+            self.handed_on(run, workspace).unwrap_or_else(|why| {
+                Some(format!("cannot tell whether a newer commit has moved this stack: {}", why.message))
+            })
+        };
+        objection.or_else(handed_on).map_or(Ok(()), |objection| {
             let variable = Override::Outdated.assignment(run.step.path(), self.ci.commit.as_ref());
             Err(Diagnostic::error(objection)
                 .help(format!("use the newest pipeline, or retry with the CI/CD variable {variable}")))
@@ -61,16 +67,22 @@ impl Job<'_> {
 
     /// The objection to a stack that the branch's tip has moved or forgotten. Its resources now belong to another
     /// path, whose deployments are not this stack's.
-    fn handed_on(&self, run: &Run, workspace: &Workspace) -> Option<String> {
-        let path = Some(run.step.path()).filter(|_| !run.step.destroys())?;
+    fn handed_on(&self, run: &Run, workspace: &Workspace) -> Result<Option<String>> {
+        if run.step.destroys() {
+            return Ok(None);
+        }
+        let path = run.step.path();
         let environment = workspace.settings.without_job_variables(path, self.environment);
         let own = Analyser::new(workspace.clone(), &environment, self.ci, Arc::new(|_| {}));
-        let tip = self.tip(own.repository().ok()?).ok().filter(|tip| Some(tip) != self.ci.commit.as_ref())?;
-        let at_tip = own.at(&tip).ok()?;
+        let tip = self.tip(own.repository()?).map_err(Diagnostic::error)?;
+        if Some(&tip) == self.ci.commit.as_ref() {
+            return Ok(None);
+        }
+        let at_tip = own.at(&tip)?;
         let settings = &at_tip.workspace.settings;
         let has_entry = settings.covers(&settings.forget, path) || !settings.later_paths(path).is_empty();
-        (has_entry && at_tip.load(&Query::default()).ok()?.id(path).is_none())
-            .then(|| format!("a newer commit, {tip}, has moved or forgotten this stack"))
+        let is_handed_on = has_entry && at_tip.load(&Query::default())?.id(path).is_none();
+        Ok(is_handed_on.then(|| format!("a newer commit, {tip}, has moved or forgotten this stack")))
     }
 
     /// Where the job's branch stands now.

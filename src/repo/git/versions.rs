@@ -1,5 +1,7 @@
 //! The earlier versions of a file on this branch.
 
+use std::collections::BTreeSet;
+
 use super::objects::{self, Commit, ObjectId};
 use super::repository::Repository;
 use super::snapshot::Snapshot;
@@ -27,6 +29,20 @@ impl Repository {
             let blob = self.blob(commit, file);
             std::mem::replace(&mut newer, blob.clone()) != blob && blob.is_some()
         })
+    }
+
+    /// Every name that the repository's root has held in these commits, which are a tip and its first parents.
+    /// `None` if they are not the whole history, or cannot be read.
+    pub fn names_in_root(&self, commits: &[Commit]) -> Option<BTreeSet<String>> {
+        if objects::first_parent(&self.object(&commits.last()?.0).ok()?).is_some() {
+            return None;
+        }
+        let mut names = BTreeSet::new();
+        for commit in commits {
+            let root = self.directory(&self.root_id(commit).ok()?).ok()?;
+            names.extend(root.entries().map(|(name, _)| name.to_owned()));
+        }
+        Some(names)
     }
 
     fn blob(&self, commit: &Commit, file: &RepoPath) -> Option<ObjectId> {

@@ -78,6 +78,23 @@ fn a_stack_that_has_since_been_moved_or_forgotten_is_not_built_at_its_old_path()
     run.retry(APPLY).passed();
 }
 
+#[test]
+fn a_tip_that_cannot_be_fetched_or_read_stops_it() {
+    let repo = world("net");
+    let gitlab = GitLab::hosting(&repo);
+    let run = waiting(&gitlab);
+    repo.settings("forget: [net").commit();
+    let run = run.click(APPLY);
+    run.failed(APPLY, &["cannot tell whether a newer commit has moved", "TGPIPE_ALLOW_OUTDATED="]);
+    repo.revert().commit();
+    repo.git(&["branch", "-m", "renamed"]);
+    let run = run.retry(APPLY);
+    run.failed(APPLY, &["the branch main cannot be fetched"]);
+    assert_eq!(repo.deployed("net"), "1");
+    repo.git(&["branch", "-m", "main"]);
+    run.retry(APPLY).passed();
+}
+
 /// GitLab's own guard goes by the ids, and would refuse this.
 #[test]
 fn an_older_commit_that_was_deployed_after_its_plan_does_not_stop_it_and_nor_does_a_push() {

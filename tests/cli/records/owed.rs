@@ -57,13 +57,49 @@ fn a_failed_destroy_comes_back_even_if_no_apply_was_ever_recorded() {
         let repo = world("net; old");
         let gitlab = GitLab::hosting(&repo);
         gitlab.deploy(recorded);
-        repo.remove("old");
+        // The push that removes it has several commits.
+        repo.remove("old").commit();
+        repo.commit();
         for _ in 0..2 {
             gitlab.record(Deployment::by("destroy:old", &repo.commit()).failed());
             assert_eq!(gitlab.owed(), "destroy:old");
         }
         assert_eq!(gitlab.ran("destroy:old", &repo.commit()).owed(), "");
     }
+}
+
+#[test]
+fn a_skipped_destroy_comes_back_even_if_no_apply_was_ever_recorded() {
+    let repo = world("net; old");
+    let gitlab = GitLab::hosting(&repo);
+    gitlab.deploy("net old");
+    gitlab.records().deployments.clear();
+    repo.remove("old");
+    assert_eq!(gitlab.player().without_clicks().push().green().waiting(), ["destroy:old"]);
+    repo.resize("net", 2).commit();
+    assert_eq!(gitlab.owed(), "apply:net destroy:old");
+    assert_eq!(gitlab.push().passed().clicked(), ["apply:net", "destroy:old"]);
+    assert_eq!([repo.deployed("old"), gitlab.owed()], ["", ""]);
+}
+
+#[test]
+fn the_skipped_destroy_of_a_unit_comes_back_unless_another_branch_offered_it_or_it_is_forgotten() {
+    let unit = |name| format!("unit \"{name}\" {{\n  source = \"../units/a\"\n  path = \"{name}\"\n}}\n");
+    let repo = Repo::new();
+    let gitlab = GitLab::hosting(&repo);
+    repo.config("units/a", "").file("live/terragrunt.stack.hcl", unit("net") + &unit("old")).commit();
+    let removed = repo.file("live/terragrunt.stack.hcl", unit("net")).commit();
+    gitlab.ran("apply:live/.terragrunt-stack/net", &repo.touch("live/terragrunt.stack.hcl").commit());
+    let offer = |branch: &str| {
+        let job = Deployment::by("destroy:live/.terragrunt-stack/old", &removed);
+        gitlab
+            .record(Deployment { status: "blocked", has_started: false, branch: branch.into(), ..job })
+            .owed()
+    };
+    assert_eq!(offer("side"), "");
+    assert!(offer("main").starts_with("destroy:"));
+    repo.settings("forget: [live/.terragrunt-stack/old]").commit();
+    assert_eq!(gitlab.owed(), "");
 }
 
 #[test]
