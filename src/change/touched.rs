@@ -185,11 +185,10 @@ impl<'a> Matcher<'a> {
                 Vec::from_iter(exact.filter(|(_, changed)| !changed.only_formatting).map(|(path, _)| path))
             }
             ReadKind::FoundDirectory => under(&|_, _| self.changes.new_directories.contains(&read.path)),
-            ReadKind::Absent | ReadKind::Packed => under(&|_, _| true),
+            ReadKind::Absent | ReadKind::Packed | ReadKind::Anything => under(&|_, _| true),
             ReadKind::Under(ending) => under(&|path, changed| {
                 !changed.is_file || path.ancestors().any(|named| named.ends_with(&**ending))
             }),
-            ReadKind::Anything => under(&|path, _| counts(path)),
             ReadKind::Glob(glob) => under(&|path, changed| {
                 let relative = path.below(&read.path).unwrap_or("");
                 glob.is_match(relative)

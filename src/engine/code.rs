@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::hcl::syntax::{self, Block, File};
 use crate::path::RepoPath;
 use crate::repo::tree;
-use crate::stack::terraform::is_code_file;
+use crate::stack::reads::is_code_file;
 
 /// Every module of a stack, remote ones too, by the names of the calls that lead to it, such as `app.database`.
 /// The root module's key is empty.

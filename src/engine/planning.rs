@@ -25,7 +25,7 @@ use crate::diagnostic::{ErrorKind, Result, cannot};
 use crate::digest::Digest;
 use crate::path::RepoPath;
 use crate::plan::{PlanJson, Reads, RootVariables, Secrets};
-use crate::stack::terraform::is_code_file;
+use crate::stack::reads::is_code_file;
 
 #[derive(Default)]
 pub struct PlanRequest<'a> {

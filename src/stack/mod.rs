@@ -16,8 +16,8 @@ use crate::path::RepoPath;
 use crate::repo::remote::{GitAddress, SourceOf};
 use crate::settings::Access;
 use crate::stack::given::Given;
-use crate::stack::reads::{Read, ReadKind, Recorder, Revision};
-use crate::stack::terraform::{CodeCache, SavedSettings, StackCode, is_code_file};
+use crate::stack::reads::{Read, ReadKind, Recorder, Revision, is_code_file};
+use crate::stack::terraform::{CodeCache, SavedSettings, StackCode};
 use crate::stack::terragrunt::{
     Config, Dependency, Exclusion, Experiment, Generated, Loader, LocatedSource, Source, UnknownEdge,
     UnpinnedSource,

@@ -209,7 +209,7 @@ fn a_wholly_unknown_path_widens_only_in_terragrunt_and_until_watched() {
     let repo = app("", &[("live/app/a.tf", "locals { a = filesha256(data.archive_file.a.output_path) }")]);
     assert_reads(&repo, "", "any.txt");
     repo.config("live/app", r#"inputs = { a = file(get_env("UNSET")) }"#);
-    assert_reads(&repo, "any.txt", "README.md");
+    assert_reads(&repo, "any.txt README.md", "");
     repo.run("generate").ok().says(&["warning", "live/app/terragrunt.hcl:1:", "watch"]);
     repo.settings("stacks: [{match: live/app, watch: [keys/**]}]");
     assert_reads(&repo, "keys/a live/app/main.tf", "any.txt");

@@ -107,3 +107,23 @@ fn a_path_that_only_leads_to_other_paths_is_not_packed() {
         .file("app/m/main.tf", "");
     assert_eq!(repo.selected("--changed other.py"), NONE);
 }
+
+#[test]
+fn a_module_that_cannot_be_read_may_read_any_file_of_a_directory_above_that_it_gets() {
+    let remote = "source = \"git::https://git.invalid/modules.git//app?ref=v1\"";
+    let call = |argument| format!("variable \"in\" {{}}\nmodule \"m\" {{\n {remote}\n at = {argument}\n}}");
+    for (config, code, is_read) in [
+        (format!("terraform {{ {remote} }}"), String::new(), true),
+        ("terraform { source = run_cmd(\"pick\") }".into(), String::new(), true),
+        (String::new(), call("var.in.root"), true),
+        (String::new(), call("var.in.name"), false),
+    ] {
+        let repo = Repo::new();
+        let inputs = "inputs = { in = { root = get_repo_root(), name = \"a\" } }";
+        repo.config("live/app", &format!("{config}\n{inputs}")).file("live/app/call.tf", &code);
+        assert_eq!(repo.selected("--changed lambda/a.md").len(), usize::from(is_read), "{config}{code}");
+        assert_eq!(repo.run("generate").stderr.contains("watch: [GLOB]"), is_read, "{config}{code}");
+        repo.settings("stacks: [{match: live/app, watch: [other/**]}]");
+        assert_eq!(repo.selected("--changed lambda/a.md"), NONE);
+    }
+}

@@ -77,3 +77,15 @@ fn a_file_in_a_linked_directory_is_listed_by_both_names() {
     let files = graph["stacks"][0]["files"].as_array().unwrap();
     assert!(files.contains(&"live/link/main.py".into()) && files.contains(&"lambda/main.py".into()));
 }
+
+#[test]
+fn a_configuration_that_a_command_picks_may_have_any_name() {
+    for name in ["prod", "prod.conf"] {
+        let repo = app("locals { env = read_terragrunt_config(\"../../envs/${run_cmd(\"pick\")}\") }");
+        repo.file(&format!("envs/{name}"), "locals { size = file(\"../sizes/prod.txt\") }")
+            .file("envs/notes.txt", "Not (much) of a {configuration}.")
+            .file("sizes/prod.txt", "");
+        assert_eq!(repo.selected("--changed sizes/prod.txt"), ["live/app"], "{name}");
+        assert!(repo.selected("--changed sizes/other.txt").is_empty(), "{name}");
+    }
+}

@@ -12,7 +12,7 @@ use crate::diagnostic::{Result, cannot};
 use crate::engine::MadePlan;
 use crate::engine::channel::EngineRun;
 use crate::engine::code::{files_in, is_automatic_var_file};
-use crate::stack::terraform::is_code_file;
+use crate::stack::reads::is_code_file;
 
 const SET_ASIDE: &str = ".set-aside";
 

@@ -12,7 +12,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::engine::call::Call;
 use crate::engine::places::Places;
 use crate::engine::{Terragrunt, locked};
-use crate::stack::terraform::is_code_file;
+use crate::stack::reads::is_code_file;
 use crate::stack::terragrunt::GENERATED_DIRECTORY;
 
 /// When a file last changed in any way. Unlike the time of modification, no program can set it.

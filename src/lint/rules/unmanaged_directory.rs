@@ -10,8 +10,7 @@ use crate::hcl::syntax::{self, Form};
 use crate::path::RepoPath;
 use crate::project::Project;
 use crate::repo::tree::{Index, Kind, Node};
-use crate::stack::reads::ReadKind;
-use crate::stack::terraform::is_code_file;
+use crate::stack::reads::{ReadKind, is_code_file};
 use crate::stack::terragrunt::{Source, defines_stacks};
 
 pub fn check(linter: &Linter) -> Vec<Finding> {

@@ -43,6 +43,11 @@ pub const VALUES_FILE: &str = "terragrunt.values.hcl";
 /// Where a catalog keeps the Go templates of `terragrunt scaffold`.
 pub const SCAFFOLD_DIRECTORY: &str = ".boilerplate";
 
+pub fn is_code_file(name: &str) -> bool {
+    let stem = name.strip_suffix(".json").unwrap_or(name);
+    (stem.ends_with(".tf") || stem.ends_with(".tofu")) && !name.starts_with('.')
+}
+
 /// Whether a file among the code is one that no plan or apply loads: a test, or a template for `scaffold`.
 pub fn is_inert(file: &RepoPath) -> bool {
     let name = file.name().rsplit_once('.').filter(|(_, syntax)| matches!(*syntax, "hcl" | "json"));
@@ -148,7 +153,7 @@ pub enum ReadKind {
     Glob(Arc<GlobMatcher>),
     /// A path under a directory, of which only this ending is known.
     Under(Arc<str>),
-    /// Any file that is not ignored, under a directory above the stack. No more of the path is known.
+    /// Any file under a directory above the stack. No more of the path is known.
     Anything,
 }
 

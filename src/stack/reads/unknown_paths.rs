@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{CONFIG_FILES, ReadKind, Recorder};
+use super::{CONFIG_FILES, ReadKind, Recorder, is_code_file};
 use crate::diagnostic::Span;
 use crate::hcl::eval::{Cause, CauseKind, Value};
-use crate::hcl::syntax::HOLE;
+use crate::hcl::syntax::{self, HOLE};
 use crate::path::RepoPath;
 use crate::repo::tree::{Index, Kind, Node};
 
@@ -77,6 +77,29 @@ impl Recorder<'_> {
         self.recorded.borrow_mut().unknown_path.get_or_insert((cause.clone(), at.clone()));
     }
 
+    /// The highest directory above the stack, such as the repository's root, whose absolute path is in a value.
+    pub fn directory_above_in(&self, value: &Value) -> Option<RepoPath> {
+        let within = |value: &Value| {
+            let items = value.as_items().unwrap_or_default().iter();
+            let attributes = value.certain_attributes().into_iter().flat_map(|it| it.values());
+            let own = value.as_str().filter(|text| text.starts_with('/'));
+            let own = own.and_then(|text| self.place(self.stack, text));
+            let own = own.filter(|it| self.stack.below(it).is_some_and(|rest| !rest.is_empty()));
+            items.chain(attributes).filter_map(|inner| self.directory_above_in(inner)).chain(own).min()
+        };
+        value.candidates().iter().filter_map(within).min()
+    }
+
+    /// Records that code which cannot be read gets a value. If that holds a directory above the stack, the code
+    /// may read any file there.
+    pub fn given_to_unread_code(&self, value: &Value, at: &Span) {
+        if let Some(directory) = self.directory_above_in(value) {
+            let cause =
+                Cause::new("a module that gets this directory, and that tgpipe cannot read", at.clone());
+            self.read_anything(&directory, &cause, at);
+        }
+    }
+
     /// The files that an unknown path may mean; `None` if the path is known, or cannot be in the repository.
     fn extent<'v>(
         &self,
@@ -112,7 +135,11 @@ fn find(index: &Index, top: &Node, (_, ending, role): &FileSearch) -> Option<Arc
         FileRole::Configuration if CONFIG_FILES.contains(&file.name()) => ending != ".hcl",
         FileRole::Configuration => {
             file.name().trim_end_matches(".json").ends_with(".hcl")
-                || ending.contains('.') && file.name().ends_with(ending)
+                || if ending.contains('.') {
+                    file.name().ends_with(ending)
+                } else {
+                    is_configuration(index, file)
+                }
         }
         FileRole::Template => index.text(file).is_some_and(|text| {
             text.match_indices("file").any(|(start, _)| {
@@ -135,4 +162,10 @@ fn find(index: &Index, top: &Node, (_, ending, role): &FileSearch) -> Option<Arc
     }
     files.sort();
     (files.len() <= MAX_POSSIBLE_FILES).then(|| files.into())
+}
+
+/// Whether a file of any name, other than Terraform's code, holds HCL that does more than set plain values.
+fn is_configuration(index: &Index, file: &RepoPath) -> bool {
+    let text = index.text(file).filter(|text| !is_code_file(file.name()) && text.contains(['(', '{']));
+    text.is_some_and(|text| syntax::parse(file, &text).is_ok())
 }

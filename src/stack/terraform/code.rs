@@ -10,7 +10,7 @@ use crate::hcl::syntax::{self, Block, File, HOLE};
 use crate::memo::Memo;
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup, Node};
-use crate::stack::reads::{ReadKind, Recorder};
+use crate::stack::reads::{ReadKind, Recorder, is_code_file};
 use crate::stack::terragrunt::{Config, Overwrites, Section};
 
 pub type CodeCache = Memo<RepoPath, Result<Arc<Code>>>;
@@ -50,11 +50,6 @@ impl Code {
     pub fn reading_blocks(&self) -> impl Iterator<Item = &Block> {
         self.reading.iter().map(|index| &self.file.body.blocks[*index])
     }
-}
-
-pub fn is_code_file(name: &str) -> bool {
-    let stem = name.strip_suffix(".json").unwrap_or(name);
-    (stem.ends_with(".tf") || stem.ends_with(".tofu")) && !name.starts_with('.')
 }
 
 /// The code in a directory, and whether all of it could be parsed.

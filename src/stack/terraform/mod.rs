@@ -26,7 +26,7 @@ pub use archives::UnstableArchive;
 pub use aws::AwsPlace;
 pub use by_key::ByKey;
 use code::WorkingCopy;
-pub use code::{Code, CodeCache, is_code_file};
+pub use code::{Code, CodeCache};
 pub use handoffs::{Handoff, HiddenRead, ParameterWrite};
 use module::Module;
 pub use modules::{CalledModule, ChangedCode, ChangedPart, Modules};
@@ -128,6 +128,10 @@ pub fn analyse(
             code::working_copy(recorder, cache, &bases, config, [stack_span, at], &mut analysis.borrow_mut());
         let variables = Variables::new(recorder, config, &arguments, &copy.directories);
         variables.record_paths(&bases, analysis.borrow().incomplete, at);
+        let inputs = config.attribute("inputs");
+        if let Some(inputs) = inputs.filter(|_| analysis.borrow().incomplete) {
+            recorder.given_to_unread_code(&inputs.value, &inputs.span);
+        }
         let iam_role = config.attribute("iam_role").map(|role| &role.value);
         let run =
             Run { recorder, cache, bases: &bases, copy: &copy, variables, iam_role, analysis: &analysis };

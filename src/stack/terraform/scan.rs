@@ -114,6 +114,9 @@ impl Module<'_> {
                     candidate.as_str().is_some_and(is_registry_address) && !has_exact_version(block);
             });
             let called = self.called_directory(candidate, &at).and_then(|path| self.code_in(path, &at));
+            if called.is_none() {
+                self.hand_over_directories(block, evaluator);
+            }
             let mut known = analysis.borrow_mut();
             known.has_unread_calls |= called.is_none();
             let Some((directory, codes)) = called.filter(|(directory, _)| !self.route.contains(directory))
@@ -162,6 +165,17 @@ impl Module<'_> {
             });
             if scanned.is_err() {
                 return;
+            }
+        }
+    }
+
+    /// Records the directories above the stack that a module which cannot be read gets as arguments.
+    fn hand_over_directories(&self, call: &Block, evaluator: &Evaluator) {
+        let Run { recorder, variables, .. } = self.run;
+        // Such a directory comes from an input, and few stacks have one. That saves evaluating every argument.
+        if variables.inputs.is_some_and(|inputs| recorder.directory_above_in(inputs).is_some()) {
+            for Attribute { value, .. } in &call.body.attributes {
+                recorder.given_to_unread_code(&evaluator.value(value), &evaluator.span(value.position));
             }
         }
     }

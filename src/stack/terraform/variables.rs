@@ -13,7 +13,7 @@ use crate::stack::terragrunt::{Arguments, Config, Layer};
 
 pub struct Variables<'a> {
     recorder: &'a Recorder<'a>,
-    inputs: Option<&'a Value>,
+    pub inputs: Option<&'a Value>,
     /// `terraform.tfvars` and `*.auto.tfvars`.
     automatic: Vec<Layer>,
     arguments: &'a Arguments,
