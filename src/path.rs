@@ -26,9 +26,9 @@ impl RepoPath {
     pub fn join(&self, relative: &str) -> Option<Self> {
         let mut joined = String::with_capacity(self.0.len() + relative.len() + 1);
         joined.push_str(&self.0);
-        for segment in relative.split('/') {
+        for segment in names_in(relative) {
             match segment {
-                "" | "." => {}
+                "." => {}
                 ".." if joined.is_empty() => return None,
                 ".." => joined.truncate(last_slash(&joined).unwrap_or(0)),
                 name => {
@@ -68,7 +68,7 @@ impl RepoPath {
     }
 
     pub fn parent(&self) -> Option<Self> {
-        self.ancestors().nth(1).map(|parent| Self(parent.into()))
+        (!self.is_root()).then(|| Self(self.0[..last_slash(&self.0).unwrap_or(0)].into()))
     }
 
     /// The directory that holds this file.
@@ -127,6 +127,17 @@ impl RepoPath {
         let up = self.segments().skip(shared).map(|_| "..");
         up.chain(target.segments().skip(shared)).collect::<Vec<_>>().join("/")
     }
+}
+
+/// The names between the slashes of a path. Faster than `split` on text this short.
+pub fn names_in(mut path: &str) -> impl Iterator<Item = &str> {
+    let next = move || {
+        let end = path.bytes().position(|byte| byte == b'/').unwrap_or(path.len());
+        let name = (!path.is_empty()).then(|| &path[..end]);
+        path = path.get(end + 1..).unwrap_or("");
+        name
+    };
+    std::iter::from_fn(next).filter(|name| !name.is_empty())
 }
 
 /// Faster than `rfind` on text this short.

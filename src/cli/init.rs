@@ -61,8 +61,9 @@ pub fn run(args: InitArgs, context: &Context) -> Result<Status> {
 }
 
 const SET_IMAGE: &str = "In GitLab, set the CI/CD variable TGPIPE_IMAGE to an image built from tgpipe's Dockerfile. Do not protect it.";
-const LAST_STEPS: [&str; 2] = [
+const LAST_STEPS: [&str; 3] = [
     "Give the jobs their credentials: see docs/credentials.md in tgpipe's repository.",
+    "In GitLab, turn off \"Prevent outdated deployment jobs\" under Settings > CI/CD > General pipelines.",
     "Commit, and open a merge request. The first pipeline on the default branch plans every stack.",
 ];
 

@@ -21,6 +21,8 @@ use crate::stack::terragrunt::{Exclusion, Expansion, FilterFiles};
 /// times, and not once for each stack.
 const FIRST_TRY: usize = Budget::FULL / 256;
 const RETRIED_TOGETHER: usize = 4;
+/// With longer tasks, one thread is left working alone at the end.
+const STACKS_PER_TASK: usize = 32;
 
 /// Why a directory with a Terragrunt configuration is not a stack.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,7 +105,8 @@ impl<'a> StackLoader<'a> {
             }
             Arc::new(stack)
         };
-        let mut stacks: Vec<_> = directories.par_iter().map(|path| load(path, FIRST_TRY)).collect();
+        let mut stacks: Vec<_> =
+            directories.par_iter().with_max_len(STACKS_PER_TASK).map(|path| load(path, FIRST_TRY)).collect();
         let mut heavy = BTreeMap::<_, Vec<_>>::new();
         for stack in &mut stacks {
             if let Some(place) = stack.ran_out_at.clone() {

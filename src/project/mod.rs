@@ -72,12 +72,14 @@ impl Project {
         unfollowed_filters.retain(|error| {
             !error.span.as_ref().is_some_and(|at| is_allowed(&sources.index, at, "unknown-filter"))
         });
-        let Links { graph, mut problems, owners } =
-            Links::between(&stacks, &not_stacks, &expansion, settings);
-        shared_states::add_problems(&stacks, &sources.index, &mut problems);
+        let (Links { graph, mut problems, owners }, (shared_states, needs_preparation)) = rayon::join(
+            || Links::between(&stacks, &not_stacks, &expansion, settings),
+            || (shared_states::problems(&stacks, &sources.index), Preparation::is_needed(&stacks)),
+        );
+        shared_states.into_iter().for_each(|(stack, problem)| problems[stack].push(problem));
         let waits = links::waits(&stacks, settings);
         Ok(Self {
-            needs_preparation: Preparation::is_needed(&stacks),
+            needs_preparation,
             sources,
             expansion,
             stacks,

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::graph::StackId;
 use super::{Problem, ProblemKind, is_allowed};
 use crate::diagnostic::Diagnostic;
 use crate::repo::tree::Index;
 use crate::stack::Stack;
 use crate::stack::terraform::Likeness;
 
-pub fn add_problems(stacks: &[Arc<Stack>], index: &Index, problems: &mut [Vec<Problem>]) {
+pub fn problems(stacks: &[Arc<Stack>], index: &Index) -> Vec<(StackId, Problem)> {
     let states = stacks.iter().enumerate().filter_map(|(id, stack)| Some((id, stack.code.state.as_ref()?)));
     let states = states.filter(|(_, state)| state.is_known() && !state.is_private);
     let mut first_owners = FxHashMap::default();
@@ -21,6 +22,7 @@ pub fn add_problems(stacks: &[Arc<Stack>], index: &Index, problems: &mut [Vec<Pr
             groups.entry(first.0).or_insert_with(|| vec![first]).push((id, state));
         }
     }
+    let mut problems = Vec::new();
     for (group, (id, state)) in groups.values().flat_map(|group| group.iter().map(move |it| (group, *it))) {
         let twin = group.iter().find(|(other, its)| *other != id && its.likeness(state) == Likeness::Same);
         let at = stacks[id].span();
@@ -31,6 +33,7 @@ pub fn add_problems(stacks: &[Arc<Stack>], index: &Index, problems: &mut [Vec<Pr
         ))
         .at(at)
         .help("give each stack its own key, as with `path_relative_to_include()`, and migrate the state");
-        problems[id].push(Problem { kind: ProblemKind::SharedState, diagnostic });
+        problems.push((id, Problem { kind: ProblemKind::SharedState, diagnostic }));
     }
+    problems
 }

@@ -14,14 +14,15 @@ use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 pub struct Globs {
     written: Vec<String>,
     set: GlobSet,
-    /// The globs as plain text, so that a name such as `x[1]` also matches itself.
+    /// The globs as plain text, so that a name such as `x[1]` also matches itself. One with no wildcard is only
+    /// here, because a set is slow to build.
     literal: FxHashSet<String>,
 }
 
 impl Globs {
     pub fn new<S: Into<String>>(globs: impl IntoIterator<Item = S>) -> Result<Self, String> {
         let written: Vec<String> = globs.into_iter().map(Into::into).collect();
-        let mut set = GlobSetBuilder::new();
+        let (mut set, mut literal) = (GlobSetBuilder::new(), FxHashSet::from_iter(written.iter().cloned()));
         for glob in &written {
             if glob.starts_with('!') {
                 return Err(format!("the glob `{glob}` starts with `!`, and globs cannot be negated"));
@@ -33,25 +34,29 @@ impl Globs {
                 None => vec![bare.to_owned()],
             };
             for form in forms {
+                if !form.contains(['*', '?', '[', ']', '{', '}', '\\']) {
+                    literal.insert(form);
+                    continue;
+                }
                 let built = GlobBuilder::new(&form).literal_separator(true).build();
                 set.add(built.map_err(|error| format!("`{glob}` is not a glob: {}", error.kind()))?);
             }
         }
-        Ok(Self {
-            literal: written.iter().cloned().collect(),
-            written,
-            set: set.build().map_err(|error| error.to_string())?,
-        })
+        Ok(Self { literal, written, set: set.build().map_err(|error| error.to_string())? })
     }
 
     /// Makes each glob that names a directory of stacks match everything under it. A glob that names a stack
     /// still matches only that stack.
     pub fn open_groups(&mut self, is_group: impl Fn(&str) -> bool) {
-        let opened = self.written.iter().map(|glob| {
+        let open = |glob: &String| {
             if is_group(glob) { format!("{}/", glob.trim_end_matches('/')) } else { glob.clone() }
-        });
-        if let Ok(opened) = Self::new(opened) {
+        };
+        let opened = Vec::from_iter(self.written.iter().map(open));
+        if opened != self.written
+            && let Ok(opened) = Self::new(opened)
+        {
             self.set = opened.set;
+            self.literal.extend(opened.literal);
         }
     }
 

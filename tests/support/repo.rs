@@ -52,6 +52,8 @@ impl Repo {
             ("PATH", std::env::var("PATH").unwrap()),
             ("HOME", home.display().to_string()),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
+            // No test needs this machine's certificate authorities, and reading them is slow.
+            ("SSL_CERT_DIR", home.join("no-certificates").display().to_string()),
         ];
         Self { scratch, root, environment: environment.map(|(name, value)| (name.into(), value)).into() }
     }
@@ -148,7 +150,9 @@ impl Repo {
 
     /// A command in the repository, with only the test's environment.
     pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
+        // Given only a name, `Command` copies the memory map of this whole process to search the new `PATH`.
+        let found = which::which_in(program, self.environment.get("PATH"), &self.root);
+        let mut command = Command::new(found.unwrap_or_else(|_| program.into()));
         command.current_dir(&self.root).env_clear().envs(&self.environment);
         command
     }

@@ -60,13 +60,16 @@ impl<'a> Scanner<'a> {
         taken
     }
 
+    #[inline]
     pub fn eat(&mut self, token: &str) -> bool {
-        let found = self.rest().starts_with(token);
+        let found =
+            self.text.as_bytes().get(self.offset..).is_some_and(|it| it.starts_with(token.as_bytes()));
         self.offset += if found { token.len() } else { 0 };
         found
     }
 
     /// Takes a token after any white space.
+    #[inline]
     pub fn accept(&mut self, token: &str) -> bool {
         self.skip_space();
         self.eat(token)
@@ -85,6 +88,9 @@ impl<'a> Scanner<'a> {
             .bytes()
             .take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
             .count();
+        if rest.as_bytes().get(ascii).is_none_or(u8::is_ascii) {
+            return &rest[..ascii];
+        }
         let continues =
             |next: char| next.is_alphanumeric() || matches!(next, '_' | '-' | '\u{300}'..='\u{36F}');
         &rest[..rest[ascii..].find(|next| !continues(next)).map_or(rest.len(), |end| ascii + end)]
@@ -100,7 +106,7 @@ impl<'a> Scanner<'a> {
 
     pub fn keyword(&mut self, keyword: &str) -> bool {
         self.skip_space();
-        self.peek_word() == keyword && self.eat(keyword)
+        self.rest().starts_with(keyword) && self.peek_word() == keyword && self.eat(keyword)
     }
 
     /// Skips white space and comments, but not a line break that ends something.
@@ -112,7 +118,15 @@ impl<'a> Scanner<'a> {
         self.skip(true);
     }
 
+    /// Nearly every token tries this first, and mostly there is nothing to skip.
+    #[inline]
     fn skip(&mut self, line_breaks: bool) {
+        if matches!(self.peek(), Some(..=b' ' | b'#' | b'/')) {
+            self.skip_blanks(line_breaks);
+        }
+    }
+
+    fn skip_blanks(&mut self, line_breaks: bool) {
         loop {
             self.offset += match self.text.as_bytes().get(self.offset..).unwrap_or_default() {
                 [b' ' | b'\t', ..] | [b'\r', b'\n', ..] => 1,

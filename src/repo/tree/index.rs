@@ -1,11 +1,12 @@
 //! Remembers a tree's listings, so that each directory is listed once and looking for a file costs no I/O.
 
+use std::borrow::Cow;
 use std::io;
 use std::sync::{Arc, OnceLock};
 
 use super::{Kind, Mounts, Tree, decode, split_mounted};
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::path::RepoPath;
+use crate::path::{RepoPath, names_in};
 
 /// Directories that tools fill. Nothing in them is searched.
 const CACHES: [&str; 5] = [".git", ".gitlab-ci-local", ".terraform", ".terragrunt-cache", "node_modules"];
@@ -69,7 +70,7 @@ impl Index {
     fn top_of<'p>(&self, path: &'p RepoPath) -> (&Node, impl Iterator<Item = &'p str>) {
         let mounted = self.mounts.holding(path).map(|(mount, rest)| (&mount.root, rest));
         let (top, rest) = mounted.unwrap_or((&self.root, path.as_str()));
-        (top, rest.split('/').filter(|name| !name.is_empty()))
+        (top, names_in(rest))
     }
 
     fn ask<T>(&self, path: &RepoPath, question: impl FnOnce(&dyn Tree, &RepoPath) -> T) -> T {
@@ -127,9 +128,9 @@ impl Index {
         let start = directory.path.as_str().len() + usize::from(!directory.path.is_root());
         if children.len() <= MAX_SCANNED {
             let tail = tail_of(name);
-            return Ok(children
-                .iter()
-                .find(|child| child.tail == tail && child.path.as_str()[start..] == *name));
+            return Ok(children.iter().find(|child| {
+                child.tail == tail && child.path.as_str().as_bytes()[start..] == *name.as_bytes()
+            }));
         }
         // Names are short, and comparing them here is faster than a call to `memcmp`.
         let found = children
@@ -139,12 +140,14 @@ impl Index {
 
     /// Finds a path, following links and calling `on_link` for each. A link that loops leads nowhere.
     pub fn lookup(&self, path: &RepoPath, on_link: &mut dyn FnMut(&RepoPath)) -> Result<Lookup<'_>> {
-        let mut path = path.clone();
+        let mut path = Cow::Borrowed(path);
         'restart: for _ in 0..MAX_LINKS {
             let walked = path.clone();
             let (mut node, names) = self.top_of(&walked);
             for name in names {
-                let Some(child) = self.child(node, name)? else { return Ok(Lookup::Missing(path)) };
+                let Some(child) = self.child(node, name)? else {
+                    return Ok(Lookup::Missing(path.into_owned()));
+                };
                 if child.kind == Kind::Link {
                     on_link(&child.path);
                     let target = self
@@ -157,14 +160,14 @@ impl Index {
                     else {
                         return Ok(Lookup::Outside);
                     };
-                    path = target.child(walked.below(&child.path).unwrap_or(""));
+                    path = Cow::Owned(target.child(walked.below(&child.path).unwrap_or("")));
                     continue 'restart;
                 }
                 node = child;
             }
             return Ok(Lookup::Found(node));
         }
-        Ok(Lookup::Missing(path))
+        Ok(Lookup::Missing(path.into_owned()))
     }
 
     /// The entry that a path leads to, for callers that need not know why there is none.

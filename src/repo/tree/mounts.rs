@@ -35,6 +35,7 @@ impl Mounts {
 }
 
 /// For a path in a fetched source: its mount point, and the path in its own repository.
+#[inline]
 pub fn split_mounted(path: &RepoPath) -> Option<(&str, &str)> {
     let text = Some(path.as_str()).filter(|text| text.starts_with(MOUNT_PREFIX))?;
     let mark = text.find('@')?;

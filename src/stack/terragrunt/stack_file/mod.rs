@@ -203,7 +203,7 @@ impl Expansion {
 
     /// Whether a directory is where a stack file writes.
     pub fn is_output(&self, directory: &RepoPath) -> bool {
-        is_output(directory, |holder| self.members.contains_key(holder))
+        !self.members.is_empty() && is_output(directory, |holder| self.members.contains_key(holder))
     }
 }
 
