@@ -86,7 +86,7 @@ impl<'a> Terragrunt<'a> {
         let directory = if stack.is_root() { site.root.to_owned() } else { site.root.join(stack.as_str()) };
         let is_committed = CONFIG_FILES.iter().any(|name| directory.join(name).exists())
             && !stack.as_str().contains(GENERATED_DIRECTORY);
-        let variables = variables(&site, &generate_all_stacks(&site, preparation)?)?;
+        let variables = generate_all_stacks(&site, preparation)?;
         if !directory.is_dir() {
             return Err(Diagnostic::error(format!("the checkout has no {}", printable(&stack.to_string())))
                 .help("the job needs a whole checkout: look at GIT_STRATEGY and GIT_SUBMODULE_STRATEGY"));
@@ -218,8 +218,8 @@ fn variables(site: &Site, experiments: &BTreeSet<Experiment>) -> Result<BTreeMap
     Ok(variables)
 }
 
-/// Generates the units that a stack needs, and returns the experiments that Terragrunt needs for them.
-fn generate_all_stacks(site: &Site, preparation: &Preparation) -> Result<BTreeSet<Experiment>> {
+/// Generates the units that a stack needs, and returns the variables that Terragrunt needs for them.
+fn generate_all_stacks(site: &Site, preparation: &Preparation) -> Result<BTreeMap<String, OsString>> {
     let mut experiments = preparation.experiments.clone();
     loop {
         let variables = variables(site, &experiments)?;
@@ -229,7 +229,7 @@ fn generate_all_stacks(site: &Site, preparation: &Preparation) -> Result<BTreeSe
         if experiments.contains(&Experiment::StackDependencies)
             || !preparation.generate.iter().any(|directory| uses_stack_dependencies(&index, directory))
         {
-            return Ok(experiments);
+            return Ok(variables);
         }
         experiments.insert(Experiment::StackDependencies);
     }

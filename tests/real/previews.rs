@@ -109,13 +109,15 @@ fn an_unknown_in_a_place_that_needs_a_value_defers_the_plan_but_not_its_validati
         );
         live.unit("generated", &(uses("net") + generates), KNOWN).unit("misspelt", &uses("net"), counted);
         live.unit("tested", &uses_as("net", tested), KNOWN);
+        let looked_up = "up = lookup({ abc = \"one\" }, dependency.up.outputs.id, \"other\")";
+        live.unit("looked-up", &uses_as("net", looked_up), KNOWN);
         let run = preview(&live, || {
             live.input("net", "new").append("misspelt/main.tf", "output \"x\" { value = var.nothing }\n");
         });
         shows(&run, "counted", &["deferred", "for_each"]);
         shows(&run, "after", &["deferred"]);
         shows(&run, "generated", &["deferred", "generate"]);
-        shows(&run, "tested", &["provisional"]);
+        ["tested", "looked-up"].into_iter().for_each(|stack| shows(&run, stack, &["provisional"]));
         run.failed("plan:misspelt", &["nothing"]);
         assert!(run.report().contains("Changes in at least 1 stack"), "{}", run.report());
     }

@@ -79,6 +79,18 @@ fn whatever_the_review_did_not_see_needs_a_click_and_is_named() {
     );
 }
 
+/// A plan does not show the arguments of a provisioner.
+#[test]
+fn a_variable_that_only_a_provisioner_uses_is_compared_too() {
+    let live = Live::new(Tools::Current);
+    let gitlab = start(live.unit("app", "inputs = { word = get_env(\"WORD\", \"reviewed\") }", KNOWN));
+    live.file("app/more.tf", running("task", "touch $HOME/${var.word}") + "variable \"word\" {}\n");
+    gitlab.merge_request().passed();
+    let run = gitlab.set("WORD", "other").player().without_clicks().merge().green();
+    assert_eq!((run.waiting(), live.outside("other").exists()), (vec!["apply:app"], false));
+    run.said("plan:app", &["variables"]);
+}
+
 #[test]
 fn a_stack_that_was_pending_gets_no_consent_from_another_change() {
     let live = Live::new(Tools::Current);

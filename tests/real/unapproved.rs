@@ -30,6 +30,17 @@ fn only_deliberate_mocks_are_applied() {
 }
 
 #[test]
+fn a_mock_is_refused_though_only_a_command_names_its_stack_and_the_log_has_no_warning() {
+    let live = Live::new(Tools::Current);
+    let config = mocked("${run_cmd(\"--terragrunt-quiet\", \"echo\", \"net\")}", "id", "");
+    live.unit("net", "", KNOWN).unit("app", &config, KNOWN);
+    live.settings("{exclude: [net], pipeline: {approval: none}, stacks: [{match: app, depends_on: []}]}");
+    let run = Player::new(&live).with("TG_LOG_LEVEL", "error").play(APPLY);
+    run.failed("apply:app", &["uses the mock outputs of a dependency"]);
+    assert!(!live.state_file("app").exists());
+}
+
+#[test]
 fn a_mock_under_real_outputs_is_refused_only_if_it_is_used() {
     let live = Live::new(Tools::Current);
     let merged = |strategy| format!("mock_outputs_merge_strategy_with_state = \"{strategy}\"");

@@ -44,7 +44,7 @@ impl<'a> Detection<'a> {
         let (branch, has_base) = (analyser.ci.ref_name.clone(), matches!(query.base, BaseRule::Revision(_)));
         let target = target.flatten();
         let is_merge_request = mode == Mode::Plan && matches!(analyser.ci.trigger, Trigger::MergeRequest(_));
-        if is_merge_request && target.is_none() && record_source(&analyser, None, Patience::Brief).is_some() {
+        if is_merge_request && target.is_none() && has_records(&analyser) {
             context.overview.pending_unknown = Some("this pipeline did not look at the target branch".into());
         }
         let analysis = match (mode, target) {
@@ -93,10 +93,12 @@ fn record_source(
     branch: Option<String>,
     patience: Patience,
 ) -> Option<Result<RecordSource, HttpError>> {
-    let Analyser { ci, environment, workspace, .. } = analyser;
-    let has_records =
-        ci.is_job && ci.has_server && workspace.has_git && workspace.settings.pipeline.environments;
-    has_records.then(|| Ok(RecordSource { api: Api::of_job(ci, environment, patience)?, branch }))
+    let api = || Api::of_job(analyser.ci, analyser.environment, patience);
+    has_records(analyser).then(|| Ok(RecordSource { api: api()?, branch }))
+}
+
+fn has_records(Analyser { ci, workspace, .. }: &Analyser) -> bool {
+    ci.is_job && ci.has_server && workspace.has_git && workspace.settings.pipeline.environments
 }
 
 /// A merge request's selection, with the stacks that are pending on its target. It goes on without those.

@@ -207,3 +207,10 @@ fn a_huge_plan_is_cut_short_but_for_its_destroys() {
     let run = run.exits(1).prints(&["20000 to create", "and 19900 more", "a.delete[299]"]);
     assert!(run.stdout.lines().count() < 500);
 }
+
+#[test]
+fn a_refusal_lists_no_more_destroys_than_a_log_can_hold() {
+    let destroys = (0..3_000).map(|index| change(&format!("a.b[{index}]"), &["delete"]));
+    let run = with_plan(plan_of(destroys)).run("review plan.json").exits(1);
+    assert!(run.says(&["replaces 3000 resources", "and 2500 more"]).stderr.lines().count() < 520);
+}

@@ -1,8 +1,9 @@
 //! The second note, which says what became of a merged merge request.
 
 use super::world::world;
-use crate::gitlab_model::{GitLab, job_url};
+use crate::gitlab_model::{BOT, GitLab, Note, job_url, next_id};
 use crate::player::Player;
+use crate::server::Reply;
 
 /// Asserts that the second note gives a stack this state, linked to that job.
 #[track_caller]
@@ -65,4 +66,26 @@ fn a_note_that_is_refused_is_a_warning_with_the_real_cause_and_the_next_job_make
     gitlab.recover().set("TGPIPE_HTTP_TIMEOUT", "15");
     let run = run.click("apply:net").passed();
     assert_line(&gitlab, &run, "applied", "apply:net");
+}
+
+#[test]
+fn a_line_that_another_job_wrote_over_is_written_again_and_two_notes_become_one() {
+    let repo = world("net; dns");
+    let gitlab = GitLab::hosting(&repo).with_access_token();
+    gitlab.deploy("net dns");
+    repo.branch().resize("net", 2).resize("dns", 2);
+    gitlab.merge_request().passed();
+    // An older GitLab refuses the job's token here, and the access token is tried next.
+    gitlab.spoil("/repository/commits/", Reply::new(401, ""), 1);
+    let run = gitlab.player().without_clicks().merge().green();
+    let before = gitlab.notes(1).remove(1);
+
+    // To the job, an edit that is accepted and then gone is one that another job wrote over.
+    gitlab.spoil("/notes/", Reply::new(200, "{}"), 1);
+    let run = run.click("apply:net");
+    assert_line(&gitlab, &run, "applied", "apply:net");
+
+    gitlab.records().notes.push(Note { id: next_id(), merge_request: 1, author: BOT, body: before });
+    let run = run.click("apply:dns").passed();
+    ["apply:net", "apply:dns"].into_iter().for_each(|job| assert_line(&gitlab, &run, "applied", job));
 }
