@@ -111,18 +111,39 @@ fn a_path_that_only_leads_to_other_paths_is_not_packed() {
 #[test]
 fn a_module_that_cannot_be_read_may_read_any_file_of_a_directory_above_that_it_gets() {
     let remote = "source = \"git::https://git.invalid/modules.git//app?ref=v1\"";
-    let call = |argument| format!("variable \"in\" {{}}\nmodule \"m\" {{\n {remote}\n at = {argument}\n}}");
-    for (config, code, is_read) in [
-        (format!("terraform {{ {remote} }}"), String::new(), true),
-        ("terraform { source = run_cmd(\"pick\") }".into(), String::new(), true),
-        (String::new(), call("var.in.root"), true),
-        (String::new(), call("var.in.name"), false),
-    ] {
+    let root = |more: &str, inputs: &str| {
+        (format!("terraform {{\n{remote}\n{more}\n}}\ninputs = {inputs}"), String::new())
+    };
+    let own =
+        |arguments| format!("extra_arguments \"a\" {{\ncommands = [\"plan\", \"apply\"]\n{arguments}\n}}");
+    let call = |argument| {
+        let code = format!("variable \"in\" {{}}\nmodule \"m\" {{\n {remote}\n at = {argument}\n}}");
+        ("inputs = { in = { root = get_repo_root(), name = \"a\" } }".to_owned(), code)
+    };
+    let read = [
+        root("", "{ a = get_repo_root() }"),
+        root("", "{ a = get_path_to_repo_root() }"),
+        root("", "{ a = jsonencode({ root = get_repo_root() }) }"),
+        root("", "{ a = \"${get_repo_root()}/${run_cmd(\"pick\")}\" }"),
+        root("", "merge({ a = get_repo_root() }, jsondecode(run_cmd(\"pick\")))"),
+        root(&own("env_vars = { TF_VAR_a = get_repo_root() }"), "{}"),
+        root(&own("arguments = [\"-var\", \"a=${get_repo_root()}\"]"), "{}"),
+        ("terraform { source = run_cmd(\"pick\") }\ninputs = { a = get_repo_root() }".into(), String::new()),
+        call("var.in.root"),
+        call("\"${path.module}/../..\""),
+        call("abspath(\"../..\")"),
+    ];
+    let unread = [
+        root("", "{ a = get_terragrunt_dir(), b = \"/\", c = \"and so on...\" }"),
+        root("before_hook \"a\" {\ncommands = [\"plan\"]\nexecute = [\"ls\", get_repo_root()]\n}", "{}"),
+        call("var.in.name"),
+    ];
+    for ((config, code), is_read) in read.into_iter().map(|it| (it, true)).chain(unread.map(|it| (it, false)))
+    {
         let repo = Repo::new();
-        let inputs = "inputs = { in = { root = get_repo_root(), name = \"a\" } }";
-        repo.config("live/app", &format!("{config}\n{inputs}")).file("live/app/call.tf", &code);
-        assert_eq!(repo.selected("--changed lambda/a.md").len(), usize::from(is_read), "{config}{code}");
-        assert_eq!(repo.run("generate").stderr.contains("watch: [GLOB]"), is_read, "{config}{code}");
+        repo.config("live/app", &config).file("live/app/call.tf", &code);
+        assert_eq!(repo.selected("--changed lambda/a.md").len(), usize::from(is_read), "{config}\n{code}");
+        assert_eq!(repo.run("generate").stderr.contains("watch: [GLOB]"), is_read, "{config}\n{code}");
         repo.settings("stacks: [{match: live/app, watch: [other/**]}]");
         assert_eq!(repo.selected("--changed lambda/a.md"), NONE);
     }

@@ -115,23 +115,29 @@ impl Recorder<'_> {
     /// Records text that is an absolute or upward path, and such paths inside longer text, as in JSON or
     /// `-var-file=PATH`.
     fn path_in(&self, text: &str, stack: &RepoPath, at: &Span) {
-        if !text.contains("../") && !text.contains(self.index().location()) {
+        if !text.contains("..") && !text.contains(self.index().location()) {
             return;
         }
-        let is_path = |word: &&str| ["/", "../", "./../"].iter().any(|start| word.starts_with(start));
+        let is_path = |word: &&str| {
+            word.starts_with('/') || word.starts_with('.') && word.split('/').any(|name| name == "..")
+        };
         let words =
             text.split(|next| ends_a_word(next) || ":[]{}\\".contains(next)).filter(|word| *word != text);
-        words.chain([text]).filter(is_path).for_each(|word| _ = self.mention(stack, word, at));
+        for word in words.chain([text]).filter(is_path) {
+            self.mention(stack, word, at);
+            let is_above = |path: &RepoPath| stack.is_within(path) && !path.is_within(self.stack);
+            if let Some(above) = self.place(stack, fixed_part(word)).filter(is_above) {
+                let mut highest = self.highest_named.borrow_mut();
+                let is_higher = highest.as_ref().is_none_or(|(known, _)| !above.is_within(known));
+                *highest = if is_higher { Some((above, at.clone())) } else { highest.take() };
+            }
+        }
     }
 
     /// Records text that may be a path, and returns the file that it names, if any. A directory above `base`, such
     /// as the root, is not recorded, because it is usually only the start of other paths.
     pub fn mention(&self, base: &RepoPath, text: &str, at: &Span) -> Option<RepoPath> {
-        let fixed = match text.find([HOLE, '*']) {
-            Some(wild) => &text[..text[..wild].rfind('/').map_or(0, |slash| slash + 1)],
-            None => text,
-        };
-        let path = self.place(base, fixed).filter(|path| !base.is_within(path))?;
+        let path = self.place(base, fixed_part(text)).filter(|path| !base.is_within(path))?;
         // Above the stack, a bare word such as `terraform` or `dev` is rarely the directory of that name.
         let is_above_stack = self.stack.below(base).is_some_and(|rest| !rest.is_empty());
         self.hand_over(&path, text.contains('/') || !is_above_stack, at)
@@ -154,6 +160,11 @@ impl Recorder<'_> {
             None
         })
     }
+}
+
+/// A path, or if it has a wildcard or an unknown part, the directory before that.
+fn fixed_part(path: &str) -> &str {
+    path.find([HOLE, '*']).map_or(path, |wild| &path[..path[..wild].rfind('/').map_or(0, |slash| slash + 1)])
 }
 
 /// Whether a character separates the words of a shell line.

@@ -27,6 +27,8 @@ pub struct Recorder<'s> {
     /// The value of [`Read::is_seen`] for the reads that are being made.
     pub(super) sees: Cell<bool>,
     pub(super) recorded: RefCell<Recorded>,
+    /// The highest directory above the stack that a variable's value names, and where it does.
+    pub(super) highest_named: RefCell<Option<(RepoPath, Span)>>,
     /// For a stack file: the stack whose jobs evaluate it.
     pub(super) jobs_of: Option<&'s RepoPath>,
     pub(super) job_variables: OnceCell<JobVariables>,
@@ -62,6 +64,7 @@ impl<'s> Recorder<'s> {
             notes: RefCell::default(),
             sees: Cell::new(false),
             recorded,
+            highest_named: RefCell::default(),
             jobs_of: None,
             job_variables: OnceCell::new(),
             asked: RefCell::default(),

@@ -77,27 +77,20 @@ impl Recorder<'_> {
         self.recorded.borrow_mut().unknown_path.get_or_insert((cause.clone(), at.clone()));
     }
 
-    /// The highest directory above the stack, such as the repository's root, whose absolute path is in a value.
-    pub fn directory_above_in(&self, value: &Value) -> Option<RepoPath> {
-        let within = |value: &Value| {
-            let items = value.as_items().unwrap_or_default().iter();
-            let attributes = value.certain_attributes().into_iter().flat_map(|it| it.values());
-            let own = value.as_str().filter(|text| text.starts_with('/'));
-            let own = own.and_then(|text| self.place(self.stack, text));
-            let own = own.filter(|it| self.stack.below(it).is_some_and(|rest| !rest.is_empty()));
-            items.chain(attributes).filter_map(|inner| self.directory_above_in(inner)).chain(own).min()
-        };
-        value.candidates().iter().filter_map(within).min()
+    /// Records that code which cannot be read gets the stack's variables. It may read any file in a directory
+    /// above the stack that those name, such as the repository's root.
+    pub fn variables_go_to_unread_code(&self) {
+        if let Some((directory, at)) = self.highest_named.borrow().clone() {
+            self.read_anything(&directory, &Cause::new("a module that tgpipe cannot read", None), &at);
+        }
     }
 
-    /// Records that code which cannot be read gets a value. If that holds a directory above the stack, the code
-    /// may read any file there.
-    pub fn given_to_unread_code(&self, value: &Value, at: &Span) {
-        if let Some(directory) = self.directory_above_in(value) {
-            let cause =
-                Cause::new("a module that gets this directory, and that tgpipe cannot read", at.clone());
-            self.read_anything(&directory, &cause, at);
-        }
+    /// Like [`Self::variables_go_to_unread_code`], for one value.
+    pub fn goes_to_unread_code(&self, value: &Value, base: &RepoPath, at: &Span) {
+        let by_others = self.highest_named.take();
+        self.paths_in(value, base, at);
+        self.variables_go_to_unread_code();
+        self.highest_named.replace(by_others);
     }
 
     /// The files that an unknown path may mean; `None` if the path is known, or cannot be in the repository.

@@ -128,9 +128,8 @@ pub fn analyse(
             code::working_copy(recorder, cache, &bases, config, [stack_span, at], &mut analysis.borrow_mut());
         let variables = Variables::new(recorder, config, &arguments, &copy.directories);
         variables.record_paths(&bases, analysis.borrow().incomplete, at);
-        let inputs = config.attribute("inputs");
-        if let Some(inputs) = inputs.filter(|_| analysis.borrow().incomplete) {
-            recorder.given_to_unread_code(&inputs.value, &inputs.span);
+        if analysis.borrow().incomplete {
+            recorder.variables_go_to_unread_code();
         }
         let iam_role = config.attribute("iam_role").map(|role| &role.value);
         let run =

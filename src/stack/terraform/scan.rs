@@ -115,7 +115,7 @@ impl Module<'_> {
             });
             let called = self.called_directory(candidate, &at).and_then(|path| self.code_in(path, &at));
             if called.is_none() {
-                self.hand_over_directories(block, evaluator);
+                self.hand_over_arguments(block, evaluator);
             }
             let mut known = analysis.borrow_mut();
             known.has_unread_calls |= called.is_none();
@@ -169,14 +169,11 @@ impl Module<'_> {
         }
     }
 
-    /// Records the directories above the stack that a module which cannot be read gets as arguments.
-    fn hand_over_directories(&self, call: &Block, evaluator: &Evaluator) {
-        let Run { recorder, variables, .. } = self.run;
-        // Such a directory comes from an input, and few stacks have one. That saves evaluating every argument.
-        if variables.inputs.is_some_and(|inputs| recorder.directory_above_in(inputs).is_some()) {
-            for Attribute { value, .. } in &call.body.attributes {
-                recorder.given_to_unread_code(&evaluator.value(value), &evaluator.span(value.position));
-            }
+    /// Records the paths in the arguments of a module that cannot be read.
+    fn hand_over_arguments(&self, call: &Block, evaluator: &Evaluator) {
+        for Attribute { value, .. } in call.body.attributes.iter().filter(|it| &*it.name != "source") {
+            let (base, at) = (self.run.working_directory(), evaluator.span(value.position));
+            self.run.recorder.goes_to_unread_code(&evaluator.value(value), base, &at);
         }
     }
 

@@ -13,7 +13,7 @@ use crate::stack::terragrunt::{Arguments, Config, Layer};
 
 pub struct Variables<'a> {
     recorder: &'a Recorder<'a>,
-    pub inputs: Option<&'a Value>,
+    inputs: Option<&'a Value>,
     /// `terraform.tfvars` and `*.auto.tfvars`.
     automatic: Vec<Layer>,
     arguments: &'a Arguments,
