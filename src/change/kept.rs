@@ -1,98 +1,95 @@
-//! Tells whether a stack that is gone was moved or forgotten when it went.
+//! Tells whether a stack that is gone was moved or forgotten, or has handed its state on.
 //!
 //! Its last deployment stays on record for good, while the `moved` or `forget` entry may be deleted later, and the
 //! stack that took over its state may move again. So this asks the history, and not only today's files.
 
-use std::cell::OnceCell;
+use std::collections::BTreeSet;
 
-use super::past::{expand, vanished};
+use super::departures::Departures;
 use super::records::Records;
 use super::renames::has_same_state;
 use super::{Comparer, past_settings};
 use crate::diagnostic::Result;
 use crate::path::RepoPath;
-use crate::project::StackLoader;
 use crate::repo::git::Commit;
 use crate::settings::Settings;
 use crate::stack::Stack;
-use crate::stack::terragrunt::Discovered;
+use crate::stack::terraform::ByKey;
 
-pub struct History<'a> {
+struct History<'a> {
     comparer: &'a Comparer<'a>,
     records: &'a Records<'a>,
-    /// How far back the settings are read.
-    oldest: usize,
     /// Each earlier version of the settings, with the age of the last commit that has it.
-    settings: OnceCell<Vec<(usize, Settings)>>,
+    settings: Vec<(usize, Settings)>,
+}
+
+/// The paths of the stacks whose resources stay. Each stack comes with the last commit that is known to have it.
+pub fn among(
+    comparer: &Comparer,
+    records: &Records,
+    gone: &[(&Stack, &Commit)],
+) -> Result<BTreeSet<RepoPath>> {
+    let ancestry = &records.ancestry;
+    let age = |commit| ancestry.age(commit).unwrap_or(ancestry.line.len() - 1);
+    let gone = Vec::from_iter(gone.iter().map(|(stack, last)| (*stack, age(last))));
+    let Some(oldest) = gone.iter().map(|(_, last)| *last).max() else { return Ok(BTreeSet::new()) };
+    let history = History::new(comparer, records, &ancestry.line[..=oldest]);
+    let (answered, others): (Vec<_>, Vec<_>) =
+        gone.into_iter().partition(|(stack, last)| history.was_answered(&stack.path, *last));
+    let answered = answered.into_iter().map(|(stack, _)| stack.path.clone());
+    Ok(answered.chain(history.taken_over(&others)?).collect())
 }
 
 impl<'a> History<'a> {
-    pub fn new<'c>(
-        comparer: &'a Comparer,
-        records: &'a Records,
-        deployed: impl Iterator<Item = &'c Commit>,
-    ) -> Self {
-        let ages =
-            deployed.map(|commit| records.ancestry.age(commit).unwrap_or(records.ancestry.line.len() - 1));
-        Self { comparer, records, oldest: ages.max().unwrap_or(0), settings: OnceCell::new() }
-    }
-
-    /// Whether a stack was moved or forgotten when it was removed, so that its resources stay. `last` is the
-    /// last commit that had it.
-    pub fn keeps(&self, stack: &Stack, last: &Commit) -> Result<bool> {
-        let Some(removal) = self.records.ancestry.age(last).and_then(|age| age.checked_sub(1)) else {
-            return Ok(false);
+    fn new(comparer: &'a Comparer, records: &'a Records, line: &[Commit]) -> Self {
+        let Comparer { repository, settings, request, .. } = comparer;
+        let read = |commit: &Commit| {
+            let old = comparer.index_at(commit).ok()?;
+            let old = past_settings::read(request.filter.directory, &settings.directory, &old).ok();
+            records.ancestry.age(commit).zip(old)
         };
-        let mut since_removal = self.versions().iter().take_while(|(age, _)| *age <= removal);
-        let was_answered = since_removal.any(|(_, settings)| {
-            let later = settings.later_paths(&stack.path);
-            let lived_on = |path: &RepoPath| {
-                *path != stack.path
-                    && (self.records.has(path) || !path.is_within(&self.comparer.settings.directory))
-            };
-            later.iter().any(lived_on)
-                || later.iter().chain([&stack.path]).any(|it| settings.covers(&settings.forget, it))
-        });
-        Ok(was_answered || self.was_taken_over(stack, last, &self.records.ancestry.line[removal])?)
+        let files =
+            BTreeSet::from_iter(past_settings::places(request.filter.directory).chain([settings.file()]));
+        let versions = files.iter().flat_map(|file| repository.earlier_versions(file, line));
+        Self { comparer, records, settings: versions.filter_map(read).collect() }
     }
 
-    fn versions(&self) -> &[(usize, Settings)] {
-        let Comparer { repository, settings, request, .. } = self.comparer;
-        let (ancestry, file) = (&self.records.ancestry, settings.file());
-        self.settings.get_or_init(|| {
-            let read = |commit: &Commit| {
-                let old = self.comparer.index_at(commit).ok()?;
-                ancestry
-                    .age(commit)
-                    .zip(past_settings::read(request.filter.directory, &settings.directory, &old).ok())
-            };
-            let files = past_settings::places(request.filter.directory)
-                .filter(|place| *place != file)
-                .chain([file.clone()]);
-            let mut versions = Vec::new();
-            files.for_each(|file| {
-                versions.extend(
-                    repository.earlier_versions(&file, &ancestry.line[..=self.oldest]).filter_map(read),
-                )
-            });
-            versions.sort_by_key(|(age, _)| *age);
-            versions
+    /// The earlier versions of the settings that are newer than the commit of this age.
+    fn settings_after(&self, last: usize) -> impl Iterator<Item = &Settings> {
+        self.settings.iter().filter(move |(age, _)| *age < last).map(|(_, settings)| settings)
+    }
+
+    /// Whether an entry has since forgotten a stack, or moved it to a path where it lived on.
+    fn was_answered(&self, stack: &RepoPath, last: usize) -> bool {
+        let lived_on = |path: &RepoPath| {
+            path != stack && (self.records.has(path) || !path.is_within(&self.comparer.settings.directory))
+        };
+        self.settings_after(last).any(|settings| {
+            let later = settings.later_paths(stack);
+            later.iter().any(lived_on)
+                || later.iter().chain([stack]).any(|it| settings.covers(&settings.forget, it))
         })
     }
 
-    /// Whether the commit that removed it added a stack with its state, which has been deployed since.
-    fn was_taken_over(&self, stack: &Stack, last: &Commit, removal: &Commit) -> Result<bool> {
-        let mut after = self.comparer.project.sources.at(self.comparer.index_at(removal)?);
-        // The comparison runs backwards, so the stacks that the commit added show up as removed.
-        let changes = self.comparer.repository.changes_between(removal, last)?;
-        let Discovered { mut configs, stack_files } = vanished(self.comparer, &after, &changes);
-        let expansion = expand(&mut after, stack_files);
-        configs.extend(expansion.units.keys().cloned());
-        configs.retain(|path| *path != stack.path && self.records.has(path));
-        Ok(StackLoader::new(&after, &expansion)
-            .only(configs)
-            .stacks
-            .iter()
-            .any(|heir| has_same_state(stack, heir)))
+    /// The stacks whose state another stack has had since, which was deployed, moved or forgotten in its turn.
+    fn taken_over(&self, gone: &[(&Stack, usize)]) -> Result<BTreeSet<RepoPath>> {
+        let (ancestry, mut taken_over) = (&self.records.ancestry, BTreeSet::new());
+        let with_state = gone.iter().filter_map(|it| Some((&*it.0.code.state.as_ref()?.key, *it)));
+        let oldest = with_state.clone().map(|(_, (_, last))| last).max().unwrap_or(0);
+        let by_key = ByKey::from_iter(with_state);
+        Departures::along(self.comparer, &ancestry.line[1..=oldest]).former_stacks(|commit, heir| {
+            let (Some(age), Some(state)) = (ancestry.age(commit), &heir.code.state) else { return };
+            let has_entry = |settings: &Settings| {
+                settings.covers(&settings.forget, &heir.path) || !settings.later_paths(&heir.path).is_empty()
+            };
+            let is_heir_of = |(stack, last): &&(&Stack, usize)| {
+                let mut since = self.settings_after(age).chain([self.comparer.settings]);
+                stack.path != heir.path
+                    && has_same_state(stack, heir)
+                    && (age < *last && self.records.has(&heir.path) || age <= *last && since.any(has_entry))
+            };
+            taken_over.extend(by_key.get(&state.key).iter().filter(is_heir_of).map(|it| it.0.path.clone()));
+        })?;
+        Ok(taken_over)
     }
 }

@@ -4,11 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::ancestry::Place;
-use super::departures::STACK_FILE_VERSIONS;
 use super::deployed::Compare;
-use super::kept::History;
 use super::records::Records;
-use super::{Base, Comparer, Findings, Region, Removal, SuspectMove};
+use super::{Base, Comparer, Findings, Region, Removal, SuspectMove, kept};
 use crate::diagnostic::Result;
 use crate::path::RepoPath;
 use crate::project::graph::{StackId, sort_unique};
@@ -16,6 +14,10 @@ use crate::repo::git::Commit;
 use crate::stack::Stack;
 use crate::stack::terraform::{Address, ByKey, Likeness};
 use crate::stack::terragrunt::STACK_FILE;
+
+/// How far back to look for the version of a stack file that still had a unit. Past that, the unit is taken as
+/// it was deployed.
+const STACK_FILE_VERSIONS: usize = 16;
 
 pub struct Outstanding<'a> {
     comparer: &'a Comparer<'a>,
@@ -71,19 +73,19 @@ impl<'a> Outstanding<'a> {
         let kept_states =
             self.kept_states.iter().chain(&pushed.kept_states).map(|state| (&*state.key, state)).collect();
         let unrecorded = pushed.removals.iter().filter(|removal| !self.records.has(&removal.stack.path));
-        let history =
-            History::new(self.comparer, self.records, self.as_deployed().map(|removal| &removal.commit));
-        let (mut kept, mut standing) = (Vec::new(), Vec::new());
-        for removal in self.as_deployed().chain(unrecorded) {
-            let (stack, settings) = (&removal.stack, self.comparer.settings);
-            let last = last_seen.get(&stack.path).into_iter().flatten().find(|commit| {
-                self.sightings.get(&stack.path).is_some_and(|seen| seen.contains_key(*commit))
-            });
-            let is_kept = !settings.covers(&settings.destroy, &stack.path)
-                && (self.is_kept(stack, &kept_states)
-                    || last.map_or(Ok(false), |last| history.keeps(stack, last))?);
-            if is_kept { &mut kept } else { &mut standing }.push(removal);
-        }
+        let settings = self.comparer.settings;
+        let may_be_kept = |removal: &Removal| !settings.covers(&settings.destroy, &removal.stack.path);
+        let (mut kept, mut standing): (Vec<_>, Vec<_>) = self
+            .as_deployed()
+            .chain(unrecorded)
+            .partition(|removal| may_be_kept(removal) && self.is_kept(&removal.stack, &kept_states));
+        let in_doubt = standing.iter().filter(|it| may_be_kept(it) && self.records.has(&it.stack.path));
+        let in_doubt = Vec::from_iter(in_doubt.map(|Removal { stack, commit, .. }| {
+            let has_it = |commit: &&Commit| self.sightings[&stack.path].contains_key(*commit);
+            (&**stack, last_seen.get(&stack.path).into_iter().flatten().find(has_it).unwrap_or(commit))
+        }));
+        let kept_earlier = kept::among(self.comparer, self.records, &in_doubt)?;
+        kept.extend(standing.extract_if(.., |removal| kept_earlier.contains(&removal.stack.path)));
         for deployed in standing {
             let mut removal = latest(&self, deployed).unwrap_or_else(|| deployed.clone());
             // The variables that count are those that it was applied with.

@@ -106,9 +106,8 @@ impl<'a> Records<'a> {
             let is_within = RepoPath::new(name).is_some_and(|it| it.is_within(request.filter.directory));
             !present.contains(name) && (is_within || may_be_altered(name))
         };
-        let ancestry = Ancestry::new(repository, source.branch.as_deref())?;
         // A project can have thousands of stopped review apps. The history rules those out by their first segment.
-        let in_root = LazyCell::new(|| repository.names_in_root(&ancestry.line));
+        let in_root = LazyCell::new(|| repository.names_in_root());
         let is_in_history = |name: &str| {
             let first = name.split_once('/').map_or(name, |(first, _)| first);
             let has_it = |names: &BTreeSet<String>| names.contains(first) || names.contains(STACK_FILE);
@@ -126,6 +125,11 @@ impl<'a> Records<'a> {
         deployments.read(&wanted, request.progress).map_err(RecordSource::unreadable)?;
         let names =
             Vec::from_iter(deployments.names().filter(|it| names.contains(*it) || may_be_gone(it)).cloned());
+        // The history says whether a removed stack was moved or forgotten.
+        if names.iter().any(|name| !present.contains(name)) {
+            repository.unshallow()?;
+        }
+        let ancestry = Ancestry::new(repository, source.branch.as_deref())?;
         let mut records =
             Self { comparer, deployments: deployments.into(), ancestry, by_name: BTreeMap::new(), present };
         records.sum_up(names).map(|()| records)
@@ -169,14 +173,13 @@ impl<'a> Records<'a> {
         };
         let removed =
             names.iter().filter(|it| !self.present.contains(*it) && deployments.has_destroy_job(it));
-        let paths = Vec::from_iter(removed.filter(lacks_base).filter_map(|name| RepoPath::new(name)));
-        if paths.is_empty() {
-            return Ok(());
-        }
-        let mut last_seen =
-            Departures::of_paths(self.comparer, &paths, &self.ancestry.line)?.directories()?;
-        for path in paths {
-            self.by_name.entry(lock_key(&path)).or_default().base = last_seen.remove(&path);
+        let settings = self.comparer.settings;
+        let is_forgotten =
+            |name: &String| RepoPath::new(name).is_some_and(|it| settings.covers(&settings.forget, &it));
+        let names = BTreeSet::from_iter(removed.filter(lacks_base).filter(|it| !is_forgotten(it)).cloned());
+        let line = if names.is_empty() { &[] } else { &self.ancestry.line[1..] };
+        for (name, commit) in Departures::along(self.comparer, line).last_commits(names)? {
+            self.by_name.entry(name).or_default().base = Some(commit);
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use super::repository::{Repository, failure};
 use crate::diagnostic::{ErrorKind, Result};
 
 const DEEPENINGS: [&str; 3] = ["--deepen=100", "--deepen=2000", "--unshallow"];
+const UNSHALLOW: &str = "run `git fetch --unshallow`; in GitLab, set GIT_DEPTH: \"0\" on this job";
 
 impl Repository {
     pub fn resolve(&self, revision: &str) -> Result<Option<Commit>> {
@@ -27,11 +28,16 @@ impl Repository {
         if first == second || ask()? {
             return Ok(true);
         }
+        if self.is_shallow() { self.unshallow().and_then(|()| ask()) } else { Ok(false) }
+    }
+
+    /// Fetches the history that a shallow clone lacks.
+    pub fn unshallow(&self) -> Result<()> {
         let cuts = self.shallow_ends();
-        if !cuts.is_empty() && !self.deepen(&cuts, "--unshallow") {
-            return Err(ErrorKind::Git.error("this clone is shallow, and its history cannot be fetched"));
+        if cuts.is_empty() || self.deepen(&cuts, "--unshallow") {
+            return Ok(());
         }
-        if cuts.is_empty() { Ok(false) } else { ask() }
+        Err(ErrorKind::Git.error("this clone is shallow, and its history cannot be fetched").help(UNSHALLOW))
     }
 
     /// The merge base of HEAD and `other`, which messages call `name`.
@@ -59,9 +65,7 @@ impl Repository {
             progress(&format!("fetching the history back to {name}"));
             if !deepenings.next().is_some_and(|option| self.deepen(&cuts, option)) {
                 let message = format!("this clone is too shallow to find the merge base with {name}");
-                return Err(ErrorKind::Git
-                    .error(message)
-                    .help("run `git fetch --unshallow`; in GitLab, set GIT_DEPTH: \"0\" on this job"));
+                return Err(ErrorKind::Git.error(message).help(UNSHALLOW));
             }
         }
     }

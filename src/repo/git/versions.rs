@@ -31,14 +31,15 @@ impl Repository {
         })
     }
 
-    /// Every name that the repository's root has held in these commits, which are a tip and its first parents.
-    /// `None` if they are not the whole history, or cannot be read.
-    pub fn names_in_root(&self, commits: &[Commit]) -> Option<BTreeSet<String>> {
+    /// Every name that the repository's root has held, at HEAD and its first parents. `None` if those are not all
+    /// in the clone, or cannot be read.
+    pub fn names_in_root(&self) -> Option<BTreeSet<String>> {
+        let commits = Vec::from_iter(self.first_parents(self.head().ok()?));
         if objects::first_parent(&self.object(&commits.last()?.0).ok()?).is_some() {
             return None;
         }
         let mut names = BTreeSet::new();
-        for commit in commits {
+        for commit in &commits {
             let root = self.directory(&self.root_id(commit).ok()?).ok()?;
             names.extend(root.entries().map(|(name, _)| name.to_owned()));
         }

@@ -2,7 +2,8 @@
 
 use super::world::world;
 use crate::generated::Pipeline;
-use crate::gitlab_model::GitLab;
+use crate::gitlab_model::{Deployment, GitLab};
+use crate::repo::Repo;
 
 const APPLY: &str = "generate --mode apply";
 
@@ -87,4 +88,60 @@ fn the_old_state_of_a_stack_is_destroyed_before_its_new_one_is_applied() {
     assert_eq!([repo.deployed("net"), repo.deployed("new")], ["1", ""]);
     gitlab.push().passed();
     assert_eq!([repo.deployed("net"), repo.deployed("new"), gitlab.owed()], ["", "1", ""]);
+}
+
+#[test]
+fn a_state_is_not_destroyed_under_its_first_stack_in_however_many_commits_it_was_handed_on() {
+    let histories = ["-old +new", "+new -old", "-old+mid -mid+new"];
+    let endings = ["moved: [{from: new, to: new}]", "moved: [{from: new, to: last}]", "forget: [new]"];
+    for (history, ending) in histories.into_iter().flat_map(|it| endings.map(|ending| (it, ending))) {
+        let repo = world("net; old");
+        let gitlab = GitLab::hosting(&repo);
+        gitlab.deploy("net old");
+        for commit in history.split(' ') {
+            let (removed, added) = commit.split_once('+').unwrap_or((commit, ""));
+            removed.strip_prefix('-').inspect(|path| _ = repo.remove(path));
+            if !added.is_empty() {
+                repo.stack(added, &[]).keeps_state_at(added, "old");
+            }
+            repo.commit();
+        }
+        gitlab.ran("apply:new", &repo.head());
+        let heir = ["new", "last"].into_iter().find(|path| ending.contains(&format!("to: {path}")));
+        repo.remove("new").settings(ending);
+        heir.inspect(|path| _ = repo.stack(path, &[]));
+        let commit = repo.commit();
+        assert!(!gitlab.owed().contains("destroy"), "{history}, {ending}");
+        heir.inspect(|path| _ = gitlab.ran(&format!("apply:{path}"), &commit));
+        repo.settings("").commit();
+        assert_eq!(gitlab.owed(), "", "{history}, {ending}");
+    }
+}
+
+#[test]
+fn what_became_of_a_unit_is_found_after_many_edits_of_its_stack_file() {
+    let unit = |name| format!("unit \"{name}\" {{\n  source = \"../units/a\"\n  path = \"{name}\"\n}}\n");
+    let [net, forgotten, skipped] =
+        ["net", "forgotten", "skipped"].map(|it| format!("live/.terragrunt-stack/{it}"));
+    let (repo, file) = (Repo::new(), "live/terragrunt.stack.hcl");
+    let gitlab = GitLab::hosting(&repo);
+    repo.config("units/a", "").file(file, ["net", "forgotten", "skipped"].map(unit).concat());
+    gitlab.ran(&format!("apply:{forgotten}"), &repo.commit());
+    let removal = repo.file(file, unit("net")).settings(&format!("forget: [{forgotten}]")).commit();
+    let destroy = Deployment::by(&format!("destroy:{skipped}"), &removal);
+    gitlab.record(Deployment { status: "blocked", has_started: false, ..destroy });
+    (0..20).for_each(|_| _ = repo.settings("").touch(file).commit());
+    let owed = gitlab.ran(&format!("apply:{net}"), &repo.head()).owed();
+    assert!(owed.starts_with("destroy:") && owed.ends_with("skipped") && !owed.contains(' '), "{owed}");
+}
+
+#[test]
+fn a_shallow_clone_is_deepened_to_find_an_entry_that_was_deleted() {
+    let repo = world("net; old");
+    let gitlab = GitLab::hosting(&repo);
+    gitlab.deploy("net old");
+    repo.remove("old").settings("forget: [old]").commit();
+    (0..3).for_each(|_| _ = repo.settings("").commit());
+    let run = gitlab.player().with("GIT_DEPTH", "1").without_clicks().push().passed();
+    assert_eq!(run.stacks("plan-destroy"), [""; 0]);
 }

@@ -70,16 +70,29 @@ fn a_failed_destroy_comes_back_even_if_no_apply_was_ever_recorded() {
 
 #[test]
 fn a_skipped_destroy_comes_back_even_if_no_apply_was_ever_recorded() {
-    let repo = world("net; old");
+    // GitLab takes no `+` in an environment's name.
+    for stack in ["old", "a+b"] {
+        let repo = world(&format!("net; {stack}"));
+        let gitlab = GitLab::hosting(&repo);
+        gitlab.deploy(&format!("net {stack}"));
+        gitlab.records().deployments.clear();
+        repo.remove(stack);
+        let run = gitlab.player().without_clicks().push().green();
+        let [destroy] = run.waiting()[..] else { panic!("{:?}", run.waiting()) };
+        repo.resize("net", 2).commit();
+        assert_eq!(gitlab.push().passed().clicked(), ["apply:net", destroy]);
+        assert_eq!([repo.deployed(stack), gitlab.owed()], ["", ""]);
+    }
+}
+
+#[test]
+fn a_failed_destroy_of_a_stack_that_lost_its_code_comes_back() {
+    let repo = Repo::new();
     let gitlab = GitLab::hosting(&repo);
-    gitlab.deploy("net old");
-    gitlab.records().deployments.clear();
-    repo.remove("old");
-    assert_eq!(gitlab.player().without_clicks().push().green().waiting(), ["destroy:old"]);
-    repo.resize("net", 2).commit();
-    assert_eq!(gitlab.owed(), "apply:net destroy:old");
-    assert_eq!(gitlab.push().passed().clicked(), ["apply:net", "destroy:old"]);
-    assert_eq!([repo.deployed("old"), gitlab.owed()], ["", ""]);
+    repo.stack("net", &[]).stack("old", &[]).commit();
+    repo.remove("old/main.tf").config("net", "locals { old = read_terragrunt_config(\"../old\") }");
+    gitlab.record(Deployment::by("destroy:old", &repo.commit()).failed());
+    assert_eq!(gitlab.ran("apply:net", &repo.touch("old/terragrunt.hcl").commit()).owed(), "destroy:old");
 }
 
 #[test]
