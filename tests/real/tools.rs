@@ -54,6 +54,9 @@ impl Live {
         repo.env("PATH", &format!("{}:{}", bin.display(), env::var("PATH").unwrap()))
             .env(variable, text(&find(engine)))
             .env("CHECKPOINT_DISABLE", "1")
+            // The tools mostly run for a moment. These settings save their runtime a part of its start-up work.
+            .env("GOGC", "400")
+            .env("GOMAXPROCS", "1")
             .env("STATE_DIR", text(&states));
         repo.git(&["init", "-q", "--bare", "-b", "main", text(&origin)]);
         repo.git(&["remote", "add", "origin", &format!("file://{}", origin.display())]);
