@@ -10,7 +10,7 @@ use super::outstanding::Outstanding;
 use super::records::{Record, Records};
 use super::spread::{Seed, Spread};
 use super::standing::Recorded;
-use super::{Base, Comparer, Findings, Past, Reason, RecordSource, Region};
+use super::{Base, Comparer, Findings, Past, Reason, RecordSource, Region, kept, shared_states};
 use crate::diagnostic::Result;
 use crate::gitlab::DeploymentStatus;
 use crate::path::RepoPath;
@@ -58,6 +58,8 @@ pub fn since_deployments(
     let carry = Carry::new(comparer, records, &may_run, &spread_since);
     let (mut outstanding, mut lacks, bases) =
         (Outstanding::new(comparer, records), Lacks::default(), search.bases());
+    // Each source that could not be fetched, with the stacks that were deployed from it.
+    let mut unfetched = Vec::new();
     for (done, (commit, directories)) in bases.iter().enumerate() {
         (request.progress)(&format!("comparing with deployed commit {} of {}", done + 1, bases.len()));
         let (mut found, region) = search.compare_around(&Base::deployed(commit), directories)?;
@@ -70,12 +72,21 @@ pub fn since_deployments(
         let is_its_base = |path: &RepoPath| records.deployed(path) == Some(commit);
         let spared = std::mem::take(&mut found.spared).into_iter();
         findings.spared.extend(spared.filter(|(stack, _)| is_its_base(project.path(*stack))));
-        let has_base_below =
-            |path: &RepoPath| directories.iter().any(|it| it.is_within(path) && is_its_base(it));
-        findings.unfetched.extend(found.unfetched.drain(..).filter(|(path, _)| has_base_below(path)));
+        for (path, error) in found.unfetched.drain(..) {
+            let below = directories.iter().filter(|it| it.is_within(&path) && is_its_base(it));
+            unfetched.push((Vec::from_iter(below), (path, error)));
+        }
         findings.inherited.append(&mut found.inherited);
         outstanding.add(commit, found, &region);
     }
+
+    let gone = unfetched.iter().flat_map(|(stacks, _)| stacks).filter(|path| project.id(path).is_none());
+    let answered = kept::answered(comparer, records, gone.copied().collect());
+    unfetched.retain(|(stacks, _)| stacks.iter().any(|path| !answered.contains(path)));
+    findings.unfetched.extend(unfetched.into_iter().map(|(_, failure)| failure));
+    let is_new = |stack: &StackId| !records.has(project.path(*stack));
+    findings.shared_states =
+        shared_states::with_other_projects(comparer, eligible.iter().copied().filter(is_new));
 
     let selected =
         BTreeSet::from_iter(findings.seeds.iter().filter(|seed| !seed.settles).map(|seed| seed.stack));

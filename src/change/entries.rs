@@ -24,7 +24,7 @@ pub fn unmatched(
     let recorded = findings.recorded.iter().flat_map(|recorded| recorded.records.keys());
     let removed = findings.removals.iter().map(|removal| &removal.stack.path).chain(recorded).chain(absent);
     let drop_fitting = |unmatched: &mut Vec<UnmatchedGlob>, mut paths: Vec<&RepoPath>| {
-        paths.retain(|path| !findings.inherited.contains(*path) && settings.later_paths(path).is_empty());
+        paths.retain(|path| !findings.inherited.contains(*path) && !settings.is_moved_away(path));
         let globs = Vec::from_iter(unmatched.iter().map(|it| with_all_below(it.glob)));
         let mut fitting =
             settings.matching(&Vec::from_iter(&globs), &paths, crate::settings::Settings::covers).into_iter();

@@ -29,6 +29,8 @@ pub struct Findings {
     pub inherited: BTreeSet<RepoPath>,
     /// The errors about old sources that could not be fetched, by the directory that named each.
     pub unfetched: Vec<(RepoPath, Diagnostic)>,
+    /// The new stacks whose state belongs to another project.
+    pub shared_states: Vec<(StackId, Diagnostic)>,
     /// The stacks whose files this push changed, where the seeds come from deployments instead.
     pub edited: Vec<StackId>,
     pub recorded: Option<Recorded>,

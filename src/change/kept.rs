@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use super::departures::Departures;
 use super::records::Records;
 use super::renames::has_same_state;
-use super::{Comparer, past_settings};
+use super::{Comparer, Removal, past_settings};
 use crate::diagnostic::Result;
 use crate::path::RepoPath;
 use crate::repo::git::Commit;
@@ -29,45 +29,96 @@ pub fn among(
     records: &Records,
     gone: &[(&Stack, &Commit)],
 ) -> Result<BTreeSet<RepoPath>> {
-    let ancestry = &records.ancestry;
-    let age = |commit| ancestry.age(commit).unwrap_or(ancestry.line.len() - 1);
-    let gone = Vec::from_iter(gone.iter().map(|(stack, last)| (*stack, age(last))));
-    let Some(oldest) = gone.iter().map(|(_, last)| *last).max() else { return Ok(BTreeSet::new()) };
-    let history = History::new(comparer, records, &ancestry.line[..=oldest]);
-    let (answered, others): (Vec<_>, Vec<_>) =
-        gone.into_iter().partition(|(stack, last)| history.was_answered(&stack.path, *last));
+    let history = History::since(comparer, records, gone.iter().map(|(_, last)| *last));
+    let (answered, others): (Vec<_>, Vec<_>) = (gone.iter())
+        .map(|(stack, last)| (*stack, history.age(last)))
+        .partition(|(stack, last)| history.was_answered(&stack.path, *last));
     let answered = answered.into_iter().map(|(stack, _)| stack.path.clone());
     Ok(answered.chain(history.taken_over(&others)?).collect())
 }
 
+/// Those of the removed paths that an entry has forgotten or moved since they were deployed.
+pub fn answered<'p>(
+    comparer: &Comparer,
+    records: &Records,
+    gone: BTreeSet<&'p RepoPath>,
+) -> BTreeSet<&'p RepoPath> {
+    let gone = Vec::from_iter(gone.into_iter().filter_map(|path| Some((path, records.deployed(path)?))));
+    let history = History::since(comparer, records, gone.iter().map(|(_, last)| *last));
+    let answered = gone.into_iter().filter(|(path, last)| history.was_answered(path, history.age(last)));
+    answered.map(|(path, _)| path).collect()
+}
+
+/// Objects to each removal that an entry covered only in a merged branch. That may have been a draft, or the
+/// default branch itself: a fast-forward to a branch that has merged it makes its commits second parents.
+pub fn object_to_merged_entries(comparer: &Comparer, records: &Records, removals: &mut [Removal]) {
+    let (history, settings) = (History::since(comparer, records, std::iter::empty()), comparer.settings);
+    let oldest = removals.iter().map(|removal| history.age(&removal.commit)).max().unwrap_or(0);
+    let versions =
+        comparer.repository.versions_in_merged_branches(&settings.file(), &records.ancestry.line, oldest);
+    let versions = Vec::from_iter(
+        versions.iter().filter_map(|(age, commit)| Some((*age, commit, history.settings_at(commit)?))),
+    );
+    for removal in removals.iter_mut().filter(|it| !settings.covers(&settings.destroy, &it.stack.path)) {
+        let (path, last) = (&removal.stack.path, history.age(&removal.commit));
+        let has_entry = |old: &Settings| old.covers(&old.forget, path) || old.is_moved_away(path);
+        if let Some((_, commit, _)) = versions.iter().find(|(age, _, old)| *age < last && has_entry(old)) {
+            let why = format!("the merged commit {} listed it under `moved` or `forget`", commit.short());
+            let remedy = format!("if it is to be destroyed, add `destroy: [{}]`", settings.spell(path));
+            removal.objections.push(removal.objection(why, &remedy, settings));
+        }
+    }
+}
+
 impl<'a> History<'a> {
-    fn new(comparer: &'a Comparer, records: &'a Records, line: &[Commit]) -> Self {
+    /// The history back to the oldest of these commits.
+    fn since<'c>(
+        comparer: &'a Comparer,
+        records: &'a Records,
+        commits: impl Iterator<Item = &'c Commit>,
+    ) -> Self {
         let Comparer { repository, settings, request, .. } = comparer;
-        let read = |commit: &Commit| {
-            let old = comparer.index_at(commit).ok()?;
-            let old = past_settings::read(request.filter.directory, &settings.directory, &old).ok();
-            records.ancestry.age(commit).zip(old)
-        };
+        let history = Self { comparer, records, settings: Vec::new() };
+        let line = &records.ancestry.line[..commits.map(|commit| history.age(commit) + 1).max().unwrap_or(0)];
         let files =
             BTreeSet::from_iter(past_settings::places(request.filter.directory).chain([settings.file()]));
         let versions = files.iter().flat_map(|file| repository.earlier_versions(file, line));
-        Self { comparer, records, settings: versions.filter_map(read).collect() }
+        let settings =
+            versions.filter_map(|commit| Some((history.age(commit), history.settings_at(commit)?))).collect();
+        Self { settings, ..history }
     }
 
-    /// The earlier versions of the settings that are newer than the commit of this age.
+    /// A commit that is not among the first parents counts as the oldest.
+    fn age(&self, commit: &Commit) -> usize {
+        let ancestry = &self.records.ancestry;
+        ancestry.age(commit).unwrap_or(ancestry.line.len() - 1)
+    }
+
+    fn settings_at(&self, commit: &Commit) -> Option<Settings> {
+        let Comparer { settings, request, .. } = self.comparer;
+        past_settings::read(
+            request.filter.directory,
+            &settings.directory,
+            &self.comparer.index_at(commit).ok()?,
+        )
+        .ok()
+    }
+
+    /// The versions of the settings that are newer than the commit of this age, with today's.
     fn settings_after(&self, last: usize) -> impl Iterator<Item = &Settings> {
-        self.settings.iter().filter(move |(age, _)| *age < last).map(|(_, settings)| settings)
+        let earlier = self.settings.iter().filter(move |(age, _)| *age < last).map(|(_, settings)| settings);
+        earlier.rev().chain([self.comparer.settings])
     }
 
-    /// Whether an entry has since forgotten a stack, or moved it to a path where it lived on.
+    /// Whether entries have since forgotten a stack, or moved it to a path where it lived on or was forgotten.
     fn was_answered(&self, stack: &RepoPath, last: usize) -> bool {
         let lived_on = |path: &RepoPath| {
             path != stack && (self.records.has(path) || !path.is_within(&self.comparer.settings.directory))
         };
+        let mut paths = BTreeSet::from([stack.clone()]);
         self.settings_after(last).any(|settings| {
-            let later = settings.later_paths(stack);
-            later.iter().any(lived_on)
-                || later.iter().chain([stack]).any(|it| settings.covers(&settings.forget, it))
+            paths.extend(Vec::from_iter(paths.iter().flat_map(|path| settings.later_paths(path))));
+            paths.iter().any(|path| lived_on(path) || settings.covers(&settings.forget, path))
         })
     }
 
@@ -83,7 +134,7 @@ impl<'a> History<'a> {
                 settings.covers(&settings.forget, &heir.path) || !settings.later_paths(&heir.path).is_empty()
             };
             let is_heir_of = |(stack, last): &&(&Stack, usize)| {
-                let mut since = self.settings_after(age).chain([self.comparer.settings]);
+                let mut since = self.settings_after(age);
                 stack.path != heir.path
                     && has_same_state(stack, heir)
                     && (age < *last && self.records.has(&heir.path) || age <= *last && since.any(has_entry))

@@ -28,6 +28,7 @@ mod removals;
 mod renames;
 mod request;
 mod selection;
+mod shared_states;
 mod spread;
 mod standing;
 mod submodules;

@@ -97,6 +97,8 @@ impl<'a> Outstanding<'a> {
             findings.removals.push(removal);
         }
 
+        kept::object_to_merged_entries(self.comparer, self.records, &mut findings.removals);
+
         let removed: BTreeSet<_> = findings.removals.iter().map(|removal| &removal.stack.path).collect();
         let kept: BTreeSet<_> = kept.iter().map(|removal| &removal.stack.path).collect();
         let is_news =

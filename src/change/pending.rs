@@ -55,6 +55,8 @@ pub fn add_to(spread: &mut Spread, request: &Request, standings: &Standings) -> 
     let awaited = reachable(&changed, |node| waits_for[node].iter().copied());
 
     let pending = standings.iter().filter(|(_, it)| it.standing != Standing::Current);
+    // A stack that was never applied and that this change removes has nothing left to run.
+    let pending = pending.filter(|(path, it)| it.standing != Standing::New || project.id(path).is_some());
     let mut listed = Vec::from_iter(pending.map(|(path, it)| {
         let relation = match project.id(path) {
             Some(stack) if changed.binary_search(&stack).is_ok() => Relation::Shared,

@@ -48,6 +48,8 @@ struct Resemblance {
     same_key: bool,
     /// How many words of the old path are also in the new one.
     shared_words: usize,
+    /// How many are there in a longer or a shorter form, as `prod` and `production`.
+    similar_words: usize,
     /// How many directories at the start of the two paths are the same.
     shared_directories: usize,
     same_name: bool,
@@ -121,11 +123,16 @@ impl<'a> Newcomers<'a> {
             // Projects share boilerplate and modules. A state that is still in use has a guard of its own.
             _ => !has_same_state(old, new) && (same_key || same_name && (is_paired || same_source)),
         };
+        let (old_words, new_words) = (words(&old.path), words(&new.path));
+        let count = |fits: fn(&str, &str) -> bool| {
+            old_words.iter().filter(|word| new_words.iter().any(|other| fits(word, other))).count()
+        };
         is_enough.then(|| Resemblance {
             same_key,
-            shared_words: words(&old.path)
-                .filter(|word| words(&new.path).any(|other| other == *word))
-                .count(),
+            shared_words: count(|old, new| old == new),
+            similar_words: count(|old, new| {
+                old.len().min(new.len()) > 2 && (old.starts_with(new) || new.starts_with(old))
+            }),
             shared_directories: old.path.shared_with(&new.path).segments().count(),
             same_name,
             is_paired,
@@ -134,8 +141,16 @@ impl<'a> Newcomers<'a> {
     }
 }
 
-fn words(path: &RepoPath) -> impl Iterator<Item = &str> {
-    path.as_str().split(['/', '-', '_', '.']).filter(|word| !word.is_empty())
+/// The words of a path. `non-prod` and `pre-prod` are one word each, because they are not `prod`.
+fn words(path: &RepoPath) -> Vec<String> {
+    let mut words = Vec::<String>::new();
+    for word in path.as_str().split(['/', '-', '_', '.']).filter(|word| !word.is_empty()) {
+        match words.last_mut().filter(|last| matches!(last.as_str(), "non" | "pre")) {
+            Some(prefix) => prefix.push_str(word),
+            None => words.push(word.to_owned()),
+        }
+    }
+    words
 }
 
 fn signs(stack: &Stack) -> Vec<Sign> {

@@ -48,6 +48,8 @@ pub struct Selection {
     /// The diagnostics that are about the comparison, the settings or a removal, and not about one current
     /// stack.
     pub notices: Vec<Diagnostic>,
+    /// The errors that only the deployments may reveal, and that forbid any apply: of one stack, or of all.
+    pub vetoes: Vec<(Option<StackId>, Diagnostic)>,
 }
 
 /// A stack that was edited or removed, and that an exclusion keeps from getting a job.
@@ -89,7 +91,9 @@ impl Selection {
             diagnostics: mut notices,
             ..
         } = findings;
-        let Findings { unfetched, edited, recorded, pending, .. } = findings;
+        let Findings { unfetched, edited, recorded, pending, shared_states, .. } = findings;
+        let vetoes = shared_states.into_iter().map(|(stack, error)| (Some(stack), error));
+        let vetoes = Vec::from_iter(vetoes.chain(unmatched.into_iter().map(|error| (None, error))));
         filter.require_matches(project, &removals)?;
         let no_stack = filter.require_stacks(project, &removals).err();
         notices.extend(
@@ -98,7 +102,12 @@ impl Selection {
         );
         notices.extend(absent.iter().filter(|path| filter.leaves_out(path).is_none()).map(absent::warning));
         notices.extend(filter.nothing_may_run(project));
-        notices.extend(project.idle_exclusions(settings).into_iter().chain(unmatched));
+        notices.extend(
+            project
+                .idle_exclusions(settings)
+                .into_iter()
+                .chain(vetoes.iter().map(|(_, error)| error.clone())),
+        );
         let mut left_alone = BTreeMap::new();
         removals.retain(|Removal { stack, .. }| {
             left_alone.extend(filter.leaves_removal_out(stack).map(|why| (stack.path.clone(), why)));
@@ -126,6 +135,7 @@ impl Selection {
             passed_over: Vec::new(),
             diagnostics: Vec::new(),
             notices: Vec::new(),
+            vetoes,
         };
         selection.waits =
             project.waits.iter().filter_map(|wait| wait.among(|stack| selection.has_job(stack))).collect();

@@ -27,9 +27,9 @@ pub fn boundaries(project: &Project) -> FxHashSet<&str> {
 pub fn stacks(comparer: &Comparer, diff: &Diff, region: &Region) -> Touched {
     let Comparer { project, settings, boundaries, .. } = comparer;
     let mut touched = among(project, settings, boundaries, &diff.files, region.stacks(project));
-    if let Some(old) = &diff.old_settings {
+    if let Some(earlier) = &diff.old_settings {
         for stack in region.stacks(project) {
-            let [old, new] = [old, *settings].map(|settings| settings.job_variables(project.path(stack)));
+            let [old, new] = [earlier, *settings].map(|settings| settings.job_variables(project.path(stack)));
             let sides = [(&old.plan, &new.plan), (&old.apply, &new.apply)].into_iter();
             let names = sides.flat_map(|(old, new)| {
                 old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name))
@@ -39,6 +39,10 @@ pub fn stacks(comparer: &Comparer, diff: &Diff, region: &Region) -> Touched {
                     .entry(stack)
                     .or_default()
                     .push(Reason::JobVariable { name: name.clone(), file: settings.file() });
+            }
+            for keyword in earlier.set_up_changed_in(settings, project.path(stack)) {
+                let what = format!("the job keyword {keyword}");
+                touched.entry(stack).or_default().push(Reason::Differs { what, file: settings.file() });
             }
         }
     }

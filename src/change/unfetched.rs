@@ -54,10 +54,14 @@ pub fn in_present(
     {
         return warning;
     }
+    // Without its source, a unit has no configuration that `depends_on` could complete.
+    let lasting = match request.project.stacks[stack].generated_in {
+        Some(_) => format!("add `exclude: [{}]` to {}", settings.spell(path), settings.file()),
+        None => format!("name what it reads: {}", settings.stack_entry(path, "depends_on: []")),
+    };
     let help = format!(
         "its code may read another stack of this run, so retry the job, or correct the source. To go on without it, \
-         start a pipeline by hand with TGPIPE_STACKS, or name what it reads: {}",
-        settings.stack_entry(path, "depends_on: []")
+         start a pipeline by hand with TGPIPE_STACKS, or {lasting}"
     );
     warning.with_severity(Severity::Error).help(help)
 }

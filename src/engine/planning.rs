@@ -18,6 +18,7 @@ use super::places::Places;
 use super::plan_file::{PlanFile, lineage_in};
 use super::preview::{self, Preview};
 use super::process::Output;
+use super::state::Backend;
 use super::terragrunt::EngineOutcome;
 use super::upstream::{OutputFetcher, PrintedOutputs};
 use super::{Section, StateLocation, Terragrunt, locked};
@@ -47,6 +48,7 @@ pub struct MadePlan {
 /// What was seen when the engine planned.
 pub struct EnginePlan {
     pub state: StateLocation,
+    pub backend: Backend,
     /// The state's id. `None` if there is no state yet.
     pub lineage: Option<String>,
     /// It was made with `-target` or `-exclude`.
@@ -177,6 +179,7 @@ impl Planning<'_> {
         self.hand_to_hooks(call, &arguments, file.as_ref())?;
         Ok(EngineOutcome::Done(EnginePlan {
             state: StateLocation::of(call, terragrunt.site.root),
+            backend: Backend::of(call),
             is_targeted: ["target", "target-file", "exclude", "exclude-file"]
                 .iter()
                 .any(|flag| arguments.has(flag)),

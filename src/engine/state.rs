@@ -30,22 +30,36 @@ pub struct StateLocation {
     pub(super) settings: BTreeMap<String, Digest>,
 }
 
-impl StateLocation {
+/// The backend that the engine uses. It may contain a secret, so it is never stored or shown.
+pub struct Backend {
+    pub kind: String,
+    pub config: Value,
+    pub workspace: Option<String>,
+}
+
+impl Backend {
     /// As `init` and any hook have left it.
-    pub(super) fn of(call: &Call, checkout: &Path) -> Self {
+    pub(super) fn of(call: &Call) -> Self {
         let read = |name: &str| fs::read_to_string(call.data_directory().join(name)).ok();
         let initialised: Value =
             read("terraform.tfstate").and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
-        let (backend, mut config) =
+        let (kind, mut config) =
             (initialised["backend"]["type"].as_str(), initialised["backend"]["config"].clone());
         if let (Some("http"), Some(config)) =
-            (backend, config.as_object_mut().filter(|it| it.get("address").is_none_or(Value::is_null)))
+            (kind, config.as_object_mut().filter(|it| it.get("address").is_none_or(Value::is_null)))
         {
             config.insert("address".into(), call.variable("TF_HTTP_ADDRESS").into());
         }
         let selected = read("environment").map(|name| name.trim().to_owned());
-        let workspace = call.variable("TF_WORKSPACE").or(selected.as_deref());
-        Self::new(backend.unwrap_or("local"), &config, workspace, checkout)
+        let workspace = call.variable("TF_WORKSPACE").map(str::to_owned).or(selected);
+        Self { kind: kind.unwrap_or("local").to_owned(), config, workspace }
+    }
+}
+
+impl StateLocation {
+    pub(super) fn of(call: &Call, checkout: &Path) -> Self {
+        let Backend { kind, config, workspace } = Backend::of(call);
+        Self::new(&kind, &config, workspace.as_deref(), checkout)
     }
 
     /// As much as a stack's `remote_state` tells before a run.

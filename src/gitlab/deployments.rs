@@ -18,7 +18,7 @@ use crate::repo::git::Commit;
 /// By the time of the last change, because ids follow the pipelines and an old pipeline can be approved late.
 const NEWEST_FIRST: &str = "/deployments?order_by=updated_at&sort=desc&updated_after=2000-01-01T00:00:00Z";
 const MAX_PAGES: usize = 500;
-const MAX_PAGES_BY_NAME: usize = 10;
+
 /// The list is left early only if asking by name then keeps the run within this many requests.
 const REQUEST_BUDGET: usize = 520;
 
@@ -84,6 +84,9 @@ struct DeploymentRow {
     updated_at: String,
     environment: EnvironmentRow,
     deployable: Option<JobRow>,
+    /// Whether this remediation counts in place of the stack's last apply, which is too far back to read.
+    #[serde(skip)]
+    stands_for_apply: bool,
 }
 
 #[derive(Deserialize)]
@@ -128,12 +131,18 @@ impl DeploymentRow {
     /// `None` unless one of tgpipe's jobs recorded it. Any Developer can write a row through the API, but such a
     /// row has no job.
     fn kind(&self) -> Option<DeploymentKind> {
-        match self.deployable.as_ref()?.name.as_ref()?.split_once(':')?.0 {
+        match self.task()? {
             "apply" => Some(DeploymentKind::Apply),
+            "remediate" if self.stands_for_apply => Some(DeploymentKind::Apply),
             "reapply" => Some(DeploymentKind::Reapply),
             "destroy" => Some(DeploymentKind::Destroy),
             _ => None,
         }
+    }
+
+    /// The start of the name of the job that recorded it.
+    fn task(&self) -> Option<&str> {
+        Some(self.deployable.as_ref()?.name.as_ref()?.split_once(':')?.0)
     }
 
     /// A tag may have the name of a branch.
@@ -273,23 +282,31 @@ impl Deployments {
             }
             Ok(page)
         };
-        let is_done = |row: &DeploymentRow| {
-            row.status == "success" && row.kind().is_some() && row.is_from(self.branch.as_deref())
+        let has_passed = |row: &DeploymentRow| row.status == "success" && row.is_from(self.branch.as_deref());
+        // Every drift run with remediation adds a row. Only a stack that is up to date gets one, so the oldest of
+        // those can stand for the apply.
+        let has_last_success = |rows: &mut [DeploymentRow]| {
+            if rows.iter().any(|row| has_passed(row) && row.kind().is_some()) {
+                return true;
+            }
+            let remediation = rows.iter_mut().rfind(|row| has_passed(row) && row.task() == Some("remediate"));
+            remediation.map(|row| row.stands_for_apply = true).is_some()
         };
         let Page { rows: mut found, is_last } = ask("", 1)?;
-        if is_last || found.iter().any(is_done) {
+        if is_last || has_last_success(&mut found) {
             return Ok(found);
         }
         // Each pipeline whose manual job was never started has left a row too.
         found.extend(ask("&status=failed", 1)?.rows);
-        for number in 1..=MAX_PAGES_BY_NAME {
-            let Page { rows, is_last } = ask("&status=success", number)?;
+        for number in 1..=MAX_PAGES {
+            let Page { mut rows, is_last } = ask("&status=success", number)?;
+            let is_enough = is_last || has_last_success(&mut rows);
             found.extend(rows);
-            if is_last || found.iter().any(is_done) {
-                break;
+            if is_enough {
+                return Ok(found);
             }
         }
-        Ok(found)
+        Err("an environment has too many deployments that are not from an apply on this branch".into())
     }
 
     /// Notes the destroy jobs among the rows, and returns the deployments.

@@ -139,7 +139,8 @@ impl Client {
                 Ok(response) if response.status().is_success() => return Ok(response),
                 Ok(response) => {
                     let status = response.status();
-                    let is_busy = status.as_u16() == 429 || retries_errors && status.is_server_error();
+                    let is_busy =
+                        matches!(status.as_u16(), 408 | 429) || retries_errors && status.is_server_error();
                     (
                         refusal(&response),
                         is_busy.then(|| retry_after(&response).unwrap_or_default().max(backoff)),

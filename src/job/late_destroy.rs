@@ -50,9 +50,17 @@ impl Job<'_> {
             let owed =
                 analyser.select(&project, &Query { base: query.base.clone(), ..query.owed(&source) })?;
             let is_same = |now: &Removal| now.stack.code.state == removal.stack.code.state;
-            Ok(offered(&owed, path).map_or_else(Some, |now| {
-                (!is_same(now)).then(|| "its state has had another address since".into())
-            }))
+            let now = match offered(&owed, path) {
+                Err(why) => return Ok(Some(why)),
+                Ok(now) if !is_same(now) => {
+                    return Ok(Some("its state has had another address since".into()));
+                }
+                Ok(now) => now,
+            };
+            // Other stacks may have used it in between, and only a newer pipeline applies those first.
+            let was_back =
+                self.ci.commit.as_ref().map(|commit| own.repository()?.is_ancestor(commit, &now.commit));
+            Ok((was_back.transpose()? == Some(true)).then(|| "it has been back and was removed again".into()))
         };
         objection().map_err(|error| unsure(&error.message))?.map_or(Ok(()), |why| {
             let message =

@@ -3,33 +3,39 @@
 use std::sync::Arc;
 
 use super::Job;
-use crate::change::{Analyser, Query};
+use crate::change::{Analyser, Query, RecordSource, Standing};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::gitlab::http::Patience;
 use crate::gitlab::names::lock_key;
 use crate::gitlab::{Api, DeploymentStatus, Deployments};
 use crate::project::Workspace;
 use crate::repo::git::{Commit, Repository};
-use crate::run::{Override, Run};
+use crate::run::{Intent, Override, Run};
 
 impl Job<'_> {
-    pub(super) fn refuse_outdated(&self, run: &Run, workspace: &Workspace) -> Result<()> {
+    pub(super) fn refuse_outdated(&self, run: &Run, workspace: &Workspace, intent: Intent) -> Result<()> {
         if !run.settings.pipeline.environments || !self.ci.has_server || run.is_lifted(Override::Outdated) {
             return Ok(());
         }
+
         let objection = self
             .newer_deployment(run)
-            .unwrap_or_else(|why| Some(format!("cannot tell whether a newer commit is deployed: {why}")));
-        let handed_on = || {
-            self.handed_on(run, workspace).unwrap_or_else(|why| {
-                Some(format!("cannot tell whether a newer commit has moved this stack: {}", why.message))
-            })
-        };
-        objection.or_else(handed_on).map_or(Ok(()), |objection| {
-            let variable = Override::Outdated.assignment(run.step.path(), self.ci.commit.as_ref());
-            Err(Diagnostic::error(objection)
-                .help(format!("use the newest pipeline, or retry with the CI/CD variable {variable}")))
-        })
+            .map_err(|why| format!("cannot tell whether a newer commit is deployed: {why}"));
+        let objection = objection.and_then(|found| match found {
+            Some(objection) => Ok(Some(objection)),
+            None => self.changed_at_tip(run, workspace, intent).map_err(|why| {
+                format!("cannot tell whether a newer commit has moved this stack: {}", why.message)
+            }),
+        });
+        let variable = Override::Outdated.assignment(run.step.path(), self.ci.commit.as_ref());
+        let help = format!("use the newest pipeline, or retry with the CI/CD variable {variable}");
+        match objection {
+            Ok(None) => Ok(()),
+            Ok(Some(objection)) => Err(Diagnostic::error(objection).help(help)),
+            Err(doubt) => {
+                Err(Diagnostic::error(doubt).help(format!("retry the job. If that fails too, {help}")))
+            }
+        }
     }
 
     fn newer_deployment(&self, run: &Run) -> Result<Option<String>, String> {
@@ -53,7 +59,9 @@ impl Job<'_> {
             };
             if precedes(last, own)? {
                 continue;
-            } else if precedes(own, last)? && (has_succeeded || deployment.same_ref) {
+            } else if precedes(own, last)?
+                && (deployment.same_ref || has_succeeded && self.tip(&repository)? != *own)
+            {
                 let what = if has_succeeded { "is already deployed" } else { "has been applied in part" };
                 return Ok(Some(format!("a newer commit, {last}, {what}")));
             } else if has_succeeded && self.tip(&repository)? != *own {
@@ -65,24 +73,42 @@ impl Job<'_> {
         Ok(None)
     }
 
-    /// The objection to a stack that the branch's tip has moved or forgotten. Its resources now belong to another
-    /// path, whose deployments are not this stack's.
-    fn handed_on(&self, run: &Run, workspace: &Workspace) -> Result<Option<String>> {
-        if run.step.destroys() {
-            return Ok(None);
-        }
+    /// The objection to a stack that the branch's tip no longer has, or has with another state. No deployment tells
+    /// of that. A remediation also objects to a stack that is pending there, whose plan may hold an unapproved change.
+    fn changed_at_tip(&self, run: &Run, workspace: &Workspace, intent: Intent) -> Result<Option<String>> {
+        let Some(commit) = self.ci.commit.as_ref().filter(|_| !run.step.destroys()) else { return Ok(None) };
         let path = run.step.path();
         let environment = workspace.settings.without_job_variables(path, self.environment);
         let own = Analyser::new(workspace.clone(), &environment, self.ci, Arc::new(|_| {}));
         let tip = self.tip(own.repository()?).map_err(Diagnostic::error)?;
-        if Some(&tip) == self.ci.commit.as_ref() {
+        if tip == *commit {
             return Ok(None);
         }
-        let at_tip = own.at(&tip)?;
-        let settings = &at_tip.workspace.settings;
-        let has_entry = settings.covers(&settings.forget, path) || !settings.later_paths(path).is_empty();
-        let is_handed_on = has_entry && at_tip.load(&Query::default())?.id(path).is_none();
-        Ok(is_handed_on.then(|| format!("a newer commit, {tip}, has moved or forgotten this stack")))
+        let source = match intent {
+            Intent::Remediate(_) => {
+                let api = Api::of_job(self.ci, self.environment, Patience::Long)
+                    .map_err(RecordSource::unreadable)?;
+                Some(RecordSource { api, branch: self.ci.ref_name.clone() })
+            }
+            _ => None,
+        };
+        let (at_tip, query) = (own.at(&tip)?, Query::default());
+        let project = at_tip.load(&source.as_ref().map_or(query.clone(), |source| query.owed(source)))?;
+        let objection = |what: &str| Ok(Some(format!("a newer commit, {tip}, has {what}")));
+        let Some(id) = project.id(path) else { return objection("removed, moved or forgotten this stack") };
+        let planned = own.at(commit)?.load(&query)?;
+        let old_state = planned.id(path).and_then(|id| planned.stacks[id].code.state.as_ref());
+        if old_state
+            .zip(project.stacks[id].code.state.as_ref())
+            .is_some_and(|(old, new)| old.was_changed_to(new))
+        {
+            return objection("given this stack's state another address");
+        }
+        let standings = source.map(|source| at_tip.standings(&project, &query, &source)).transpose()?;
+        match standings.as_ref().and_then(|all| all.get(path)).filter(|it| it.standing != Standing::Current) {
+            Some(_) => objection("left this stack pending, so its plan may be more than drift"),
+            None => Ok(None),
+        }
     }
 
     /// Where the job's branch stands now.

@@ -52,8 +52,10 @@ impl Job<'_> {
 
     fn do_step(&self, run: &Run, work: &StackWork, workspace: &Workspace) -> Result<Ending> {
         let (step, unsaved) = (run.step, format!("{UNSAVED_DIRECTORY}{}/errored.tfstate", run.step.key()));
-        let guard =
-            || self.refuse_outdated(run, workspace).and_then(|()| self.refuse_late_destroy(step, workspace));
+        let guard = || {
+            self.refuse_outdated(run, workspace, work.intent)
+                .and_then(|()| self.refuse_late_destroy(step, workspace))
+        };
         let order = ApplyOrder { guard: &guard, unsaved_state: &self.root.join(&unsaved) };
         let in_words = |failure: ApplyFailure| words::apply_failure(failure, step, work.intent, &unsaved);
         remove_directory(&self.root.join(UNSAVED_DIRECTORY))

@@ -16,7 +16,7 @@ pub use difference::{AttributePath, Difference};
 pub use fingerprint::{Fingerprint, FingerprintInput, PlanPart, Surprise};
 pub use json::PlanJson;
 pub use outputs::{OutputChanges, PlannedValue};
-pub use reads::{Reads, StateRead};
+pub use reads::{Parameter, Reads, StateRead};
 pub use secrets::Secrets;
 use serde::{Deserialize, Serialize};
 pub use summary::{ListedChange, PlanSummary};

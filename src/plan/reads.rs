@@ -1,7 +1,7 @@
-//! What a plan read of other stacks: their states, and SSM parameters.
+//! What a plan shares with other stacks: the states that it read, and the SSM parameters that it reads or writes.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::PlanJson;
 use crate::diagnostic::Result;
@@ -9,11 +9,14 @@ use crate::diagnostic::Result;
 #[derive(Default)]
 pub struct Reads {
     pub states: Vec<StateRead>,
-    pub parameters: Vec<ParameterRead>,
+    pub parameters: Vec<Parameter>,
+    pub written_parameters: Vec<Parameter>,
+    /// Whether the address of some read is known only during the apply.
+    pub has_late_address: bool,
 }
 
-pub struct ParameterRead {
-    /// The data source's address.
+pub struct Parameter {
+    /// The address of the data source or the resource.
     pub address: String,
     pub name: String,
     /// It tells the account and the region. Empty if the plan does not have it.
@@ -95,15 +98,25 @@ impl Reads {
 
     fn add(&mut self, Resource { address, mode, r#type, name, values, change }: Resource) {
         let kinds = ["terraform_remote_state", "aws_ssm_parameter", "aws_ssm_parameters_by_path"];
-        if mode != "data" || !kinds.contains(&r#type.as_str()) {
+        if !kinds.contains(&r#type.as_str()) {
             return;
         }
         let parse = |raw: &serde_json::value::RawValue| serde_json::from_str::<Value>(raw.get()).ok();
-        let late = || Some(change.and_then(parse).filter(|it| it["actions"][0] == "read")?["after"].take());
+        let text = |value: &Value| value.as_str().map(str::to_owned);
+        let mut change = change.and_then(parse).unwrap_or_else(|| json!({}));
+        if mode != "data" {
+            let arn = text(&change["after"]["arn"]).unwrap_or_default();
+            let name = text(&change["after"]["name"]);
+            return self.written_parameters.extend(name.map(|name| Parameter { address, name, arn }));
+        }
+        let is_late = change["actions"][0] == "read";
+        let is_unknown = |name: &str| change["after_unknown"][name].to_string().contains("true");
+        self.has_late_address |=
+            is_late && ["backend", "config", "workspace", "name", "path"].into_iter().any(is_unknown);
+        let late = || change.get_mut("after").filter(|_| is_late).map(Value::take);
         let Some(mut arguments) = values.and_then(parse).or_else(late).filter(Value::is_object) else {
             return;
         };
-        let text = |value: &Value| value.as_str().map(str::to_owned);
         if let Some(backend) = text(&arguments["backend"]) {
             self.states.push(StateRead {
                 address,
@@ -117,7 +130,7 @@ impl Reads {
         } else {
             let names = arguments["names"].as_array().into_iter().flatten().chain([&arguments["name"]]);
             let arn = text(&arguments["arn"]).or(text(&arguments["arns"][0])).unwrap_or_default();
-            let read = |name| ParameterRead { address: address.clone(), name, arn: arn.clone() };
+            let read = |name| Parameter { address: address.clone(), name, arn: arn.clone() };
             self.parameters.extend(names.filter_map(text).map(read));
         }
     }

@@ -209,7 +209,7 @@ impl Linker<'_> {
         let (producers, first) = (Producers::new(stacks), self.edges.len());
         let owners = stacks.iter().enumerate().map(|(from, stack)| {
             let reads = stack.code.hidden_reads.iter().enumerate().map(|(index, read)| {
-                let owner = producers.owner(from, read);
+                let owner = producers.owner(from, &read.of, &read.place);
                 let kind =
                     if matches!(read.of, Handoff::State(_)) { EdgeKind::State } else { EdgeKind::Parameter };
                 owner

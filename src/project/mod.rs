@@ -1,14 +1,15 @@
 //! Loads a project: evaluates its stacks, and links them into a graph.
 
+mod actual_handoffs;
 #[cfg(test)]
 mod fuzz;
 pub mod graph;
 mod idle_settings;
 mod links;
 mod load;
+mod missing_edges;
 mod preparation;
 mod producers;
-mod run_time_reads;
 mod shared_states;
 mod short_names;
 mod warnings;
@@ -19,12 +20,14 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
+pub use actual_handoffs::{ActualHandoff, known_read_keys};
 pub use idle_settings::UnmatchedGlob;
 pub use links::{Links, Problem, ProblemKind};
 pub use load::{Loaded, NotAStack, StackLoader};
+pub use missing_edges::{EdgeFinder, MissingEdge};
 pub use preparation::Preparation;
 pub use producers::Owner;
-pub use run_time_reads::{ActualRead, known_read_keys};
+pub use shared_states::shared_state_error;
 pub use warnings::is_allowed;
 pub use workspace::Workspace;
 

@@ -9,7 +9,7 @@ use super::writers::{ParameterUser, Writers};
 use crate::hcl::syntax::HOLE;
 use crate::project::graph::StackId;
 use crate::stack::Stack;
-use crate::stack::terraform::{Address, Handoff, HiddenRead, Likeness, ParameterWrite, compare};
+use crate::stack::terraform::{Address, AwsPlace, Handoff, Likeness, ParameterWrite, compare};
 
 /// Who owns a state or a parameter that a stack reads.
 #[derive(PartialEq)]
@@ -37,7 +37,7 @@ impl Owner {
 pub struct Producers<'a> {
     stacks: &'a [Arc<Stack>],
     by_key: FxHashMap<&'a str, Vec<(StackId, &'a Address)>>,
-    with_unknown_key: Vec<&'a Address>,
+    with_unknown_key: Vec<(StackId, &'a Address)>,
     /// The states whose key is known except for the workspace.
     in_unknown_workspace: Vec<(StackId, &'a Address)>,
     by_parameter: BTreeMap<&'a str, Writers<'a>>,
@@ -65,7 +65,7 @@ impl<'a> Producers<'a> {
                     producers.by_key.entry(&usual.key).or_default().push((id, usual));
                     producers.in_unknown_workspace.push((id, state));
                 }
-                (Some(state), None) => producers.with_unknown_key.push(state),
+                (Some(state), None) => producers.with_unknown_key.push((id, state)),
                 (None, _) => {}
             }
             for ParameterWrite { name, place } in &stack.code.parameter_writes {
@@ -80,10 +80,10 @@ impl<'a> Producers<'a> {
         producers
     }
 
-    pub fn owner(&self, reader: StackId, read: &'a HiddenRead) -> Owner {
-        let reader = ParameterUser::new(reader, &self.stacks[reader], &read.place);
-        match self.known_owner(reader, &read.of) {
-            Owner::External if self.may_be_written(reader, &read.of) => Owner::Unknown,
+    pub fn owner(&self, reader: StackId, read: &Handoff, place: &'a AwsPlace) -> Owner {
+        let reader = ParameterUser::new(reader, &self.stacks[reader], place);
+        match self.known_owner(reader, read) {
+            Owner::External if self.may_be_written(reader, read) => Owner::Unknown,
             owner => owner,
         }
     }
@@ -133,11 +133,16 @@ impl<'a> Producers<'a> {
             (same, _) if !same.is_empty() => Owner::Stacks(same),
             (_, possible) if possible.len() == 1 => Owner::Stacks(possible),
             (_, possible) if !possible.is_empty() => Owner::Ambiguous(possible),
-            _ if self.with_unknown_key.iter().any(|state| state.likeness(address) != Likeness::Different) => {
-                Owner::Unknown
-            }
+            _ if self.possible_owners(address).next().is_some() => Owner::Unknown,
             _ => Owner::External,
         }
+    }
+
+    /// The stacks whose own key is unknown in part, and may be the one that is read.
+    pub fn possible_owners(&self, address: &Address) -> impl Iterator<Item = StackId> {
+        let fitting =
+            self.with_unknown_key.iter().filter(|(_, state)| state.likeness(address) != Likeness::Different);
+        fitting.map(|(id, _)| *id)
     }
 
     fn written_under(&self, start: &str) -> impl Iterator<Item = (&&'a str, &Writers<'a>)> {

@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 use super::graph::StackId;
 use super::{Problem, ProblemKind, is_allowed};
 use crate::diagnostic::Diagnostic;
+use crate::path::RepoPath;
 use crate::repo::tree::Index;
 use crate::stack::Stack;
-use crate::stack::terraform::Likeness;
+use crate::stack::terraform::{Address, Likeness};
 
 pub fn problems(stacks: &[Arc<Stack>], index: &Index) -> Vec<(StackId, Problem)> {
     let states = stacks.iter().enumerate().filter_map(|(id, stack)| Some((id, stack.code.state.as_ref()?)));
@@ -27,13 +28,14 @@ pub fn problems(stacks: &[Arc<Stack>], index: &Index) -> Vec<(StackId, Problem)>
         let twin = group.iter().find(|(other, its)| *other != id && its.likeness(state) == Likeness::Same);
         let at = stacks[id].span();
         let Some((twin, _)) = twin.filter(|_| !is_allowed(index, &at, "duplicate-state")) else { continue };
-        let diagnostic = Diagnostic::error(format!(
-            "the state {state} is also that of {}",
-            stacks[*twin].path
-        ))
-        .at(at)
-        .help("give each stack its own key, as with `path_relative_to_include()`, and migrate the state");
+        let diagnostic = shared_state_error(&stacks[id], state, &stacks[*twin].path);
         problems.push((id, Problem { kind: ProblemKind::SharedState, diagnostic }));
     }
     problems
+}
+
+pub fn shared_state_error(stack: &Stack, state: &Address, twin: &RepoPath) -> Diagnostic {
+    Diagnostic::error(format!("the state {state} is also that of {twin}"))
+        .at(stack.span())
+        .help("give each stack its own key, as with `path_relative_to_include()`, and migrate the state")
 }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{Consent, Outcome, Planned, Review, Run, changed_use};
-use crate::diagnostic::{Diagnostic, Result, printable};
-use crate::engine::{ApplyFailure, ApplyRequest, Bundle, SaveRequest, Terragrunt};
+use crate::diagnostic::{Diagnostic, Result, Severity, printable};
+use crate::engine::{ApplyFailure, ApplyRequest, Bundle, PlanRequest, SaveRequest, Terragrunt};
 
 /// What an apply needs from its caller.
 pub struct ApplyOrder<'a> {
@@ -40,7 +40,9 @@ impl Run<'_> {
     /// The caller has seen to it that the plan has its consent.
     pub fn apply(&self, planned: &Planned, bundle: &Bundle, order: &ApplyOrder) -> Result<(), ApplyFailure> {
         (order.guard)()?;
-        self.apply_bundle(&self.enter()?, bundle, order)?;
+        let terragrunt = self.enter()?;
+        self.apply_bundle(&terragrunt, bundle, order)?;
+        self.require_late_edges(&terragrunt, planned)?;
         Ok(self.require_settled(planned)?)
     }
 
@@ -61,6 +63,7 @@ impl Run<'_> {
         })?;
         on_planned(&planned);
         self.apply_bundle(&terragrunt, &bundle, order)?;
+        self.require_late_edges(&terragrunt, &planned)?;
         self.require_settled(&planned)?;
         Ok(planned)
     }
@@ -83,6 +86,21 @@ impl Run<'_> {
                 ApplyFailure::PlanOutdated(Diagnostic::error(message))
             }
             other => other,
+        })
+    }
+
+    /// Plans once more if an address that the stack reads was unknown before the apply, to check its edge.
+    fn require_late_edges(&self, terragrunt: &Terragrunt, planned: &Planned) -> Result<()> {
+        if self.step.destroys() || !planned.saved.as_ref().is_some_and(|saved| saved.has_late_address) {
+            return Ok(());
+        }
+        let made =
+            terragrunt.plan(&PlanRequest { destroys: false, save: None }).map_err(|failure| failure.error);
+        let checked = made.and_then(|made| self.require_edges(terragrunt, &made, &self.secrets_of(&made)?));
+        checked.inspect_err(|_| {
+            let note =
+                "the plan is applied. This second plan checked an address that only the apply could tell";
+            self.site.log.diagnose(&[Diagnostic::new(Severity::Note, note)]);
         })
     }
 

@@ -1,74 +1,118 @@
-//! Compares the states and the parameters that a plan really read with the edges that the pipeline was made from.
+//! Compares the states and the parameters that a plan really used with the edges that the pipeline was made from.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Run;
 use crate::diagnostic::{Diagnostic, Result, printable};
-use crate::engine::Terragrunt;
+use crate::engine::{MadePlan, Terragrunt};
 use crate::path::RepoPath;
-use crate::plan::{Reads, Secrets, StateRead};
+use crate::plan::{Parameter, Secrets, StateRead};
 use crate::project::graph::{Role, StackId};
-use crate::project::{ActualRead, Project};
+use crate::project::{ActualHandoff, EdgeFinder, MissingEdge, Project};
 use crate::repo::remote::Fetcher;
 use crate::repo::tree::{Disk, Index};
 use crate::stack::reads::Revision;
+use crate::stack::terraform::Likeness;
+
+/// The most possible owners of one read that a message names.
+const MAX_OWNERS_NAMED: usize = 5;
 
 impl Run<'_> {
-    /// Fails if the plan read something of another stack's, and nothing makes this stack follow that one.
+    /// Fails if the plan read something of another stack's, or writes what another stack reads, and nothing makes
+    /// the reader follow the writer.
     pub(super) fn require_edges(
         &self,
         terragrunt: &Terragrunt,
-        reads: &Reads,
+        made: &MadePlan,
         secrets: &Secrets,
     ) -> Result<()> {
-        let states = reads.states.iter().filter_map(|read| self.actual(terragrunt, read));
-        let parameters =
-            reads.parameters.iter().map(|it| ActualRead::of_parameter(&it.address, &it.name, &it.arn));
-        let unseen = Vec::from_iter(
-            states.chain(parameters).filter(|read| !self.step.known_reads.contains(&read.key())),
-        );
-        let kinds = Vec::from_iter(
-            unseen.iter().map(|read| if read.is_of_state() { "the state" } else { "a parameter" }),
-        );
-        if unseen.is_empty() || self.step.destroys() {
+        let backend = &made.engine.backend;
+        let backend = (&*backend.kind, &backend.config, backend.workspace.as_deref());
+        let own = ActualHandoff::of_state(&terragrunt.files, self.step.path(), "", backend);
+        let own_state = own.as_ref().and_then(ActualHandoff::state);
+        let is_unseen = |read: &ActualHandoff| {
+            let is_own =
+                read.state().zip(own_state).is_some_and(|(read, own)| read.likeness(own) == Likeness::Same);
+            !is_own && !self.step.known_reads.contains(&read.key())
+        };
+        let parameter = |it: &Parameter| ActualHandoff::of_parameter(&it.address, &it.name, &it.arn);
+        let states = made.reads.states.iter().filter_map(|read| self.actual(terragrunt, read));
+        let reads =
+            Vec::from_iter(states.chain(made.reads.parameters.iter().map(parameter)).filter(is_unseen));
+        let parameters = Vec::from_iter(made.reads.written_parameters.iter().map(parameter));
+        let writes = Vec::from_iter(own.iter().filter(|_| self.step.hides_backend).chain(&parameters));
+        if reads.is_empty() && writes.is_empty() || self.step.destroys() {
             return Ok(());
         }
         let project = self.project()?;
-        let Some(own) = project.id(self.step.path()) else { return Ok(()) };
-        let mut missing = project.owners_of(own, unseen).into_iter().zip(kinds).filter(|((_, owners), _)| {
-            !owners.is_empty() && !owners.iter().any(|owner| self.step.edges.contains(project.path(*owner)))
-        });
-        let Some(((address, owners), kind)) = missing.next() else { return Ok(()) };
-        let mut all = Vec::from_iter(missing.map(|((_, owners), _)| owners[0]).chain([owners[0]]));
-        crate::project::graph::sort_unique(&mut all);
-        let items = Vec::from_iter(all.iter().map(|owner| self.item_for(&project, own, *owner))).join(", ");
-        let names =
-            Vec::from_iter(owners.iter().take(5).map(|owner| project.path(*owner).to_string())).join(" or ");
-        let message = format!("the plan reads {kind} of {names}, and tgpipe knew of no such dependency");
-        let error = Diagnostic::error(format!(
-            "{}:\n  {}",
-            printable(&message),
-            printable(&secrets.hide_in_address(&address))
-        ));
-        let entry = self.settings.stack_entry(self.step.path(), &format!("depends_on: [{items}]"));
-        Err(error.help(format!("so that this stack follows each change there, {entry}")))
+        let Some(id) = project.id(self.step.path()) else { return Ok(()) };
+        let finder = EdgeFinder::new(&project, id);
+        let for_reads =
+            reads.iter().filter_map(|it| Some((it, finder.for_read(it, own_state, &self.step.edges)?)));
+        let for_writes =
+            writes.iter().flat_map(|it| finder.for_write(it).into_iter().map(|edge| (*it, edge)));
+        let missing = Vec::from_iter(for_reads.chain(for_writes));
+        let Some((first, edge)) = missing.first() else { return Ok(()) };
+        let kind = if first.state().is_some() { "the state" } else { "a parameter" };
+        let reader =
+            if edge.reader == id { "the plan".to_owned() } else { project.path(edge.reader).to_string() };
+        let owners = edge.owners.iter().take(MAX_OWNERS_NAMED).map(|owner| project.path(*owner).to_string());
+        let (verb, owners) =
+            (if edge.is_certain { "reads" } else { "may read" }, Vec::from_iter(owners).join(" or "));
+        let mut message =
+            printable(&format!("{reader} {verb} {kind} of {owners}, and tgpipe knew of no such dependency"));
+        if !first.address.is_empty() {
+            message += &format!(":\n  {}", printable(&secrets.hide_in_address(&first.address)));
+        }
+        Err(Diagnostic::error(message).help(self.advice(&project, missing.iter().map(|(_, edge)| edge))))
     }
 
     /// The stack whose state it is, if that can be told.
     pub(super) fn owner_of(&self, terragrunt: &Terragrunt, read: &StateRead) -> Option<RepoPath> {
         let (read, project) = (self.actual(terragrunt, read)?, self.project().ok()?);
-        let (_, owners) = project.owners_of(project.id(self.step.path())?, vec![read]).pop()?;
-        Some(project.path(*owners.first()?).clone())
+        let (owners, _) = EdgeFinder::new(&project, project.id(self.step.path())?).owners(&read, None);
+        if let [only] = owners[..] { Some(project.path(only).clone()) } else { None }
     }
 
-    fn actual(&self, terragrunt: &Terragrunt, read: &StateRead) -> Option<ActualRead> {
+    fn actual(&self, terragrunt: &Terragrunt, read: &StateRead) -> Option<ActualHandoff> {
         let StateRead { address, backend, config, workspace, .. } = read;
-        ActualRead::of_state(
+        ActualHandoff::of_state(
             &terragrunt.files,
             self.step.path(),
             address,
             (backend, config, workspace.as_deref()),
         )
+    }
+
+    /// The `stacks` entries that add these edges.
+    fn advice<'e>(
+        &self,
+        project: &Project,
+        missing: impl Iterator<Item = &'e MissingEdge> + Clone,
+    ) -> String {
+        let mut items = BTreeMap::<StackId, BTreeSet<String>>::new();
+        for MissingEdge { reader, owners, .. } in missing.clone() {
+            let items = items.entry(*reader).or_default();
+            match owners.len() > MAX_OWNERS_NAMED {
+                true => _ = items.insert("PATH".to_owned()),
+                false => items.extend(owners.iter().map(|owner| self.item_for(project, *reader, *owner))),
+            }
+        }
+        let entries = items.into_iter().map(|(reader, items)| {
+            let setting = format!("depends_on: [{}]", Vec::from_iter(items).join(", "));
+            self.settings.stack_entry(project.path(reader), &setting)
+        });
+        let mut advice =
+            format!("so that the reader follows each change, {}", Vec::from_iter(entries).join(", and "));
+        if missing.clone().any(|edge| edge.owners.len() > 1) {
+            advice += ". If you know which stack owns it, name only that one";
+        }
+        if missing.clone().any(|edge| !edge.is_certain) {
+            advice +=
+                ". If the owner is outside this project, give the reader an entry with `depends_on: []`";
+        }
+        advice
     }
 
     /// An item of `depends_on`. A plain one must not close a cycle.

@@ -46,6 +46,8 @@ pub struct Saved {
     pub bundle: Digest,
     pub consent: Consent,
     pub comparison: Comparison,
+    /// Whether it reads a state or a parameter whose address only the apply tells.
+    pub has_late_address: bool,
 }
 
 /// What makes a preview provisional.

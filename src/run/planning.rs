@@ -81,6 +81,7 @@ impl Run<'_> {
             bundle: bundle.digest().ok_or_else(|| Diagnostic::error("the plan was not saved"))?,
             comparison: self.compare(terragrunt, &examined, files, review)?,
             consent,
+            has_late_address: examined.made.reads.has_late_address,
         };
         Ok(Planned { saved: Some(saved), ..self.planned(examined.summary) })
     }
@@ -103,11 +104,15 @@ impl Run<'_> {
     pub(super) fn examine(&self, made: MadePlan) -> Result<Examined> {
         let plan = Plan::of(&made.json)?;
         (self.on_plan)(&plan);
-        let in_variables =
-            secrets::in_variables(self.site.environment, &self.settings.job_variables(self.step.path()));
-        let secrets = Secrets::of(&made.json, in_variables.into_iter().chain(made.upstream_secrets()))?;
+        let secrets = self.secrets_of(&made)?;
         let summary = PlanSummary::of(&plan, &secrets, self.settings.report.values);
         Ok(Examined { made, plan, secrets, summary })
+    }
+
+    pub(super) fn secrets_of(&self, made: &MadePlan) -> Result<Secrets> {
+        let in_variables =
+            secrets::in_variables(self.site.environment, &self.settings.job_variables(self.step.path()));
+        Secrets::of(&made.json, in_variables.into_iter().chain(made.upstream_secrets()))
     }
 
     /// The edges, the review gate and the team's checks. The destroy of a removed stack has a click in place of the gate.
@@ -116,7 +121,7 @@ impl Run<'_> {
         terragrunt: &Terragrunt,
         Examined { made, plan, secrets, .. }: &Examined,
     ) -> Result<()> {
-        self.require_edges(terragrunt, &made.reads, secrets)?;
+        self.require_edges(terragrunt, made, secrets)?;
         if let Some(review) = self.settings.review_for(self.step.path()).filter(|_| !self.step.destroys()) {
             let assignment =
                 Override::Destroy.assignment(self.step.path(), self.store.origin.commit.as_ref());

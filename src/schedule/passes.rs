@@ -82,6 +82,7 @@ impl Passes<'_> {
         step.preparation = project.preparation(stack);
         step.edges = project.graph.upstream(stack).map(|edge| project.path(edge.to).clone()).collect();
         step.known_reads = known_read_keys(project, stack);
+        step.hides_backend = project.stacks[stack].code.incomplete && !is_kept;
         scheduled
     }
 

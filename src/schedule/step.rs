@@ -46,6 +46,9 @@ pub struct Step {
     /// Digests of the state keys and the parameter names that analysis saw it read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub known_reads: BTreeSet<Digest>,
+    /// Whether its backend may be in code that analysis could not read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hides_backend: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -72,7 +75,7 @@ pub enum Pass {
 impl Step {
     pub fn new(target: Target, pass: Pass, name: String) -> Self {
         let (reason, other_reasons, pending, has_state, hooks) = Default::default();
-        let (preparation, uses, read_back, edges, known_reads) = Default::default();
+        let (preparation, uses, read_back, edges, known_reads, hides_backend) = Default::default();
         Self {
             target,
             pass,
@@ -87,6 +90,7 @@ impl Step {
             read_back,
             edges,
             known_reads,
+            hides_backend,
         }
     }
 

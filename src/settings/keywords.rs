@@ -88,6 +88,19 @@ impl Settings {
         JobVariables { plan: variables(Access::Reads), apply: variables(Access::Writes) }
     }
 
+    /// The keywords that set up a stack's jobs and differ in the `later` settings.
+    pub fn set_up_changed_in(&self, later: &Self, stack: &RepoPath) -> Vec<&'static str> {
+        let sides = [Access::Reads, Access::Writes]
+            .map(|access| [self, later].map(|it| it.keywords_for(stack, access)));
+        let differs = |name: &&str| {
+            sides.iter().any(|[old, new]| {
+                old.iter().rev().find_map(|keys| keys.get(*name))
+                    != new.iter().rev().find_map(|keys| keys.get(*name))
+            })
+        };
+        SET_UP_KEYWORDS.into_iter().filter(differs).collect()
+    }
+
     /// A job's variables, without those that the settings give the jobs of this stack.
     pub fn without_job_variables(&self, stack: &RepoPath, environment: &Environment) -> Environment {
         let JobVariables { plan, apply } = self.job_variables(stack);
@@ -129,6 +142,18 @@ impl Settings {
             }
         }
     }
+}
+
+/// The keywords, besides `variables`, that decide which tools a job runs and what those get.
+pub(super) const SET_UP_KEYWORDS: [&str; 3] = ["image", "extends", "before_script"];
+
+/// Whether a block has `extends` or a `!reference`.
+pub fn refers_to_helpers(keys: &JobKeys) -> bool {
+    fn has_reference(value: &Value) -> bool {
+        value.as_array().is_some_and(|items| items.iter().any(has_reference))
+            || value.as_object().is_some_and(refers_to_helpers)
+    }
+    keys.contains_key("extends") || keys.contains_key(REFERENCE) || keys.values().any(has_reference)
 }
 
 const BLOCK_NAMES: [&str; 3] = ["job", "plan", "apply"];

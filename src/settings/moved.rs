@@ -39,6 +39,11 @@ impl Settings {
         self.later_paths(stack).contains(stack) && !self.moved.iter().any(is_named)
     }
 
+    /// Whether an entry moves a stack to another path, and not only its state.
+    pub fn is_moved_away(&self, path: &RepoPath) -> bool {
+        self.later_paths(path).iter().any(|later| later != path)
+    }
+
     /// The paths that this path was moved to, following chains of entries, nearest first. An entry for a
     /// directory also covers everything under it.
     pub fn later_paths(&self, path: &RepoPath) -> Vec<RepoPath> {

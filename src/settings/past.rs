@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
+use super::keywords::SET_UP_KEYWORDS;
 use super::yaml::YamlFile;
 use super::{FILE_NAME, Settings};
 use crate::diagnostic::{ErrorKind, Result};
 use crate::path::RepoPath;
 
 impl Settings {
-    /// Parses the keys that matter in an earlier commit: job variables, `depends_on`, ignored files, `moved`,
+    /// Parses the keys that matter in an earlier commit: the jobs' set-up, `depends_on`, ignored files, `moved`,
     /// `forget` and `destroy`. Any other key may be unknown or invalid.
     pub fn parse_past(directory: &RepoPath, text: &str) -> Result<Self> {
         let source = YamlFile::new(directory.child(FILE_NAME), text);
@@ -25,18 +26,18 @@ impl Settings {
 fn asked_keys(document: &Value) -> Option<Value> {
     let mut asked = only(document, &["moved", "forget", "destroy"])?;
     asked["changes"] = only(&document["changes"], &["ignore"])?;
-    asked["pipeline"] = with_variables(&document["pipeline"], &[])?;
+    asked["pipeline"] = with_set_up(&document["pipeline"], &[])?;
     let entries = if document["stacks"].is_null() { &Vec::new() } else { document["stacks"].as_array()? };
-    let entries = entries.iter().map(|entry| with_variables(entry, &["match", "depends_on"]));
+    let entries = entries.iter().map(|entry| with_set_up(entry, &["match", "depends_on"]));
     asked["stacks"] = entries.collect::<Option<_>>()?;
     Some(asked)
 }
 
-/// These keys of a section, and the `variables` of its `job`, `plan` and `apply`.
-fn with_variables(section: &Value, keys: &[&str]) -> Option<Value> {
+/// These keys of a section, and what its `job`, `plan` and `apply` set up.
+fn with_set_up(section: &Value, keys: &[&str]) -> Option<Value> {
     let mut kept = only(section, keys)?;
     for block in ["job", "plan", "apply"] {
-        kept[block] = only(&section[block], &["variables"])?;
+        kept[block] = only(&section[block], &[&["variables"][..], &SET_UP_KEYWORDS].concat())?;
     }
     Some(kept)
 }

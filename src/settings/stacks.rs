@@ -159,6 +159,10 @@ impl Settings {
         self.rules_for(stack).any(|rule| rule.depends_on.is_some())
     }
 
+    pub fn has_empty_depends_on(&self, stack: &RepoPath) -> bool {
+        self.rules_for(stack).any(|rule| rule.depends_on.as_ref().is_some_and(Vec::is_empty))
+    }
+
     pub fn has_watch(&self, stack: &RepoPath) -> bool {
         self.rules_for(stack).any(|rule| rule.watch.is_some())
     }

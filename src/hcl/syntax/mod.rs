@@ -14,7 +14,7 @@ mod walk;
 
 pub use ast::*;
 pub use extent::SourceText;
-pub use literal::{literal, quoted};
+pub use literal::{is_identifier, literal, quoted};
 use scanner::Scanner;
 pub use walk::Reference;
 

@@ -173,5 +173,10 @@ fn beside_records(
     owed.iter()
         .filter(|_| mode == Mode::Apply)
         .for_each(|owed| by_hand::add_guards(&mut selection, &project, owed));
+    for (stack, error) in owed.iter().filter(|_| !changes_nothing).flat_map(|owed| &owed.vetoes) {
+        if stack.is_none_or(|stack| selection.has_job(stack)) && !selection.diagnostics.contains(error) {
+            selection.diagnostics.push(error.clone());
+        }
+    }
     Ok(Analysis { project, selection })
 }

@@ -156,8 +156,12 @@ pub fn tree_of(commit: &[u8]) -> Option<ObjectId> {
     ObjectId::parse(str::from_utf8(line).ok()?)
 }
 
-/// The first parent of a commit object. Parents are on the lines after the tree.
+/// The parents of a commit object, which are on the lines after the tree.
+pub fn parents(commit: &[u8]) -> impl Iterator<Item = Commit> {
+    let lines = commit.split(|&byte| byte == b'\n').skip(1);
+    lines.map_while(|line| Commit::parse(str::from_utf8(line.strip_prefix(b"parent ")?).ok()?))
+}
+
 pub fn first_parent(commit: &[u8]) -> Option<Commit> {
-    let line = commit.split(|&byte| byte == b'\n').nth(1)?.strip_prefix(b"parent ")?;
-    Commit::parse(str::from_utf8(line).ok()?)
+    parents(commit).next()
 }

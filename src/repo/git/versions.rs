@@ -31,6 +31,33 @@ impl Repository {
         })
     }
 
+    /// The commits that changed a file in the branches that the first `merges` commits of `line` merged, each with the
+    /// position of its merge in `line`.
+    pub fn versions_in_merged_branches(
+        &self,
+        file: &RepoPath,
+        line: &[Commit],
+        merges: usize,
+    ) -> Vec<(usize, Commit)> {
+        let parents =
+            |commit: &Commit| Vec::from_iter(objects::parents(&self.object(&commit.0).unwrap_or_default()));
+        let (mut seen, mut found) = (BTreeSet::from_iter(line.iter().cloned()), Vec::new());
+        for (position, merge) in line.iter().enumerate().take(merges).rev() {
+            let mut pending = Vec::from_iter(parents(merge).into_iter().skip(1));
+            while let Some(commit) = pending.pop() {
+                if !self.has(&commit) || !seen.insert(commit.clone()) {
+                    continue;
+                }
+                let (parents, blob) = (parents(&commit), self.blob(&commit, file));
+                if blob.is_some() && parents.iter().all(|parent| self.blob(parent, file) != blob) {
+                    found.push((position, commit));
+                }
+                pending.extend(parents);
+            }
+        }
+        found
+    }
+
     /// Every name that the repository's root has held, at HEAD and its first parents. `None` if those are not all
     /// in the clone, or cannot be read.
     pub fn names_in_root(&self) -> Option<BTreeSet<String>> {

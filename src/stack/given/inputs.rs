@@ -10,6 +10,9 @@ use crate::stack::reads::{Read, ReadKind, Recorder};
 use crate::stack::terraform::{Modules, certainly_fits, value_in_var_file};
 use crate::stack::terragrunt::{Config, Layer, Section};
 
+/// Each input becomes an environment variable, and Linux refuses one over 128 KiB. This leaves room for escapes.
+const SAFE_INPUT_SIZE: usize = 64 << 10;
+
 /// Adds the variables that can matter. Returns the other inputs that are computed from something unknown.
 pub fn add(
     terms: &mut Terms,
@@ -47,11 +50,12 @@ pub fn add(
     };
 
     let inputs = config.attribute("inputs").map_or(&Value::Null, |inputs| &inputs.value);
-    let (certain, mut unused) = (inputs.certain_attributes(), Vec::new());
+    let (certain, mut unused, mut oversized) = (inputs.certain_attributes(), Vec::new(), Vec::new());
     for (name, value) in certain.into_iter().flatten() {
         // A number or a bool arrives as its text.
         let term = || Term::of("input", &[value.to_text().map(Value::String).as_ref().unwrap_or(value)]);
         set(name, &|variable| certainly_fits(value, variable, true), &term);
+        oversized.extend((value.weight() > SAFE_INPUT_SIZE).then(term));
         unused.extend((!value.is_known() && !is_used(name)).then(|| (name.clone(), term())));
     }
     let has_others = inputs.as_object().is_none() && *inputs != Value::Null;
@@ -77,7 +81,7 @@ pub fn add(
     // A plan fails if a required var-file is missing, whatever that file contained.
     let unseen = layers.iter().filter(|layer| matches!(layer, Layer::Unseen(_)));
     let rest = (has_others && (sees_all || programs == InputAccess::Undeclared)).then(|| inputs.rest_term());
-    for term in unseen.map(|_| Term::of("unseen var-file", &[])).chain(rest) {
+    for term in unseen.map(|_| Term::of("unseen var-file", &[])).chain(rest).chain(oversized) {
         terms.entry(GivenPart::OtherInputs).or_default().push(term);
     }
     unused

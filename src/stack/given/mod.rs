@@ -240,6 +240,11 @@ fn uses(terms: &Terms, unused: &[(Name, Term)]) -> Option<Box<[OutputUse]>> {
         let Term::Made(computation) = term else { return None };
         uses.extend(computation.origins.iter().map(|origin| (origin.clone(), input.clone())));
     }
+    // A use whose result is thrown away still fails if the output is removed. It goes into no variable.
+    for term in terms.iter().filter(|(part, _)| part.only_fails()).flat_map(|(_, terms)| terms) {
+        let Term::Made(computation) = term else { continue };
+        uses.extend(computation.origins.iter().map(|origin| (origin.clone(), Some("".into()))));
+    }
     Some(uses.into())
 }
 

@@ -8,6 +8,10 @@ use crate::hcl::syntax::{self, Expression, Form};
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup, Node};
 
+/// An escape that Terragrunt's YAML parser does not know, and the numbers that it cannot pass on as JSON.
+const REFUSED_IN_YAML: [&str; 9] =
+    ["\\/", " .inf", " .Inf", " .INF", "-.inf", "+.inf", " .nan", " .NaN", " .NAN"];
+
 pub fn is_file_function(name: &str) -> bool {
     name == "templatefile" || name.starts_with("file")
 }
@@ -77,6 +81,10 @@ impl<'a> FileFunctions<'a> {
         for name in template.references().iter().map(|reference| reference.root).filter(is_missing) {
             self.recorder.note(Effect::Failure, || Term::of(("template variable", name), &[]));
         }
+        let names = variables.certain_attributes().into_iter().flatten().map(|(name, _)| name);
+        for name in names.filter(|name| !syntax::is_identifier(name)) {
+            self.recorder.note(Effect::Failure, || Term::of(("template variable", name), &[]));
+        }
         let is_volatile = |inner: &Expression| matches!(&inner.form, Form::Call(call) if functions::is_volatile(&call.name));
         self.recorder.with_notes(|notes| notes.has_outside_value |= template.any(&is_volatile));
     }
@@ -112,9 +120,12 @@ impl<'a> FileFunctions<'a> {
     /// A file's text as Terraform reads it, which keeps a byte order mark.
     fn text(&self, file: &Node, at: &Span) -> Result<String> {
         let bytes = self.recorder.bytes(file, at)?;
-        // `file` refuses other bytes, and `jsondecode` refuses the mark.
+        // `file` refuses other bytes, `jsondecode` refuses the mark, and Terragrunt refuses some valid YAML.
         self.recorder.compare_by_bytes_unless(&file.path, || {
-            str::from_utf8(&bytes).is_ok() && !bytes.starts_with(BYTE_ORDER_MARK)
+            let is_yaml = [".yaml", ".yml"].iter().any(|ending| file.path.name().ends_with(ending));
+            let is_refused =
+                |text: &str| is_yaml && REFUSED_IN_YAML.iter().any(|refused| text.contains(refused));
+            str::from_utf8(&bytes).is_ok_and(|text| !is_refused(text)) && !bytes.starts_with(BYTE_ORDER_MARK)
         });
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }

@@ -1,6 +1,8 @@
 //! Records the paths that a stack passes to something that tgpipe does not evaluate: a command, a provider or a
 //! remote module.
 
+use std::collections::BTreeSet;
+
 use super::{Language, ReadKind, Recorder};
 use crate::diagnostic::Span;
 use crate::hcl::eval::{Shape, Value};
@@ -8,11 +10,16 @@ use crate::hcl::syntax::HOLE;
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup};
 
+/// The most changes of directory that are followed in one command.
+const MAX_DIRECTORY_CHANGES: usize = 32;
+
 /// What the name of an argument says about its value.
 #[derive(Clone, Copy, PartialEq)]
 pub enum PathArgument {
     /// A directory that is certainly packed, as with `source_dir`.
     Packed,
+    /// Certainly a file, as with `source_file`.
+    File,
     /// Possibly a file or a directory, as with `path`, `context` or `chart`.
     Path,
     /// A command line, or the directory that a command runs in.
@@ -24,6 +31,7 @@ impl PathArgument {
         const PACKED: [&str; 5] = ["source_dir", "source_directory", "source_path", "src_dir", "base_dir"];
         let last_word = name.rsplit('_').next().unwrap_or(name);
         match last_word.trim_end_matches('s') {
+            _ if matches!(name, "filename" | "source_file") => Some(Self::File),
             "command" | "program" => Some(Self::Command),
             "dir" | "directory" if name.contains("working_dir") => Some(Self::Command),
             "dir" | "directory" | "path" if PACKED.iter().any(|packed| name.ends_with(packed)) => {
@@ -40,14 +48,50 @@ impl Recorder<'_> {
     /// Records the repository paths that a command's arguments name, from each directory that it may run in.
     /// Returns the files among them, which may be scripts.
     pub fn command(&self, arguments: &[Value], directories: &[RepoPath], at: &Span) -> Vec<RepoPath> {
-        let mut files = Vec::new();
-        for text in arguments.iter().flat_map(Value::candidates).filter_map(Value::with_holes) {
-            let words = text.split(ends_a_word).filter(|word| !word.is_empty() && *word != &*text);
-            for word in words.chain([&*text].into_iter().filter(|whole| !whole.contains('\n'))) {
+        let texts =
+            Vec::from_iter(arguments.iter().flat_map(Value::candidates).filter_map(Value::with_holes));
+        let all_words = Vec::from_iter(texts.iter().flat_map(|text| words(text)));
+        let directories =
+            BTreeSet::from_iter(self.entered(&all_words, directories).chain(directories.iter().cloned()));
+        let (mut files, root) = (Vec::new(), RepoPath::root());
+        for text in &texts {
+            let whole = Some(&**text).filter(|whole| !whole.contains('\n') && whole.contains(ends_a_word));
+            for word in words(text).chain(whole) {
                 files.extend(directories.iter().filter_map(|directory| self.mention(directory, word, at)));
+            }
+            for rest in after_variables(text) {
+                files.extend(
+                    directories.iter().chain([&root]).filter_map(|base| self.mention(base, rest, at)),
+                );
             }
         }
         files
+    }
+
+    /// The directories that a command changes to, as with `cd DIRECTORY` or `git -C DIRECTORY`. One that a variable
+    /// names is most likely the root.
+    fn entered(&self, words: &[&str], directories: &[RepoPath]) -> impl Iterator<Item = RepoPath> {
+        let changes =
+            words.windows(2).filter(|pair| ["cd", "pushd", "-C", "--directory", "-chdir"].contains(&pair[0]));
+        changes.take(MAX_DIRECTORY_CHANGES).flat_map(move |pair| match pair[1].starts_with(['$', HOLE]) {
+            true => Vec::from_iter(RepoPath::new(
+                pair[1].split_once('/').map_or("", |(_, rest)| fixed_part(rest)),
+            )),
+            false => {
+                Vec::from_iter(directories.iter().filter_map(|base| self.place(base, fixed_part(pair[1]))))
+            }
+        })
+    }
+
+    /// Records the files that a line of a job's own script names. The line runs at the repository's root.
+    pub(super) fn files_in_job_line(&self, line: &str, at: &Span) {
+        let paths = words(line).chain(after_variables(line)).filter(|word| word.contains(['.', '/']));
+        for path in paths
+            .filter(|word| fixed_part(word) == *word)
+            .filter_map(|word| self.place(&RepoPath::root(), word))
+        {
+            self.hand_over(&path, false, at);
+        }
     }
 
     /// Whether a script has a `workspace select` or a `workspace new` outside its comments.
@@ -55,9 +99,7 @@ impl Recorder<'_> {
         self.sources.workspace_scripts.get(script, || {
             let text = self.index().text(script).unwrap_or_default();
             let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-            let words = Vec::from_iter(
-                lines.flat_map(|line| line.split(ends_a_word)).filter(|word| !word.is_empty()),
-            );
+            let words = Vec::from_iter(lines.flat_map(words));
             words.windows(2).any(|pair| matches!(pair, ["workspace", "select" | "new"]))
         })
     }
@@ -85,8 +127,16 @@ impl Recorder<'_> {
 
     fn text_argument(&self, kind: PathArgument, value: &Value, base: &RepoPath, at: &Span) {
         match (kind, value.as_str()) {
-            (PathArgument::Packed, None) => self.widen(base, value, Language::Terraform, at),
-            (PathArgument::Packed | PathArgument::Path, Some(text)) if !text.contains(['*', '\n']) => {
+            (PathArgument::Packed | PathArgument::File, None) => {
+                self.widen(base, value, Language::Terraform, at);
+                // A path whose start comes from a resource is not widened, and its end may still name a file.
+                for rest in
+                    value.with_holes().iter().flat_map(|text| text.strip_prefix(HOLE)?.strip_prefix('/'))
+                {
+                    self.mention(&RepoPath::root(), rest, at);
+                }
+            }
+            (_, Some(text)) if kind != PathArgument::Command && !text.contains(['*', '\n']) => {
                 let path = self.place(base, text).filter(|_| !text.is_empty());
                 path.inspect(|path| _ = self.hand_over(path, true, at));
             }
@@ -138,9 +188,8 @@ impl Recorder<'_> {
     /// as the root, is not recorded, because it is usually only the start of other paths.
     pub fn mention(&self, base: &RepoPath, text: &str, at: &Span) -> Option<RepoPath> {
         let path = self.place(base, fixed_part(text)).filter(|path| !base.is_within(path))?;
-        // Above the stack, a bare word such as `terraform` or `dev` is rarely the directory of that name.
-        let is_above_stack = self.stack.below(base).is_some_and(|rest| !rest.is_empty());
-        self.hand_over(&path, text.contains('/') || !is_above_stack, at)
+        // A bare word such as `terraform` or `prod` rarely means the directory that contains the stack.
+        self.hand_over(&path, text.contains('/') || !self.stack.is_within(&path), at)
     }
 
     /// Records that a provider or a program reads a file, or every file in a directory. Returns the file.
@@ -151,7 +200,7 @@ impl Recorder<'_> {
                 self.record(&node.path, ReadKind::Data, at);
                 return Some(node.path.clone());
             }
-            if may_be_directory && node.is_searched_directory() {
+            if may_be_directory && (node.is_searched_directory() || node.path.name() == "node_modules") {
                 self.directory(&node.path, ReadKind::Packed, at);
                 self.with_notes(|notes| {
                     notes.reads_values_file |= path.entries_below(&self.sources.values_files).next().is_some()
@@ -164,7 +213,27 @@ impl Recorder<'_> {
 
 /// A path, or if it has a wildcard or an unknown part, the directory before that.
 fn fixed_part(path: &str) -> &str {
-    path.find([HOLE, '*']).map_or(path, |wild| &path[..path[..wild].rfind('/').map_or(0, |slash| slash + 1)])
+    path.find([HOLE, '*', '$'])
+        .map_or(path, |wild| &path[..path[..wild].rfind('/').map_or(0, |slash| slash + 1)])
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(ends_a_word).filter(|word| !word.is_empty())
+}
+
+/// The ends of the paths whose start only a run knows: `a/b` in `$ROOT/a/b`, in `$(pwd)/a/b` and in `HEAD:a/b`.
+fn after_variables(line: &str) -> impl Iterator<Item = &str> {
+    line.match_indices(['/', ':']).filter_map(|(position, sign)| {
+        let (before, rest) = (line[..position].trim_end_matches('"'), &line[position + 1..]);
+        let before_name = || before.trim_end_matches(|next: char| next.is_alphanumeric() || next == '_');
+        let follows_one = match sign {
+            ":" => before.ends_with("HEAD"),
+            _ => before.ends_with([HOLE, ')', '}', '`']) || before_name().ends_with('$'),
+        };
+        let up_to_next =
+            || rest.split_inclusive(|next| ends_a_word(next) || ['$', HOLE, '}', ':'].contains(&next)).next();
+        Some(follows_one.then(up_to_next)??.trim_end_matches(|next| ends_a_word(next) || "}:".contains(next)))
+    })
 }
 
 /// Whether a character separates the words of a shell line.

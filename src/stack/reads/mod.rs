@@ -5,6 +5,7 @@ mod credentials;
 mod directories;
 mod fetched;
 mod functions;
+mod job_scripts;
 mod mentions;
 mod notes;
 mod recorder;

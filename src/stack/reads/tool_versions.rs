@@ -26,6 +26,9 @@ const VERSION_FILES: [&str; 15] = [
     ".config/mise/config.toml",
 ];
 
+/// The files of mise for one environment, and those that it merges.
+const VERSION_GLOBS: [&str; 2] = ["{,.}mise.*.toml", ".config/mise/conf.d/*.toml"];
+
 impl Revision {
     /// The reads of the version files in one directory, whether or not they exist.
     ///
@@ -36,6 +39,9 @@ impl Revision {
             let recorder = Recorder::new(self, directory, Budget::FULL);
             for path in VERSION_FILES.map(|name| directory.child(name)) {
                 recorder.file(&path, ReadKind::Data, &Span::start_of(&path));
+            }
+            for pattern in VERSION_GLOBS {
+                let _ = recorder.glob(directory, pattern, &Span::start_of(&directory.child(pattern)));
             }
             recorder.finish().reads.into()
         })

@@ -122,18 +122,10 @@ impl Recorder<'_> {
         BTreeSet::from_iter(names).into_iter().filter_map(|name| self.variable(name)).collect()
     }
 
-    /// The lines of the jobs' `before_script` that set a `TF_CLI_ARGS` variable, which may name a var-file.
-    pub fn flags_in_job_scripts(&self) -> Vec<Value> {
-        let blocks = self.sources.settings.keywords_for(self.stack, Access::Reads);
-        let scripts = blocks.into_iter().filter_map(|keys| keys.get("before_script"));
-        let items =
-            scripts.flat_map(|script| script.as_array().map_or(std::slice::from_ref(script), Vec::as_slice));
-        let lines = items.filter_map(|item| item.as_str()).flat_map(str::lines);
-        let expand = |line| {
-            let pieces = substitute(line, |name| self.expanded(name, &self.job_variables().plan, &[""]));
-            Cause::new("a variable that is not set here", self.settings_span()).partial(&pieces.concat())
-        };
-        lines.filter(|line| line.contains("TF_CLI_ARGS")).map(expand).collect()
+    /// A line of the plan job's own script, with its variables replaced.
+    pub(super) fn expanded_line(&self, line: &str) -> Value {
+        let pieces = substitute(line, |name| self.expanded(name, &self.job_variables().plan, &[""]));
+        Cause::new("a variable that is not set here", self.settings_span()).partial(&pieces.concat())
     }
 
     /// Each text that one of Terragrunt's own variables may have, under its current name or its name in 0.67.

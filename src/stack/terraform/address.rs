@@ -220,6 +220,11 @@ impl Address {
             && !self.server.iter().any(|server| server.contains(HOLE))
     }
 
+    /// Whether some of the address comes from an environment variable.
+    pub fn uses_variables(&self) -> bool {
+        self.redacted.as_ref().is_some_and(|text| text.contains("${"))
+    }
+
     /// Whether a read that fits a state by its key alone has signs of being in another account.
     pub fn seems_foreign_to(&self, state: &Self) -> bool {
         self.has_own_identity && !state.has_own_identity && self.likeness(state) == Likeness::Possible

@@ -74,7 +74,7 @@ impl<'a> Variables<'a> {
             };
             let value = value();
             if kind == PathArgument::Packed
-                || kind == PathArgument::Path && value.as_str().is_some_and(is_inside)
+                || kind != PathArgument::Command && value.as_str().is_some_and(is_inside)
             {
                 recorder.argument(Some(kind), &value, bases, at);
             }

@@ -103,7 +103,8 @@ impl Collector<'_> {
                 self.add_flags(&words_of(&line), left, &recorder.settings_span());
             }
         }
-        for value in recorder.job_variables_with_paths().into_iter().chain(recorder.flags_in_job_scripts()) {
+        recorder.job_scripts(self.bases);
+        for value in recorder.job_variables_with_paths() {
             self.bases.iter().for_each(|base| recorder.paths_in(&value, base, &recorder.settings_span()));
         }
         for (field, listed) in env_vars {

@@ -7,8 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::STACK_FILE;
 use crate::hcl::syntax::{Accessor, Body, Expression, File, Form, Reference};
 
-/// Functions that tgpipe evaluates, and that some supported versions of Terragrunt do not have.
-const MISSING_FUNCTIONS: [&str; 8] = [
+/// Functions that tgpipe evaluates, and that some supported versions of Terragrunt do not have or
+/// refuse for ordinary arguments.
+const MISSING_FUNCTIONS: [&str; 9] = [
+    "nonsensitive",
     "base64gunzip",
     "cidrcontains",
     "constraint_check",

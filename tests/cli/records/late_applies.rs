@@ -67,11 +67,11 @@ fn a_stack_that_has_since_been_moved_or_forgotten_is_not_built_at_its_old_path()
     repo.rename("net", "vpc").settings("moved: [{from: net, to: vpc}]");
     gitlab.deploy("vpc");
     let run = run.click(APPLY);
-    run.failed(APPLY, &["has moved or forgotten this stack"]);
+    run.failed(APPLY, &["moved or forgotten this stack"]);
     assert_eq!([repo.deployed("net"), gitlab.owed()], ["", ""]);
     repo.settings("forget: [net]").commit();
     let run = run.retry(APPLY);
-    run.failed(APPLY, &["has moved or forgotten this stack"]);
+    run.failed(APPLY, &["moved or forgotten this stack"]);
     // An entry for a stack that is still there stops nothing.
     repo.git(&["reset", "-q", "--hard", &own]);
     repo.settings("forget: [net]").commit();

@@ -62,8 +62,10 @@ pub fn only_rearranges(name: &str) -> bool {
 
 /// Whether a function can return another result each time that it is called.
 pub fn is_volatile(name: &str) -> bool {
-    matches!(name, "timestamp" | "plantimestamp" | "uuid" | "bcrypt" | "run_cmd" | "templatestring")
-        || name.starts_with("get_aws_caller_identity")
+    matches!(
+        name.trim_start_matches("core::"),
+        "timestamp" | "plantimestamp" | "uuid" | "bcrypt" | "run_cmd" | "templatestring"
+    ) || name.starts_with("get_aws_caller_identity")
         || name.starts_with("provider::")
 }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::blocks::{self, MemberBlock, MemberName, StackFilePart};
 use super::{Generated, STACK_FILE};
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::hcl::eval::{Budget, Evaluator};
-use crate::hcl::syntax::{Block, File};
+use crate::hcl::eval::{Budget, Effect, Evaluator, Term, Value};
+use crate::hcl::syntax::{Block, File, is_identifier};
 use crate::path::RepoPath;
 use crate::repo::remote::{GitAddress, SourceOf};
 use crate::repo::tree::{Kind, Lookup};
@@ -142,6 +142,11 @@ fn member(
 ) -> Member {
     let (recorder, section) = (loader.recorder, Section::evaluate(block, evaluator));
     let source = section.field("source");
+    // Terragrunt writes each key of `values` as an attribute's name, and cannot read the file if it is not one.
+    let keys = section.value("values").and_then(Value::certain_attributes).into_iter().flatten();
+    for (key, _) in keys.filter(|(key, _)| !is_identifier(key)) {
+        recorder.note(Effect::Failure, || Term::of(("key of values", key), &[]));
+    }
     let in_catalog =
         generated.original.take().and_then(|original| LocatedSource::in_catalog(&block.body, &original));
     let mut sources = match (in_catalog, source) {

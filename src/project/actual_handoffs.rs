@@ -1,26 +1,25 @@
-//! Finds the stacks that own what a plan really read. A plan sees addresses that analysis could not work out.
+//! The states and the parameters that a plan really used. A plan sees addresses that analysis could not work out.
 
 use std::collections::BTreeSet;
 
 use super::graph::StackId;
-use super::producers::Producers;
 use super::{Owner, Project};
 use crate::digest::Digest;
 use crate::hcl::eval::functions::jsondecode;
 use crate::hcl::eval::{Budget, Value};
 use crate::path::RepoPath;
 use crate::stack::reads::{Recorder, Revision};
-use crate::stack::terraform::{AwsPlace, BackendSettings, Handoff, HiddenRead};
+use crate::stack::terraform::{Address, AwsPlace, BackendSettings, Handoff};
 
-/// A state or an SSM parameter that a plan read.
-pub struct ActualRead {
-    /// The data source's address.
+/// A state or an SSM parameter that a plan read or writes.
+pub struct ActualHandoff {
+    /// The address of the data source or the resource. It is empty for the stack's own state.
     pub address: String,
-    of: Handoff,
-    place: AwsPlace,
+    pub(super) of: Handoff,
+    pub(super) place: AwsPlace,
 }
 
-impl ActualRead {
+impl ActualHandoff {
     /// `None` for a backend that tgpipe does not know.
     pub fn of_state(
         files: &Revision,
@@ -48,11 +47,11 @@ impl ActualRead {
         Self { address: address.to_owned(), of: Handoff::Parameter(name.to_owned()), place }
     }
 
-    pub fn is_of_state(&self) -> bool {
-        matches!(self.of, Handoff::State(_))
+    pub fn state(&self) -> Option<&Address> {
+        if let Handoff::State(address) = &self.of { address.as_ref() } else { None }
     }
 
-    /// A digest of the state's key or the parameter's name, in the form that [`known_read_keys`] uses.
+    /// A digest of the state's bucket and key or the parameter's name, in the form that [`known_read_keys`] uses.
     pub fn key(&self) -> Digest {
         key_of(&self.of)
     }
@@ -65,26 +64,6 @@ pub fn known_read_keys(project: &Project, stack: StackId) -> BTreeSet<Digest> {
 }
 
 fn key_of(read: &Handoff) -> Digest {
-    Digest::of(read.key().unwrap_or_default()).shortened(16)
-}
-
-impl Project {
-    /// For each read, its data source's address and the other stacks that may own what it read.
-    pub fn owners_of(&self, reader: StackId, reads: Vec<ActualRead>) -> Vec<(String, Vec<StackId>)> {
-        let as_hidden = |ActualRead { address, of, place }| HiddenRead {
-            of,
-            label: String::new(),
-            name_in_root: address,
-            doubt: None,
-            place,
-            span: self.stacks[reader].span(),
-        };
-        let (reads, producers) =
-            (Vec::from_iter(reads.into_iter().map(as_hidden)), Producers::new(&self.stacks));
-        let with_owners = |read| {
-            let owners = producers.owner(reader, read).stacks().to_vec();
-            (read.name_in_root.clone(), if owners.contains(&reader) { Vec::new() } else { owners })
-        };
-        reads.iter().map(with_owners).collect()
-    }
+    let bucket = if let Handoff::State(Some(address)) = read { &*address.bucket } else { "" };
+    Digest::of(format!("{bucket}/{}", read.key().unwrap_or_default())).shortened(16)
 }
