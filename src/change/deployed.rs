@@ -10,7 +10,8 @@ use super::outstanding::Outstanding;
 use super::records::{Record, Records};
 use super::spread::{Seed, Spread};
 use super::standing::Recorded;
-use super::{Base, Comparer, Findings, Past, Reason, RecordSource, Region, kept, shared_states};
+use super::unfetched::{self, LostSource};
+use super::{Base, Comparer, Findings, Past, Reason, RecordSource, Region, shared_states};
 use crate::diagnostic::Result;
 use crate::gitlab::DeploymentStatus;
 use crate::path::RepoPath;
@@ -58,8 +59,8 @@ pub fn since_deployments(
     let carry = Carry::new(comparer, records, &may_run, &spread_since);
     let (mut outstanding, mut lacks, bases) =
         (Outstanding::new(comparer, records), Lacks::default(), search.bases());
-    // Each source that could not be fetched, with the stacks that were deployed from it.
-    let mut unfetched = Vec::new();
+
+    let mut lost_sources = Vec::new();
     for (done, (commit, directories)) in bases.iter().enumerate() {
         (request.progress)(&format!("comparing with deployed commit {} of {}", done + 1, bases.len()));
         let (mut found, region) = search.compare_around(&Base::deployed(commit), directories)?;
@@ -74,16 +75,13 @@ pub fn since_deployments(
         findings.spared.extend(spared.filter(|(stack, _)| is_its_base(project.path(*stack))));
         for (path, error) in found.unfetched.drain(..) {
             let below = directories.iter().filter(|it| it.is_within(&path) && is_its_base(it));
-            unfetched.push((Vec::from_iter(below), (path, error)));
+            lost_sources.push(LostSource { stacks: below.collect(), commit, path, error });
         }
         findings.inherited.append(&mut found.inherited);
         outstanding.add(commit, found, &region);
     }
 
-    let gone = unfetched.iter().flat_map(|(stacks, _)| stacks).filter(|path| project.id(path).is_none());
-    let answered = kept::answered(comparer, records, gone.copied().collect());
-    unfetched.retain(|(stacks, _)| stacks.iter().any(|path| !answered.contains(path)));
-    findings.unfetched.extend(unfetched.into_iter().map(|(_, failure)| failure));
+    findings.unfetched = unfetched::unanswered(comparer, records, &lost_sources);
     let is_new = |stack: &StackId| !records.has(project.path(*stack));
     findings.shared_states =
         shared_states::with_other_projects(comparer, eligible.iter().copied().filter(is_new));

@@ -37,16 +37,15 @@ pub fn among(
     Ok(answered.chain(history.taken_over(&others)?).collect())
 }
 
-/// Those of the removed paths that an entry has forgotten or moved since they were deployed.
+/// Those of the paths that an entry has forgotten or moved since the commit that each comes with.
 pub fn answered<'p>(
     comparer: &Comparer,
     records: &Records,
-    gone: BTreeSet<&'p RepoPath>,
-) -> BTreeSet<&'p RepoPath> {
-    let gone = Vec::from_iter(gone.into_iter().filter_map(|path| Some((path, records.deployed(path)?))));
-    let history = History::since(comparer, records, gone.iter().map(|(_, last)| *last));
-    let answered = gone.into_iter().filter(|(path, last)| history.was_answered(path, history.age(last)));
-    answered.map(|(path, _)| path).collect()
+    mut paths: BTreeSet<(&'p RepoPath, &'p Commit)>,
+) -> BTreeSet<(&'p RepoPath, &'p Commit)> {
+    let history = History::since(comparer, records, paths.iter().map(|(_, last)| *last));
+    paths.retain(|(path, last)| history.was_answered(path, history.age(last)));
+    paths
 }
 
 /// Objects to each removal that an entry covered only in a merged branch. That may have been a draft, or the

@@ -160,10 +160,11 @@ impl<'a> Matcher<'a> {
         let changed = reads.iter().filter_map(|read| Some((*self.changed_for(read, 1).first()?, read)));
         let counted = BTreeMap::from_iter(changed.filter(|(file, _)| !self.ignored.contains(file.as_str())));
         // A file that was deleted was read, and not only looked for.
-        let as_read = |read: &Read| Read { kind: ReadKind::Data, ..read.clone() };
+        let as_read =
+            |file: &RepoPath, read: &Read| Read { path: file.clone(), kind: ReadKind::Data, ..read.clone() };
         counted
             .into_iter()
-            .map(|(file, read)| Reason::Changed { file: file.clone(), read: as_read(read) })
+            .map(|(file, read)| Reason::Changed { file: file.clone(), read: as_read(file, read) })
             .collect()
     }
 

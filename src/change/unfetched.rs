@@ -1,9 +1,11 @@
 //! Sources that `sources.fetch` could not fetch. Such a source may hide an edge or a removal, so it stops an apply.
 
-use super::{Comparer, Findings, Past, Request, Selection};
+use super::records::Records;
+use super::{Comparer, Findings, Past, Request, Selection, kept};
 use crate::diagnostic::{Diagnostic, ErrorKind, Severity};
 use crate::path::RepoPath;
 use crate::project::graph::StackId;
+use crate::repo::git::Commit;
 
 /// The errors about the sources of a base, each with the stack or the stack file's member that named it.
 pub fn in_past(comparer: &Comparer, past: &Past, found: &Findings) -> Vec<(RepoPath, Diagnostic)> {
@@ -32,6 +34,33 @@ pub fn in_past(comparer: &Comparer, past: &Past, found: &Findings) -> Vec<(RepoP
         (path.clone(), ErrorKind::Repository.error(message).help(help))
     };
     members.chain(modules).filter(|(path, _)| !is_answered(path)).map(error).collect()
+}
+
+/// A source of a deployed commit that could not be fetched.
+pub struct LostSource<'a> {
+    pub commit: &'a Commit,
+    /// The stack or the stack file's member that named it.
+    pub path: RepoPath,
+    /// The stacks at or below that path that were last deployed from that commit.
+    pub stacks: Vec<&'a RepoPath>,
+    pub error: Diagnostic,
+}
+
+/// The errors of the sources that still matter. One does not once its stacks have been moved or forgotten.
+pub fn unanswered(
+    comparer: &Comparer,
+    records: &Records,
+    lost: &[LostSource],
+) -> Vec<(RepoPath, Diagnostic)> {
+    let paths =
+        lost.iter().flat_map(|it| it.stacks.iter().copied().chain([&it.path]).map(|path| (path, it.commit)));
+    let gone = paths.filter(|(path, _)| comparer.project.id(path).is_none());
+    let answered = kept::answered(comparer, records, gone.collect());
+    let matters = |it: &&LostSource| {
+        let is_answered = |path: &RepoPath| answered.contains(&(path, it.commit));
+        !is_answered(&it.path) && !it.stacks.iter().all(|path| is_answered(path))
+    };
+    lost.iter().filter(matters).map(|it| (it.path.clone(), it.error.clone())).collect()
 }
 
 /// Turns the warning about one of today's sources into an error, if a stack that it may read is to be applied.

@@ -17,6 +17,7 @@ mod bases;
 mod by_hand;
 mod changes;
 mod clones;
+mod commands;
 mod component;
 mod deployments;
 mod docs;

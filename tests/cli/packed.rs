@@ -148,3 +148,26 @@ fn a_module_that_cannot_be_read_may_read_any_file_of_a_directory_above_that_it_g
         assert_eq!(repo.selected("--changed lambda/a.md"), NONE);
     }
 }
+
+#[test]
+fn a_path_may_start_at_a_resource_and_may_be_a_committed_node_modules() {
+    packs_only_the_api(&packing(r#""${terraform_data.root.output}/src/api""#, ""));
+    let repo = packing("var.v", r#"v = "${get_repo_root()}/layer/node_modules""#);
+    assert_eq!(
+        repo.file("layer/node_modules/a.js", "").selected("--changed layer/node_modules/a.js"),
+        ["app"]
+    );
+}
+
+#[test]
+fn a_file_argument_whose_path_is_unknown_reads_every_file_that_it_may_mean() {
+    for (block, path) in [
+        ("\"archive_file\" \"a\" { source_file", r#""${run_cmd("root")}/src/api/main.py""#),
+        ("\"local_file\" \"a\" { filename", r#""${get_repo_root()}/${run_cmd("name")}.py""#),
+        ("\"local_file\" \"a\" { filename", r#"run_cmd("path")"#),
+    ] {
+        let repo = packing("", &format!("v = {path}"));
+        repo.file("modules/fn/main.tf", format!("variable \"v\" {{}}\ndata {block} = var.v }}\n"));
+        assert_eq!(repo.selected("--changed src/api/main.py"), ["app"], "{path}");
+    }
+}

@@ -46,3 +46,12 @@ fn a_stack_that_is_deleted_is_not_paired_with_a_rename_in_another_account() {
         "{diagnostics}"
     );
 }
+
+#[test]
+fn production_is_not_paired_with_non_production() {
+    let repo = Repo::with_backend().sketch("dev/db; prod/db");
+    repo.branch().rename("dev", "non-prod").rename("prod", "production");
+    repo.run("generate --mode apply --base main")
+        .exits(1)
+        .says(&[r#"{from: "dev/db", to: "non-prod/db"}"#, r#"{from: "prod/db", to: "production/db"}"#]);
+}

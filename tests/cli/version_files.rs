@@ -8,8 +8,8 @@ fn two_accounts() -> Repo {
 
 #[test]
 fn a_version_file_selects_the_stacks_below_it_when_it_is_added_edited_or_deleted() {
-    let names =
-        ".terraform-version .opentofu-version .terragrunt-version .tool-versions mise.toml .config/mise.toml";
+    let names = ".terraform-version .opentofu-version .terragrunt-version .tool-versions mise.toml .config/mise.toml \
+         mise.ci.toml .config/mise/conf.d/tofu.toml";
     for name in names.split(' ') {
         let (repo, file) = (two_accounts(), format!("live/dev/{name}"));
         for version in [Some("1.9.0"), Some("1.10.0"), None] {

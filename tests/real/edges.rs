@@ -2,15 +2,15 @@
 
 use crate::code::*;
 use crate::gitlab_model::GitLab;
+use crate::moto::Moto;
+use crate::player::Player;
 use crate::repo::Repo;
 use crate::tools::{Live, Tools};
 
 /// A block that calls a module in another repository, which reads a stack's state.
 fn hidden_read(live: &Live, catalog: &Repo, stack: &str) -> String {
     let output = "output \"id\" { value = data.terraform_remote_state.up.outputs.id }";
-    catalog.file("main.tf", live.state_read(stack) + output).commit();
-    catalog.git(&["tag", "v1"]);
-    let source = format!("git::file://{}?ref=v1", catalog.root.display());
+    let source = catalog.file("main.tf", live.state_read(stack) + output).release("v1") + "?ref=v1";
     format!("module \"m\" {{ source = \"{source}\" }}\noutput \"read\" {{ value = module.m.id }}\n")
 }
 
@@ -43,4 +43,103 @@ fn a_read_that_closes_a_cycle_is_declared_for_a_second_pass() {
     assert_eq!(gitlab.push().passed().clicked(), ["apply:app", "apply:net", "reapply:net"]);
     assert_eq!(live.output("net", "read"), "new++");
     assert_eq!(gitlab.push().generated().stacks("plan"), [""; 0]);
+}
+
+#[test]
+fn a_read_whose_address_only_the_apply_tells_is_checked_after_it() {
+    let (live, catalog) = (Live::new(Tools::Current), Repo::new());
+    let gitlab = GitLab::hosting(live.unit("net", "", KNOWN));
+    gitlab.push().passed();
+    let path = format!("{:?}", live.state_file("net"));
+    let read = live.state_read("net").replace(&path, "terraform_data.path.output");
+    let source = catalog
+        .file("main.tf", format!("{read}resource \"terraform_data\" \"path\" {{ input = {path} }}"))
+        .release("v1");
+    live.unit("app", "", &format!("module \"m\" {{ source = \"{source}?ref=v1\" }}"));
+    gitlab.push().failed("apply:app", &["the plan is applied", r#"depends_on: ["net"]"#]);
+}
+
+#[test]
+fn a_read_may_be_of_a_stack_whose_own_key_is_unknown_or_of_none() {
+    let (live, catalog) = (Live::new(Tools::Current), Repo::new());
+    let command = r#"${run_cmd("--terragrunt-quiet", "printenv", "STATE_DIR")}"#;
+    live.file("root.hcl", live.read("root.hcl").replace(r#"${get_env("STATE_DIR")}"#, command));
+    let gitlab = GitLab::hosting(live.unit("net", "", KNOWN));
+    gitlab.push().passed();
+    live.unit("app", "", &hidden_read(&live, &catalog, "net"));
+    gitlab
+        .push()
+        .failed("plan:app", &["may read the state of net", r#"depends_on: ["net"]"#, "`depends_on: []`"]);
+    live.settings("stacks: [{match: app, depends_on: []}]");
+    gitlab.push().passed();
+}
+
+#[test]
+fn a_stack_whose_backend_was_not_fetched_fails_until_its_reader_follows_it() {
+    let (live, catalog) = (Live::new(Tools::Current), Repo::new());
+    let backend =
+        format!("terraform {{\n  backend \"local\" {{ path = {:?} }}\n}}\n", live.state_file("net"));
+    let source = catalog.file("main.tf", backend + KNOWN).release("v1");
+    live.file("net/terragrunt.hcl", format!("terraform {{ source = \"{source}//.?ref=v1\" }}\n"));
+    live.unit("app", "", &live.state_read("net"));
+    let plan = |flags: &str| Player::new(&live).play(&format!("--mode plan --all --filter {flags}"));
+    live.commit();
+    plan("net")
+        .failed("plan:net", &["app may read the state of net", r#"{match: "app", depends_on: ["net"]}"#]);
+    live.settings("stacks: [{match: app, depends_on: [net]}]").commit();
+    plan("net").passed();
+}
+
+#[test]
+fn a_parameter_that_an_unfetched_module_writes_needs_an_edge_from_the_reader_in_its_own_account() {
+    let (mut live, catalog) = (Live::new(Tools::Current).with_providers(), Repo::new());
+    let _moto = Moto::start(&mut live);
+    let write = "resource \"aws_ssm_parameter\" \"a\" {\n  name = \"/vpc\"\n  type = \"String\"\n  value = \"a\"\n}\n";
+    let source = catalog.file("main.tf", write).release("v1");
+    for account in ["dev", "prod"] {
+        live.unit(&format!("{account}/net"), "", &format!("module \"m\" {{ source = \"{source}?ref=v1\" }}"));
+        live.unit(&format!("{account}/app"), "", "data \"aws_ssm_parameter\" \"a\" { name = \"/vpc\" }");
+    }
+    live.commit();
+    let run = Player::new(&live).play("--mode plan --all --filter prod/net");
+    run.failed("plan:prod/net", &[r#"{match: "prod/app", depends_on: ["prod/net"]}"#]);
+    assert!(!run.job("plan:prod/net").log.contains("dev/app"));
+}
+
+#[test]
+fn one_key_in_two_buckets_is_two_states() {
+    let (mut live, catalog) = (Live::new(Tools::Current), Repo::new());
+    let moto = Moto::start(&mut live);
+    let config = |bucket: &str, key: &str| {
+        format!("{{ bucket = \"{bucket}\", key = \"{key}\", use_path_style = true }}")
+    };
+    let read = |bucket: &str| {
+        format!(
+            "data \"terraform_remote_state\" \"a\" {{\n  backend = \"s3\"\n  config = {}\n}}\n",
+            config(bucket, "net")
+        )
+    };
+    for account in ["hub", "prod"] {
+        moto.call(&live, "PUT", "s3", &format!("/{account}"));
+        let config = config(
+            &format!("${{run_cmd(\"--terragrunt-quiet\", \"echo\", \"{account}\")}}"),
+            "${path_relative_to_include()}",
+        );
+        let generate = "{ path = \"backend.tf\", if_exists = \"overwrite\" }";
+        live.file(
+            &format!("{account}/root.hcl"),
+            format!(
+                "remote_state {{\n  backend = \"s3\"\n  generate = {generate}\n  config = {config}\n}}\n"
+            ),
+        );
+        live.unit(&format!("{account}/net"), "", KNOWN);
+    }
+    let gitlab = GitLab::hosting(&live);
+    gitlab.push().passed();
+    let source = catalog.file("own/main.tf", read("prod")).file("hub/main.tf", read("hub")).release("v1");
+    let call = |name: &str| format!("module \"m\" {{ source = \"{source}//{name}?ref=v1\" }}");
+    live.unit("prod/app", "", &call("own")).unit("prod/dns", &uses("net"), &call("hub"));
+    let run = gitlab.push();
+    run.failed("plan:prod/app", &[r#"depends_on: ["prod/net"]"#]);
+    run.failed("plan:prod/dns", &["may read the state of hub/net or prod/net", "name only that one"]);
 }

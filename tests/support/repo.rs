@@ -136,6 +136,13 @@ impl Repo {
         self.git(&["rev-parse", "HEAD"])
     }
 
+    /// Commits everything under a tag, and gives this repository's address as a source.
+    pub fn release(&self, tag: &str) -> String {
+        self.commit();
+        self.git(&["tag", "--force", "--annotate", "--message", tag, tag]);
+        format!("git::file://{}", self.root.display())
+    }
+
     /// Commits everything on `main` and starts the branch `change`, for `--base main`.
     pub fn branch(&self) -> &Self {
         self.commit();

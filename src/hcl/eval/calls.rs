@@ -28,8 +28,12 @@ impl Evaluator<'_> {
             }
         }
         let value = across(&arguments, |arguments| self.invoke(&call.name, arguments, at))?;
-        if let ("lookup", [_, _, default]) = (&*call.name, &arguments[..]) {
-            self.note_default_type(&value, default);
+        if let ("lookup", [map, _, default]) = (&*call.name, &arguments[..])
+            && self.trace.is_some()
+        {
+            // If the key is missing, any of the map's values shows its type.
+            let sample = map.as_object().filter(|_| value == *default).and_then(|map| map.values().next());
+            self.note_default_type(sample.unwrap_or(&value), default);
         }
         let merges = self.trace.is_some() && &*call.name == "merge";
         Ok(if merges { value.stamped_as_merge_of(&arguments) } else { value })

@@ -55,3 +55,36 @@ fn without_the_deployments_a_check_warns_and_remediation_stops_or_warns() {
     repo.append(".tgpipe.yml", "\npipeline: {environments: false}").commit();
     gitlab.job("generate --mode drift").ok().says(&["warning: a merged change that waits for its click"]);
 }
+
+#[test]
+fn a_merge_that_lands_during_the_checks_is_not_remediated() {
+    let repo = world("net; app: net");
+    let gitlab = GitLab::hosting(&repo);
+    repo.settings(AUTO);
+    gitlab.deploy("net app");
+    let merge = |job: &str, _: &std::path::Path| {
+        if job == "drift:app" {
+            repo.resize("net", 2);
+            gitlab.deploy("net");
+        }
+    };
+    gitlab
+        .player()
+        .with("TGPIPE_STACKS", "app")
+        .meddling(merge)
+        .schedule()
+        .failed("remediate:app", &["left this stack pending"]);
+    assert_eq!([repo.deployed("app"), gitlab.owed()], ["1(1)", "apply:app"]);
+}
+
+#[test]
+fn any_number_of_remediations_hides_no_apply_and_is_not_read_to_its_end() {
+    let repo = world("net; app: net");
+    let gitlab = GitLab::hosting(&repo);
+    let commit = gitlab.deploy("net app");
+    (0..1500).for_each(|_| _ = gitlab.ran("remediate:net remediate:app", &commit));
+    assert_eq!(gitlab.owed(), "");
+    assert_eq!(gitlab.requests_for("/deployments"), 4);
+    repo.resize("net", 2).commit();
+    assert_eq!(gitlab.owed(), "apply:app apply:net");
+}

@@ -164,3 +164,28 @@ fn an_answer_that_cannot_be_trusted_stops_it() {
     gitlab.recover().spoil("/deployments", Reply::new(502, ""), 1);
     run.retry(APPLY).passed();
 }
+
+#[test]
+fn a_stack_that_the_tip_lacks_or_keeps_in_another_state_is_not_applied_whatever_the_settings_say() {
+    let repo = world("dns; net");
+    let gitlab = GitLab::hosting(&repo);
+    gitlab.deploy("dns");
+    let run = waiting(&gitlab);
+    repo.keeps_state_at("net", "other").commit();
+    let run = run.click(APPLY);
+    run.failed(APPLY, &["state another address"]);
+    repo.revert().rename("net", "vpc").keeps_state_at("vpc", "net").commit();
+    run.retry(APPLY).failed(APPLY, &["removed, moved or forgotten this stack"]);
+    assert_eq!(repo.deployed("net"), "1");
+}
+
+#[test]
+fn an_apply_from_a_branch_ahead_does_not_stop_the_tip() {
+    let repo = world("net");
+    let gitlab = GitLab::hosting(&repo);
+    let run = waiting(&gitlab);
+    let ahead = repo.git(&["commit-tree", "-p", "HEAD", "-m", "ahead", "HEAD^{tree}"]);
+    repo.git(&["branch", "side", &ahead]);
+    gitlab.record(Deployment { branch: "side".into(), ..Deployment::by(APPLY, &ahead) });
+    run.click(APPLY).passed();
+}

@@ -64,3 +64,17 @@ fn it_checks_the_tip_without_deployments_and_from_a_shallow_clone_too() {
     repo.revert().commit();
     run.retry(DESTROY).passed();
 }
+
+#[test]
+fn it_leaves_a_stack_that_was_back_in_between_to_the_newer_pipeline() {
+    let repo = world("net; old");
+    let gitlab = GitLab::hosting(&repo);
+    gitlab.deploy("net old");
+    repo.remove("old");
+    let run = gitlab.player().without_clicks().push().green();
+    repo.revert().stack("net", &["old"]);
+    gitlab.deploy("net");
+    repo.remove("old").stack("net", &[]).commit();
+    run.click(DESTROY).failed(DESTROY, &["was removed again"]);
+    assert_eq!([repo.deployed("old"), gitlab.owed()], ["1", "apply:net destroy:old"]);
+}

@@ -145,3 +145,66 @@ fn a_shallow_clone_is_deepened_to_find_an_entry_that_was_deleted() {
     let run = gitlab.player().with("GIT_DEPTH", "1").without_clicks().push().passed();
     assert_eq!(run.stacks("plan-destroy"), [""; 0]);
 }
+
+#[test]
+fn an_entry_behind_a_second_parent_stops_the_destroy_until_the_settings_decide() {
+    let repo = world("net; db");
+    let gitlab = GitLab::hosting(&repo);
+    let start = gitlab.deploy("net db");
+    repo.rename("db", "data").settings("moved: [{from: db, to: data}]");
+    gitlab.deploy("data");
+    let main = repo.settings("").commit();
+    // A branch merges main, and main is fast-forwarded to it.
+    let merge = repo.git(&["commit-tree", "-p", &start, "-p", &main, "-m", "merge", "HEAD^{tree}"]);
+    repo.git(&["merge", "-q", "--ff-only", &merge]);
+    gitlab.job(APPLY).exits(1).says(&["listed it under `moved` or `forget`", "destroy: [\"db\"]"]);
+    repo.settings("destroy: [db]").commit();
+    assert_eq!(gitlab.owed(), "destroy:db");
+    repo.settings("forget: [db]").commit();
+    repo.settings("").commit();
+    assert_eq!(gitlab.owed(), "");
+}
+
+#[test]
+fn a_stack_that_was_moved_and_then_forgotten_under_its_new_path_is_kept() {
+    let repo = world("net; db");
+    let gitlab = GitLab::hosting(&repo);
+    gitlab.deploy("net db");
+    repo.rename("db", "data").settings("moved: [{from: db, to: data}]").commit();
+    repo.remove("data").settings("forget: [data]").commit();
+    assert_eq!(gitlab.owed(), "");
+}
+
+#[test]
+fn an_entry_for_a_removed_stack_is_accepted_beside_an_old_move_of_its_state() {
+    let repo = world("net; db");
+    let gitlab = GitLab::hosting(&repo);
+    repo.settings("moved: [{from: db, to: db}]\nstacks: [{match: db, job: {variables: {ROLE: db}}}]");
+    gitlab.deploy("net db");
+    repo.remove("db").commit();
+    assert_eq!(gitlab.owed(), "destroy:db");
+}
+
+#[test]
+fn an_entry_that_a_rename_left_behind_stops_a_run_by_hand_too() {
+    let repo = world("prod/db");
+    let gitlab = GitLab::hosting(&repo);
+    repo.settings("stacks: [{match: prod/**, approval: each}]");
+    gitlab.deploy("prod/db");
+    repo.rename("prod", "production").keeps_state_at("production/db", "prod/db").commit();
+    gitlab
+        .job_with(APPLY, &[("TGPIPE_STACKS", "production/db")])
+        .exits(1)
+        .says(&["no stack matches `prod/**`"]);
+}
+
+#[test]
+fn a_new_stack_may_not_take_a_state_of_another_project() {
+    let repo = world("one/net; two/net");
+    let gitlab = GitLab::hosting(&repo);
+    repo.file("two/.tgpipe.yml", "").keeps_state_at("two/net", "one/net").commit();
+    for stacks in ["", "two/net"] {
+        let run = gitlab.job_with("generate two --mode apply", &[("TGPIPE_STACKS", stacks)]);
+        run.exits(1).says(&["is also that of one/net"]);
+    }
+}

@@ -286,4 +286,10 @@ fn a_deployed_source_that_is_gone_hides_no_removal_and_its_way_out_works() {
     let forget = run.stderr.split('`').find(|text| text.starts_with("forget: ")).unwrap();
     repo.append(".tgpipe.yml", &format!("\n{forget}")).commit();
     assert_eq!(gitlab.owed(), "");
+    // The entry can go again, and it is enough to forget the unit that is gone.
+    repo.settings(FETCH).commit();
+    assert_eq!(gitlab.owed(), "");
+    repo.git(&["reset", "-q", "--hard", &second]);
+    repo.append(".tgpipe.yml", "\nforget: [live/.terragrunt-stack/site/.terragrunt-stack/b]").commit();
+    assert_eq!(gitlab.owed(), "");
 }

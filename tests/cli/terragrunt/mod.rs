@@ -37,13 +37,6 @@ fn state_read(key: &str) -> String {
 }
 
 impl Repo {
-    /// Commits everything under a tag, and gives this repository's address as a source.
-    fn release(&self, tag: &str) -> String {
-        self.commit();
-        self.git(&["tag", "--force", "--annotate", "--message", tag, tag]);
-        format!("git::file://{}", self.root.display())
-    }
-
     fn module(&self, stack: &str, source: &str) -> &Self {
         self.config(stack, &format!("terraform {{ source = \"{source}\" }}\n"))
     }

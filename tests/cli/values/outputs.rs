@@ -21,6 +21,7 @@ fn a_change_crosses_an_edge_with_an_output_that_is_used_there() {
         "inputs = { x = dependency.net.outputs.x }",
         "inputs = { x = dependency.net.outputs }",
         "inputs = dependency.net.outputs",
+        "inputs = merge({ x = dependency.net.outputs.x }, { x = dependency.net.outputs.y })",
         "inputs = { x = dependency.net.outputs[run_cmd(\"id\")] }",
         "inputs = { x = dependency.net.outputs.y }\niam_role = dependency.net.outputs.x",
         "inputs = { x = get_env(\"UNSET\", \"a\") == \"a\" ? dependency.net.outputs.y : dependency.net.outputs.x }",
@@ -221,4 +222,13 @@ fn an_edge_that_always_carries_does_so_past_stacks_that_are_dropped() {
                 .prints(&["net/terragrunt.hcl changed", "app depends on net"]);
         }
     }
+}
+
+#[test]
+fn a_function_with_the_core_prefix_changes_at_any_apply_too() {
+    let (code, uses_y) = (
+        "variable \"x\" {}\noutput \"y\" { value = core::timestamp() }\noutput \"x\" { value = var.x }",
+        format!("{NET}inputs = {{ x = dependency.net.outputs.y }}"),
+    );
+    assert_eq!(reached(&[("net/main.tf", code), ("app/terragrunt.hcl", &uses_y)]), ["app", "net"]);
 }

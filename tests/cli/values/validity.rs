@@ -26,6 +26,7 @@ fn a_configuration_that_terragrunt_may_refuse_is_never_spared() {
             "«¦feature \"f\" {}»",
             "locals { a = false && «true¦\"x\"» }",
             "locals { a = lookup(tomap({ a = \"x\" }), \"a\", «\"y\"¦[]») }",
+            "locals { a = lookup(tomap({ a = \"x\" }), \"b\", «\"y\"¦[]») }",
             "locals { a = jsondecode(\"{\\\"a\\\": «1¦true», \\\"a\\\": 2}\") }",
         ],
     );
@@ -167,4 +168,25 @@ fn a_template_needs_the_variables_of_the_branch_that_is_not_taken() {
     let (gains, has) = (template("«¦%{if false}${b}%{endif}»"), template("%{if false}${b}%{endif}"));
     judge(true, &[&[("app/terragrunt.hcl", &without), gains], &[("app/terragrunt.hcl", &losing), has]]);
     judge(false, &[&[("app/terragrunt.hcl", &with), gains]]);
+}
+
+#[test]
+fn an_unused_value_that_terragrunt_cannot_pass_on_is_never_spared() {
+    let from_yaml = ("app/terragrunt.hcl", "inputs = yamldecode(file(\"../a.yaml\"))");
+    let template = "locals { a = templatefile(\"../a.tpl\", { a = 1«¦, \"a b\" = 2» }) }";
+    let large = format!("x: 1\nunused: «a¦{}»", "a".repeat(140_000));
+    judge(
+        true,
+        &[
+            &[from_yaml, ("a.yaml", "x: 1\nunused: «1¦.inf»")],
+            &[from_yaml, ("a.yaml", "x: 1\nunused: \"«a¦a\\/b»\"")],
+            &[from_yaml, ("a.yaml", &large)],
+            &[("app/terragrunt.hcl", template), ("a.tpl", "${a}")],
+            &[("app/terragrunt.hcl", "locals { a = «1¦nonsensitive(1)» }")],
+        ],
+    );
+    let stack_file =
+        "unit \"a\" {\n source = \"../catalog\"\n path = \"a\"\n values = { x = 1«¦, \"a.b\" = 1» }\n}";
+    let repo = edited(&[("catalog/terragrunt.hcl", ""), ("live/terragrunt.stack.hcl", stack_file)]);
+    assert!(repo.selected(VALUES).contains(&"live/.terragrunt-stack/a".into()));
 }
