@@ -61,7 +61,11 @@ pub fn object_to_merged_entries(comparer: &Comparer, records: &Records, removals
     for removal in removals.iter_mut().filter(|it| !settings.covers(&settings.destroy, &it.stack.path)) {
         let (path, last) = (&removal.stack.path, history.age(&removal.commit));
         let has_entry = |old: &Settings| old.covers(&old.forget, path) || old.is_moved_away(path);
-        if let Some((_, commit, _)) = versions.iter().find(|(age, _, old)| *age < last && has_entry(old)) {
+        // An entry that the merge itself has was in force on the default branch, and has been judged.
+        let was_merged =
+            |age: usize| history.settings_at(&records.ancestry.line[age]).is_some_and(|it| has_entry(&it));
+        let draft = versions.iter().find(|(age, _, old)| *age < last && has_entry(old) && !was_merged(*age));
+        if let Some((_, commit, _)) = draft {
             let why = format!("the merged commit {} listed it under `moved` or `forget`", commit.short());
             let remedy = format!("if it is to be destroyed, add `destroy: [{}]`", settings.spell(path));
             removal.objections.push(removal.objection(why, &remedy, settings));

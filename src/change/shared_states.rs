@@ -1,10 +1,13 @@
 //! Finds new stacks whose state is that of a stack in another of the repository's projects.
 
-use super::Comparer;
+use std::sync::Arc;
+
 use super::renames::has_same_state;
+use super::{Comparer, past_settings};
 use crate::diagnostic::Diagnostic;
 use crate::project::graph::StackId;
 use crate::project::{is_allowed, shared_state_error};
+use crate::stack::Stack;
 
 /// Only new stacks are checked, because this evaluates the whole repository. A stack that changes its state's
 /// address is refused for that.
@@ -13,13 +16,25 @@ pub fn with_other_projects(
     new: impl Iterator<Item = StackId>,
 ) -> Vec<(StackId, Diagnostic)> {
     let Comparer { project, settings, .. } = comparer;
+    // The other project is evaluated with this one's variables, which may not be those of its jobs.
+    let may_set_variables = |stack: &Stack| {
+        let settings = past_settings::places(&stack.path).find_map(|file| project.sources.index.text(&file));
+        settings.is_some_and(|text| text.contains("variables"))
+    };
     let error = |id: StackId| {
         let stack = &project.stacks[id];
-        // The other project's jobs may have other variables.
         let state = stack.code.state.as_ref().filter(|state| state.is_known() && !state.uses_variables())?;
-        let mut others = comparer.survivors().with_state_of(stack).iter();
-        let twin = others
-            .find(|other| !other.path.is_within(&settings.directory) && has_same_state(stack, other))?;
+        let is_twin = |other: &&Arc<Stack>| {
+            !other.path.is_within(&settings.directory)
+                && has_same_state(stack, other)
+                && !may_set_variables(other)
+        };
+        let twin = comparer
+            .survivors()
+            .with_state_of(stack)
+            .iter()
+            .find(is_twin)
+            .filter(|_| !may_set_variables(stack))?;
         let is_meant = is_allowed(&project.sources.index, &stack.span(), "duplicate-state");
         (!is_meant).then(|| (id, shared_state_error(stack, state, &twin.path)))
     };

@@ -95,8 +95,13 @@ impl Job<'_> {
         let (at_tip, query) = (own.at(&tip)?, Query::default());
         let project = at_tip.load(&source.as_ref().map_or(query.clone(), |source| query.owed(source)))?;
         let objection = |what: &str| Ok(Some(format!("a newer commit, {tip}, has {what}")));
-        let Some(id) = project.id(path) else { return objection("removed, moved or forgotten this stack") };
-        let planned = own.at(commit)?.load(&query)?;
+        let (planned, settings) = (own.at(commit)?.load(&query)?, &at_tip.workspace.settings);
+        let Some(id) = project.id(path) else {
+            // A unit that only `generate --fetch` found is missing at both commits.
+            let has_entry = settings.covers(&settings.forget, path) || settings.is_moved_away(path);
+            let is_gone = has_entry || planned.id(path).is_some();
+            return if is_gone { objection("removed, moved or forgotten this stack") } else { Ok(None) };
+        };
         let old_state = planned.id(path).and_then(|id| planned.stacks[id].code.state.as_ref());
         if old_state
             .zip(project.stacks[id].code.state.as_ref())

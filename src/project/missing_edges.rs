@@ -71,8 +71,12 @@ impl<'a> EdgeFinder<'a> {
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
         let known = self.project.stacks[self.own].code.hidden_reads.iter().filter(is_this);
+        let has_edge = |owner: &StackId| edges.contains(self.project.path(*owner));
+        let nearest = owners.iter().map(|owner| self.nearness(self.own, *owner)).max();
         let is_answered = is_chosen
-            || owners.iter().all(|owner| edges.contains(self.project.path(*owner)))
+            || owners.iter().all(has_edge)
+            || is_certain
+                && owners.iter().any(|it| has_edge(it) && Some(self.nearness(self.own, *it)) == nearest)
             || !is_certain && self.is_said_to_be_external(self.own, known);
         (!is_answered).then_some(MissingEdge { reader: self.own, owners, is_certain })
     }
@@ -80,6 +84,10 @@ impl<'a> EdgeFinder<'a> {
     /// The edges that the readers of the stack's own state, or of a parameter that it writes, need.
     pub fn for_write(&self, written: &ActualHandoff) -> Vec<MissingEdge> {
         let (project, own) = (self.project, &self.project.stacks[self.own]);
+        // Analysis has placed the readers of a parameter that it saw written.
+        if own.code.parameter_writes.iter().any(|write| Some(&*write.name) == written.of.key()) {
+            return Vec::new();
+        }
         let namesakes =
             Vec::from_iter(project.ids().filter(|it| project.path(*it).name() == own.path.name()));
         let has_same_code = |edge: &Edge| {

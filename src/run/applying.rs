@@ -91,7 +91,8 @@ impl Run<'_> {
 
     /// Plans once more if an address that the stack reads was unknown before the apply, to check its edge.
     fn require_late_edges(&self, terragrunt: &Terragrunt, planned: &Planned) -> Result<()> {
-        if self.step.destroys() || !planned.saved.as_ref().is_some_and(|saved| saved.has_late_address) {
+        let is_in_doubt = planned.saved.as_ref().is_some_and(|saved| saved.has_late_address);
+        if !is_in_doubt || self.step.destroys() || self.settings.has_depends_on(self.step.path()) {
             return Ok(());
         }
         let made =
@@ -99,7 +100,8 @@ impl Run<'_> {
         let checked = made.and_then(|made| self.require_edges(terragrunt, &made, &self.secrets_of(&made)?));
         checked.inspect_err(|_| {
             let note =
-                "the plan is applied. This second plan checked an address that only the apply could tell";
+                "the plan is applied. This second plan was to check an address that only the apply could tell. \
+ Do not retry this job: the next pipeline plans the stack again";
             self.site.log.diagnose(&[Diagnostic::new(Severity::Note, note)]);
         })
     }

@@ -37,11 +37,26 @@ fn a_path_in_a_command_may_start_at_a_variable_or_in_another_directory() {
 }
 
 #[test]
+fn a_word_that_only_looks_like_a_directory_is_not_read() {
+    for line in ["cd $CI_PROJECT_DIR && echo checking modules", "aws s3 cp a s3://$BUCKET/live/$NAME.json"] {
+        let repo = Repo::new().sketch("live/app; live/net");
+        repo.config("live/app", &format!("inputs = {{ a = run_cmd(\"sh\", \"-c\", \"{line}\") }}"));
+        repo.file("modules/a/main.tf", "");
+        assert_eq!(
+            repo.selected("--changed modules/a/main.tf --changed live/net/main.tf"),
+            ["live/net"],
+            "{line}"
+        );
+    }
+}
+
+#[test]
 fn a_file_that_a_job_names_before_terragrunt_starts_is_read() {
     for script in [
         "['export TF_CLI_ARGS_plan=\"-var-file=$(pwd)/ci/a.tfvars\"']",
         "['VARS=$CI_PROJECT_DIR/ci/a.tfvars', 'export TF_CLI_ARGS_plan=-var-file=$VARS']",
         "cp ci/a.tfvars $STACK_PATH/a.auto.tfvars",
+        "[['cd ci && cat a.tfvars']]",
     ] {
         let repo = Repo::new().sketch("app; net");
         repo.file("ci/a.tfvars", "").file("ci/b.tfvars", "");

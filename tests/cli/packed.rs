@@ -171,3 +171,15 @@ fn a_file_argument_whose_path_is_unknown_reads_every_file_that_it_may_mean() {
         assert_eq!(repo.selected("--changed src/api/main.py"), ["app"], "{path}");
     }
 }
+
+#[test]
+fn a_file_that_is_written_under_an_unknown_name_does_not_read_everything() {
+    for name in ["var.v", "\"${var.v}.pem\""] {
+        let repo = packing("", "");
+        repo.file(
+            "modules/fn/main.tf",
+            format!("variable \"v\" {{}}\nresource \"local_file\" \"a\" {{ filename = {name} }}\n"),
+        );
+        assert_eq!(repo.selected("--changed src/api/main.py"), NONE, "{name}");
+    }
+}

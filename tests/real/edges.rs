@@ -104,6 +104,13 @@ fn a_parameter_that_an_unfetched_module_writes_needs_an_edge_from_the_reader_in_
     let run = Player::new(&live).play("--mode plan --all --filter prod/net");
     run.failed("plan:prod/net", &[r#"{match: "prod/app", depends_on: ["prod/net"]}"#]);
     assert!(!run.job("plan:prod/net").log.contains("dev/app"));
+
+    // A writer that can be read is placed by its region.
+    let region = |name: &str| format!("provider \"aws\" {{ region = \"{name}\" }}\n");
+    live.unit("prod/net", "", &(region("us-east-1") + write))
+        .append("prod/app/main.tf", &region("eu-west-1"))
+        .commit();
+    Player::new(&live).play("--mode plan --all --filter prod/net").passed();
 }
 
 #[test]

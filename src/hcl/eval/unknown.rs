@@ -57,6 +57,8 @@ pub enum CauseKind {
     Failure,
     /// An attribute of a resource or a data source.
     Resource,
+    /// The output of `run_cmd`.
+    Command,
     Other,
 }
 
@@ -82,6 +84,10 @@ impl Cause {
             span: Some(span),
             kind: CauseKind::Resource,
         })
+    }
+
+    pub fn of_command(span: Span) -> Arc<Self> {
+        Arc::new(Self { what: "`run_cmd()`".into(), span: Some(span), kind: CauseKind::Command })
     }
 
     pub fn of_error(error: &Diagnostic) -> Arc<Self> {

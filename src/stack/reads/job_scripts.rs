@@ -1,5 +1,7 @@
 //! What a stack's jobs read before Terragrunt starts, in their `before_script` and in the helpers that they use.
 
+use serde_json::Value;
+
 use super::{ReadKind, Recorder};
 use crate::path::RepoPath;
 use crate::settings::{Access, refers_to_helpers};
@@ -11,12 +13,7 @@ impl Recorder<'_> {
         let mut blocks = settings.keywords_for(self.stack, Access::Reads);
         blocks.extend(settings.keywords_for(self.stack, Access::Writes));
         let scripts = blocks.iter().filter_map(|keys| keys.get("before_script"));
-        let items =
-            scripts.flat_map(|script| script.as_array().map_or(std::slice::from_ref(script), Vec::as_slice));
-        items
-            .filter_map(|item| item.as_str())
-            .flat_map(str::lines)
-            .for_each(|line| self.job_line(line, bases));
+        scripts.flat_map(lines).for_each(|line| self.job_line(line, bases));
 
         let uses_helpers = || blocks.iter().any(|keys| refers_to_helpers(keys));
         for helper in settings.local_helpers().flatten().filter(|_| uses_helpers()) {
@@ -37,4 +34,10 @@ impl Recorder<'_> {
             bases.iter().for_each(|base| self.paths_in(&flags, base, &at));
         }
     }
+}
+
+/// The lines of a script, which is text or a list of scripts.
+fn lines(script: &Value) -> Vec<&str> {
+    let in_list = script.as_array().into_iter().flatten().flat_map(lines);
+    script.as_str().into_iter().flat_map(str::lines).chain(in_list).collect()
 }

@@ -1,17 +1,13 @@
 //! Records the paths that a stack passes to something that tgpipe does not evaluate: a command, a provider or a
 //! remote module.
 
-use std::collections::BTreeSet;
-
+use super::commands::ends_a_word;
 use super::{Language, ReadKind, Recorder};
 use crate::diagnostic::Span;
-use crate::hcl::eval::{Shape, Value};
+use crate::hcl::eval::{CauseKind, Shape, Value};
 use crate::hcl::syntax::HOLE;
 use crate::path::RepoPath;
 use crate::repo::tree::{Kind, Lookup};
-
-/// The most changes of directory that are followed in one command.
-const MAX_DIRECTORY_CHANGES: usize = 32;
 
 /// What the name of an argument says about its value.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,65 +41,6 @@ impl PathArgument {
 }
 
 impl Recorder<'_> {
-    /// Records the repository paths that a command's arguments name, from each directory that it may run in.
-    /// Returns the files among them, which may be scripts.
-    pub fn command(&self, arguments: &[Value], directories: &[RepoPath], at: &Span) -> Vec<RepoPath> {
-        let texts =
-            Vec::from_iter(arguments.iter().flat_map(Value::candidates).filter_map(Value::with_holes));
-        let all_words = Vec::from_iter(texts.iter().flat_map(|text| words(text)));
-        let directories =
-            BTreeSet::from_iter(self.entered(&all_words, directories).chain(directories.iter().cloned()));
-        let (mut files, root) = (Vec::new(), RepoPath::root());
-        for text in &texts {
-            let whole = Some(&**text).filter(|whole| !whole.contains('\n') && whole.contains(ends_a_word));
-            for word in words(text).chain(whole) {
-                files.extend(directories.iter().filter_map(|directory| self.mention(directory, word, at)));
-            }
-            for rest in after_variables(text) {
-                files.extend(
-                    directories.iter().chain([&root]).filter_map(|base| self.mention(base, rest, at)),
-                );
-            }
-        }
-        files
-    }
-
-    /// The directories that a command changes to, as with `cd DIRECTORY` or `git -C DIRECTORY`. One that a variable
-    /// names is most likely the root.
-    fn entered(&self, words: &[&str], directories: &[RepoPath]) -> impl Iterator<Item = RepoPath> {
-        let changes =
-            words.windows(2).filter(|pair| ["cd", "pushd", "-C", "--directory", "-chdir"].contains(&pair[0]));
-        changes.take(MAX_DIRECTORY_CHANGES).flat_map(move |pair| match pair[1].starts_with(['$', HOLE]) {
-            true => Vec::from_iter(RepoPath::new(
-                pair[1].split_once('/').map_or("", |(_, rest)| fixed_part(rest)),
-            )),
-            false => {
-                Vec::from_iter(directories.iter().filter_map(|base| self.place(base, fixed_part(pair[1]))))
-            }
-        })
-    }
-
-    /// Records the files that a line of a job's own script names. The line runs at the repository's root.
-    pub(super) fn files_in_job_line(&self, line: &str, at: &Span) {
-        let paths = words(line).chain(after_variables(line)).filter(|word| word.contains(['.', '/']));
-        for path in paths
-            .filter(|word| fixed_part(word) == *word)
-            .filter_map(|word| self.place(&RepoPath::root(), word))
-        {
-            self.hand_over(&path, false, at);
-        }
-    }
-
-    /// Whether a script has a `workspace select` or a `workspace new` outside its comments.
-    pub fn selects_workspace(&self, script: &RepoPath) -> bool {
-        self.sources.workspace_scripts.get(script, || {
-            let text = self.index().text(script).unwrap_or_default();
-            let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-            let words = Vec::from_iter(lines.flat_map(words));
-            words.windows(2).any(|pair| matches!(pair, ["workspace", "select" | "new"]))
-        })
-    }
-
     /// Records the paths in the value of an argument that a provider or an unread module gets. `bases` are the
     /// directories of the working copy. In an object, each key counts as the name of an argument.
     pub fn argument(&self, kind: Option<PathArgument>, value: &Value, bases: &[RepoPath], at: &Span) {
@@ -127,13 +64,14 @@ impl Recorder<'_> {
 
     fn text_argument(&self, kind: PathArgument, value: &Value, base: &RepoPath, at: &Span) {
         match (kind, value.as_str()) {
+            (PathArgument::File, None) if value.known_prefix().is_empty() => self.file_anywhere(value, at),
             (PathArgument::Packed | PathArgument::File, None) => {
                 self.widen(base, value, Language::Terraform, at);
-                // A path whose start comes from a resource is not widened, and its end may still name a file.
+                // A path whose start comes from a resource is not widened, and its end may still name a directory.
                 for rest in
                     value.with_holes().iter().flat_map(|text| text.strip_prefix(HOLE)?.strip_prefix('/'))
                 {
-                    self.mention(&RepoPath::root(), rest, at);
+                    self.guess(&RepoPath::root(), rest, true, at);
                 }
             }
             (_, Some(text)) if kind != PathArgument::Command && !text.contains(['*', '\n']) => {
@@ -141,6 +79,20 @@ impl Recorder<'_> {
                 path.inspect(|path| _ = self.hand_over(path, true, at));
             }
             _ => _ = self.command(std::slice::from_ref(value), std::slice::from_ref(base), at),
+        }
+    }
+
+    /// Records a file argument whose start is unknown. It is often a file to write or a mere label, so it counts as
+    /// any file only if a command gives all of it.
+    fn file_anywhere(&self, value: &Value, at: &Span) {
+        let (Some(unknown), Some(text), root) = (value.unknown(), value.with_holes(), RepoPath::root())
+        else {
+            return;
+        };
+        match text.rsplit([HOLE, '/']).next().unwrap_or("") {
+            "" if unknown.cause.kind == CauseKind::Command => self.read_anything(&root, &unknown.cause, at),
+            "" => {}
+            ending => _ = self.read_under(&root, ending, at),
         }
     }
 
@@ -188,12 +140,27 @@ impl Recorder<'_> {
     /// as the root, is not recorded, because it is usually only the start of other paths.
     pub fn mention(&self, base: &RepoPath, text: &str, at: &Span) -> Option<RepoPath> {
         let path = self.place(base, fixed_part(text)).filter(|path| !base.is_within(path))?;
-        // A bare word such as `terraform` or `prod` rarely means the directory that contains the stack.
-        self.hand_over(&path, text.contains('/') || !self.stack.is_within(&path), at)
+        // Above the stack, a bare word such as `terraform` or `dev` is rarely the directory of that name.
+        let is_above_stack = self.stack.below(base).is_some_and(|rest| !rest.is_empty());
+        self.hand_over(&path, text.contains('/') || !is_above_stack, at)
+    }
+
+    /// Like [`Self::mention`], from a directory that is only likely. No directory that contains the stack counts.
+    pub(super) fn guess(
+        &self,
+        base: &RepoPath,
+        text: &str,
+        may_be_directory: bool,
+        at: &Span,
+    ) -> Option<RepoPath> {
+        let path = self
+            .place(base, fixed_part(text))
+            .filter(|path| !self.stack.is_within(path) && !base.is_within(path))?;
+        self.hand_over(&path, may_be_directory, at)
     }
 
     /// Records that a provider or a program reads a file, or every file in a directory. Returns the file.
-    fn hand_over(&self, path: &RepoPath, may_be_directory: bool, at: &Span) -> Option<RepoPath> {
+    pub(super) fn hand_over(&self, path: &RepoPath, may_be_directory: bool, at: &Span) -> Option<RepoPath> {
         self.seeing(false, || {
             let Lookup::Found(node) = self.find(path, at) else { return None };
             if node.kind == Kind::File {
@@ -212,31 +179,7 @@ impl Recorder<'_> {
 }
 
 /// A path, or if it has a wildcard or an unknown part, the directory before that.
-fn fixed_part(path: &str) -> &str {
+pub(super) fn fixed_part(path: &str) -> &str {
     path.find([HOLE, '*', '$'])
         .map_or(path, |wild| &path[..path[..wild].rfind('/').map_or(0, |slash| slash + 1)])
-}
-
-fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split(ends_a_word).filter(|word| !word.is_empty())
-}
-
-/// The ends of the paths whose start only a run knows: `a/b` in `$ROOT/a/b`, in `$(pwd)/a/b` and in `HEAD:a/b`.
-fn after_variables(line: &str) -> impl Iterator<Item = &str> {
-    line.match_indices(['/', ':']).filter_map(|(position, sign)| {
-        let (before, rest) = (line[..position].trim_end_matches('"'), &line[position + 1..]);
-        let before_name = || before.trim_end_matches(|next: char| next.is_alphanumeric() || next == '_');
-        let follows_one = match sign {
-            ":" => before.ends_with("HEAD"),
-            _ => before.ends_with([HOLE, ')', '}', '`']) || before_name().ends_with('$'),
-        };
-        let up_to_next =
-            || rest.split_inclusive(|next| ends_a_word(next) || ['$', HOLE, '}', ':'].contains(&next)).next();
-        Some(follows_one.then(up_to_next)??.trim_end_matches(|next| ends_a_word(next) || "}:".contains(next)))
-    })
-}
-
-/// Whether a character separates the words of a shell line.
-fn ends_a_word(next: char) -> bool {
-    next.is_whitespace() || "\"'`=;|&<>(),".contains(next)
 }

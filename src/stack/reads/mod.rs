@@ -1,5 +1,6 @@
 //! What a stack reads. Every file access goes through a [`Recorder`], so nothing is read unrecorded.
 
+mod commands;
 mod content;
 mod credentials;
 mod directories;

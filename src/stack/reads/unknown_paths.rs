@@ -67,7 +67,7 @@ impl Recorder<'_> {
         Arc::default()
     }
 
-    fn read_under(&self, directory: &RepoPath, ending: &str, at: &Span) -> Option<&Node> {
+    pub(super) fn read_under(&self, directory: &RepoPath, ending: &str, at: &Span) -> Option<&Node> {
         self.seeing(false, || self.directory(directory, ReadKind::Under(ending.into()), at))
     }
 

@@ -77,7 +77,7 @@ impl FileScope<'_> {
                 recorder.command(command, std::slice::from_ref(unit), at);
                 let words = command.iter().skip_while(|word| word.known_prefix().starts_with("--"));
                 recorder.with_notes(|notes| notes.commands.push((words.cloned().collect(), unit.clone())));
-                Ok(unknown().any())
+                Ok(Cause::of_command(at.clone()).any())
             }
             // The text may name paths, which its encoded form no longer shows.
             ("base64encode" | "base64gzip", [text]) => {

@@ -207,4 +207,17 @@ fn a_new_stack_may_not_take_a_state_of_another_project() {
         let run = gitlab.job_with("generate two --mode apply", &[("TGPIPE_STACKS", stacks)]);
         run.exits(1).says(&["is also that of one/net"]);
     }
+    repo.file("one/.tgpipe.yml", "pipeline: {job: {variables: {TF_WORKSPACE: one}}}").commit();
+    gitlab.job("generate two --mode apply").ok();
+}
+
+#[test]
+fn a_stack_that_a_merged_move_of_its_directory_leaves_out_is_destroyed() {
+    let repo = world("a/net; a/old");
+    let gitlab = GitLab::hosting(&repo);
+    gitlab.deploy("a/net a/old");
+    repo.branch().remove("a/old").rename("a", "b").settings("moved: [{from: a, to: b}]").commit();
+    repo.git(&["switch", "-q", "main"]);
+    repo.git(&["merge", "-q", "--no-ff", "-m", "merge", "change"]);
+    assert_eq!(gitlab.owed(), "apply:b/net destroy:a/old");
 }

@@ -1,0 +1,114 @@
+//! Finds the repository's paths in a command line, without running it or parsing it as a shell would.
+
+use std::collections::BTreeSet;
+
+use super::Recorder;
+use super::mentions::fixed_part;
+use crate::diagnostic::Span;
+use crate::hcl::eval::Value;
+use crate::hcl::syntax::HOLE;
+use crate::path::RepoPath;
+use crate::repo::tree::Kind;
+
+/// The most changes of directory that are followed in one command.
+const MAX_DIRECTORY_CHANGES: usize = 32;
+/// The words that show that a command takes whole directories, so that a bare word such as `src` may be one.
+const TAKES_DIRECTORIES: [&str; 9] = ["tar", "zip", "cp", "rsync", "sync", "build", "package", "find", "log"];
+
+impl Recorder<'_> {
+    /// Records the repository paths that a command's arguments name, from each directory that it may run in.
+    /// Returns the files among them, which may be scripts.
+    pub fn command(&self, arguments: &[Value], directories: &[RepoPath], at: &Span) -> Vec<RepoPath> {
+        let texts =
+            Vec::from_iter(arguments.iter().flat_map(Value::candidates).filter_map(Value::with_holes));
+        let words = Vec::from_iter(texts.iter().flat_map(|text| words(text)));
+        let wholes = texts
+            .iter()
+            .map(|text| &**text)
+            .filter(|text| text.contains(ends_a_word) && !text.contains('\n'));
+        let mut files = Vec::new();
+        for word in words.iter().copied().chain(wholes) {
+            files.extend(directories.iter().filter_map(|directory| self.mention(directory, word, at)));
+        }
+        let takes_directories = words.iter().any(|word| TAKES_DIRECTORIES.contains(word));
+        let mut likely = self.entered(&words, directories);
+        likely.extend(directories.iter().filter(|_| takes_directories).cloned());
+        for word in &words {
+            let may_be_directory = takes_directories || word.contains('/');
+            files.extend(likely.iter().filter_map(|base| self.guess(base, word, may_be_directory, at)));
+        }
+        likely.extend(directories.iter().cloned().chain([RepoPath::root()]));
+        for rest in texts.iter().flat_map(|text| after_variables(text)) {
+            files.extend(likely.iter().filter_map(|base| self.guess(base, rest, true, at)));
+        }
+        files
+    }
+
+    /// Records the files that a line of a job's own script names. The line starts at the repository's root.
+    pub(super) fn files_in_job_line(&self, line: &str, at: &Span) {
+        let (words, root) = (Vec::from_iter(words(line)), RepoPath::root());
+        for base in self.entered(&words, std::slice::from_ref(&root)).iter().chain([&root]) {
+            for word in
+                words.iter().copied().chain(after_variables(line)).filter(|word| fixed_part(word) == *word)
+            {
+                let Some(path) = self.place(base, word) else { continue };
+                // Most bare words are no paths, and their absence would be recorded for every stack.
+                if word.contains(['.', '/'])
+                    || self.index().get(&path).is_some_and(|node| node.kind == Kind::File)
+                {
+                    self.hand_over(&path, false, at);
+                }
+            }
+        }
+    }
+
+    /// Whether a script has a `workspace select` or a `workspace new` outside its comments.
+    pub fn selects_workspace(&self, script: &RepoPath) -> bool {
+        self.sources.workspace_scripts.get(script, || {
+            let text = self.index().text(script).unwrap_or_default();
+            let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+            let words = Vec::from_iter(lines.flat_map(words));
+            words.windows(2).any(|pair| matches!(pair, ["workspace", "select" | "new"]))
+        })
+    }
+
+    /// The directories that a command changes to, as with `cd DIRECTORY` or `git -C DIRECTORY`. One that a variable
+    /// names is most likely the root.
+    fn entered(&self, words: &[&str], directories: &[RepoPath]) -> BTreeSet<RepoPath> {
+        let changes =
+            words.windows(2).filter(|pair| ["cd", "pushd", "-C", "--directory", "-chdir"].contains(&pair[0]));
+        let places = |pair: &[&str]| match pair[1].starts_with(['$', HOLE]) {
+            true => Vec::from_iter(RepoPath::new(
+                pair[1].split_once('/').map_or("", |(_, rest)| fixed_part(rest)),
+            )),
+            false => {
+                Vec::from_iter(directories.iter().filter_map(|base| self.place(base, fixed_part(pair[1]))))
+            }
+        };
+        changes.take(MAX_DIRECTORY_CHANGES).flat_map(places).collect()
+    }
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(ends_a_word).filter(|word| !word.is_empty())
+}
+
+/// The ends of the paths whose start only a run knows: `a/b` in `$ROOT/a/b`, in `$(pwd)/a/b` and in `HEAD:a/b`.
+fn after_variables(line: &str) -> impl Iterator<Item = &str> {
+    line.match_indices(['/', ':']).filter_map(|(position, sign)| {
+        let (before, rest) = (line[..position].trim_end_matches('"'), &line[position + 1..]);
+        let before_name = || before.trim_end_matches(|next: char| next.is_alphanumeric() || next == '_');
+        let follows_one = match sign {
+            ":" => before.ends_with("HEAD"),
+            _ => before.ends_with([HOLE, ')', '}', '`']) || before_name().ends_with('$'),
+        };
+        let up_to_next =
+            || rest.split_inclusive(|next| ends_a_word(next) || ['$', HOLE, '}', ':'].contains(&next)).next();
+        Some(follows_one.then(up_to_next)??.trim_end_matches(|next| ends_a_word(next) || "}:".contains(next)))
+    })
+}
+
+/// Whether a character separates the words of a shell line.
+pub(super) fn ends_a_word(next: char) -> bool {
+    next.is_whitespace() || "\"'`=;|&<>(),".contains(next)
+}
