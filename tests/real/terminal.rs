@@ -6,7 +6,8 @@ use crate::server::{Reply, Server};
 fn on_a_terminal(repo: &Repo, arguments: &str) -> String {
     let mut script = repo.command("script");
     script.args(["--quiet", "--return", "--command", &format!("\"$TGPIPE\" {arguments}"), "/dev/null"]);
-    Run::of(script.env("TGPIPE", BINARY).env("TERM", "xterm")).ok().stdout
+    // Without `SHELL`, it uses the login shell, which a service account does not have.
+    Run::of(script.env("SHELL", "/bin/sh").env("TGPIPE", BINARY).env("TERM", "xterm")).ok().stdout
 }
 
 #[test]
