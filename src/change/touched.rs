@@ -192,7 +192,7 @@ impl<'a> Matcher<'a> {
             ReadKind::FoundDirectory => under(&|_, _| self.changes.new_directories.contains(&read.path)),
             ReadKind::Absent | ReadKind::Packed | ReadKind::Anything => under(&|_, _| true),
             ReadKind::Under(ending) => under(&|path, changed| {
-                !changed.is_file || path.ancestors().any(|named| named.ends_with(&**ending))
+                !changed.is_file || path.ancestors().any(|named| named.ends_with(ending.as_str()))
             }),
             ReadKind::Glob(glob) => under(&|path, changed| {
                 let relative = path.below(&read.path).unwrap_or("");

@@ -17,7 +17,7 @@ impl Read {
     pub fn contents(&self, index: &Index) -> Vec<(RepoPath, Option<Digest>)> {
         let is_seen = |file: &Node| match &self.kind {
             ReadKind::Glob(glob) => glob.is_match(file.path.below(&self.path).unwrap_or("")),
-            ReadKind::Under(ending) => file.path.ancestors().any(|named| named.ends_with(&**ending)),
+            ReadKind::Under(ending) => file.path.ancestors().any(|named| named.ends_with(ending.as_str())),
             _ => true,
         };
         let top = index.get(&self.path).filter(|_| !matches!(self.kind, ReadKind::FoundDirectory));

@@ -120,7 +120,7 @@ impl<'s> Recorder<'s> {
                     let mut links = links.clone();
                     if entry.kind == Kind::Link {
                         links.push(&entry.path);
-                        self.record(&node.path, ReadKind::Under("".into()), at);
+                        self.record(&node.path, ReadKind::Under(Arc::default()), at);
                     }
                     pending.push((node, relative, depth + 1, links));
                 }

@@ -9,6 +9,7 @@ mod functions;
 mod job_scripts;
 mod mentions;
 mod notes;
+mod parents;
 mod recorder;
 mod secrets;
 mod tool_versions;
@@ -79,6 +80,7 @@ pub struct Revision {
     possible_files: Memo<unknown_paths::FileSearch, Option<Arc<[RepoPath]>>>,
     tool_versions: Memo<RepoPath, Arc<[Read]>>,
     workspace_scripts: Memo<RepoPath, bool>,
+    parent_searches: Memo<(RepoPath, String), parents::ParentSearch>,
 }
 
 pub struct ValuesFile {
@@ -105,6 +107,7 @@ impl Revision {
             possible_files: Memo::default(),
             tool_versions: Memo::default(),
             workspace_scripts: Memo::default(),
+            parent_searches: Memo::default(),
         }
     }
 
@@ -154,7 +157,7 @@ pub enum ReadKind {
     /// The files under a directory that match a glob.
     Glob(Arc<GlobMatcher>),
     /// A path under a directory, of which only this ending is known.
-    Under(Arc<str>),
+    Under(Arc<String>),
     /// Any file under a directory above the stack. No more of the path is known.
     Anything,
 }

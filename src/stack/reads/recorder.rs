@@ -16,7 +16,7 @@ use crate::settings::{Access, JobVariables};
 
 pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// The work that looking up one path costs.
-const LOOKUP_WORK: usize = 8 * Budget::STEP;
+pub(super) const LOOKUP_WORK: usize = 8 * Budget::STEP;
 
 pub struct Recorder<'s> {
     pub(super) sources: &'s Revision,
@@ -106,7 +106,10 @@ impl<'s> Recorder<'s> {
             first.is_seen &= !repeats || later.is_seen;
             repeats
         });
-        recorded.reads.shrink_to_fit();
+        // A new allocation of the exact size, because the allocator does not shrink a block by less than half.
+        let mut exact = Vec::with_capacity(recorded.reads.len());
+        exact.append(&mut recorded.reads);
+        recorded.reads = exact;
         recorded.diagnostics.extend(self.budget.refusal().cloned());
         recorded
     }

@@ -68,7 +68,7 @@ impl Recorder<'_> {
     }
 
     pub(super) fn read_under(&self, directory: &RepoPath, ending: &str, at: &Span) -> Option<&Node> {
-        self.seeing(false, || self.directory(directory, ReadKind::Under(ending.into()), at))
+        self.seeing(false, || self.directory(directory, ReadKind::Under(ending.to_owned().into()), at))
     }
 
     /// Records that any file under a directory may be read. That leads to a warning which names the cause.

@@ -131,12 +131,10 @@ impl FileScope<'_> {
         if names == [".git"] && !self.place.unit.is_root() {
             return Ok(recorder.absolute(&RepoPath::root().child(".git")).into());
         }
-        for directory in std::iter::successors(self.place.unit.parent(), RepoPath::parent) {
-            for path in names.iter().filter_map(|name| directory.join(name)) {
-                if !matches!(recorder.probe(&path, at), Lookup::Missing(_)) {
-                    return Ok(recorder.absolute(&path).into());
-                }
-            }
+        if let Some(path) =
+            self.place.unit.parent().and_then(|parent| recorder.find_upwards(parent, names, at))
+        {
+            return Ok(recorder.absolute(&path).into());
         }
         let name = recorder.redact(names.last().unwrap_or(&""));
         let missing =
