@@ -52,7 +52,7 @@ pub fn answered<'p>(
 /// default branch itself: a fast-forward to a branch that has merged it makes its commits second parents.
 pub fn object_to_merged_entries(comparer: &Comparer, records: &Records, removals: &mut [Removal]) {
     let (history, settings) = (History::since(comparer, records, std::iter::empty()), comparer.settings);
-    let oldest = removals.iter().map(|removal| history.age(&removal.commit)).max().unwrap_or(0);
+    let Some(oldest) = removals.iter().map(|removal| history.age(&removal.commit)).max() else { return };
     let versions =
         comparer.repository.versions_in_merged_branches(&settings.file(), &records.ancestry.line, oldest);
     let versions = Vec::from_iter(
@@ -60,11 +60,12 @@ pub fn object_to_merged_entries(comparer: &Comparer, records: &Records, removals
     );
     for removal in removals.iter_mut().filter(|it| !settings.covers(&settings.destroy, &it.stack.path)) {
         let (path, last) = (&removal.stack.path, history.age(&removal.commit));
-        let has_entry = |old: &Settings| old.covers(&old.forget, path) || old.is_moved_away(path);
+
         // An entry that the merge itself has was in force on the default branch, and has been judged.
         let was_merged =
-            |age: usize| history.settings_at(&records.ancestry.line[age]).is_some_and(|it| has_entry(&it));
-        let draft = versions.iter().find(|(age, _, old)| *age < last && has_entry(old) && !was_merged(*age));
+            |age: usize| history.settings_at(&records.ancestry.line[age]).is_some_and(|it| it.hands_on(path));
+        let draft =
+            versions.iter().find(|(age, _, old)| *age < last && old.hands_on(path) && !was_merged(*age));
         if let Some((_, commit, _)) = draft {
             let why = format!("the merged commit {} listed it under `moved` or `forget`", commit.short());
             let remedy = format!("if it is to be destroyed, add `destroy: [{}]`", settings.spell(path));

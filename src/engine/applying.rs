@@ -12,6 +12,7 @@ use super::channel::EngineRun;
 use super::errors::ErrorReport;
 use super::places::Places;
 use super::process::Output;
+use super::state::Backend;
 use super::terragrunt::EngineOutcome;
 use super::upstream::OutputFetcher;
 use super::{Section, StateLocation, Terragrunt, locked};
@@ -179,7 +180,9 @@ impl Applying<'_> {
             let message = "Terragrunt runs the engine in another kind of directory than it did for the plan";
             return Err(Diagnostic::error(message).help("give both jobs the same version of Terragrunt"));
         }
-        if let Some(what) = StateLocation::of(call, terragrunt.site.root).difference_from(&planned.state) {
+        if let Some(what) =
+            StateLocation::of(&Backend::of(call), terragrunt.site.root).difference_from(&planned.state)
+        {
             return Err(Diagnostic::error(format!(
                 "the apply would reach another state: its {what} is not the plan's"
             ))

@@ -177,9 +177,10 @@ impl Planning<'_> {
         };
         drop(edits);
         self.hand_to_hooks(call, &arguments, file.as_ref())?;
+        let backend = Backend::of(call);
         Ok(EngineOutcome::Done(EnginePlan {
-            state: StateLocation::of(call, terragrunt.site.root),
-            backend: Backend::of(call),
+            state: StateLocation::of(&backend, terragrunt.site.root),
+            backend,
             is_targeted: ["target", "target-file", "exclude", "exclude-file"]
                 .iter()
                 .any(|flag| arguments.has(flag)),

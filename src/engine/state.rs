@@ -57,9 +57,8 @@ impl Backend {
 }
 
 impl StateLocation {
-    pub(super) fn of(call: &Call, checkout: &Path) -> Self {
-        let Backend { kind, config, workspace } = Backend::of(call);
-        Self::new(&kind, &config, workspace.as_deref(), checkout)
+    pub(super) fn of(Backend { kind, config, workspace }: &Backend, checkout: &Path) -> Self {
+        Self::new(kind, config, workspace.as_deref(), checkout)
     }
 
     /// As much as a stack's `remote_state` tells before a run.

@@ -9,6 +9,7 @@ use super::arguments::Arguments;
 use super::call::{Answer, Call};
 use super::channel::{EngineRun, Stdout};
 use super::places::is_temporary;
+use super::state::Backend;
 use super::{StateLocation, Terragrunt, locked};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::path::RepoPath;
@@ -112,7 +113,7 @@ impl<'a> OutputFetcher<'a> {
         if by_directory.is_some() || !is_temporary(&call.directory) {
             return Ok(by_directory);
         }
-        let reached = StateLocation::of(call, site.root);
+        let reached = StateLocation::of(&Backend::of(call), site.root);
         let agreeing = borrowed.iter().filter_map(|(stack, state)| Some((stack, state.as_ref()?)));
         let agreeing = Vec::from_iter(agreeing.filter(|(_, state)| state.agrees_with(&reached)));
         let named = agreeing.iter().find(|(_, state)| state.can_be_recognised());

@@ -3,10 +3,8 @@
 use std::sync::Arc;
 
 use super::Job;
-use crate::change::{Analyser, Base, BaseRule, Query, RecordSource, Removal, Selection};
+use crate::change::{Analyser, Base, BaseRule, Query, Removal, Selection};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::gitlab::Api;
-use crate::gitlab::http::Patience;
 use crate::path::RepoPath;
 use crate::project::Workspace;
 use crate::schedule::{Step, Target};
@@ -44,9 +42,7 @@ impl Job<'_> {
                 return Ok(None);
             }
             // The deployments also know of entries that have come and gone since.
-            let api =
-                Api::of_job(self.ci, self.environment, Patience::Long).map_err(RecordSource::unreadable)?;
-            let source = RecordSource { api, branch: self.ci.ref_name.clone() };
+            let source = self.record_source()?;
             let owed =
                 analyser.select(&project, &Query { base: query.base.clone(), ..query.owed(&source) })?;
             let is_same = |now: &Removal| now.stack.code.state == removal.stack.code.state;

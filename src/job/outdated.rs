@@ -84,22 +84,14 @@ impl Job<'_> {
         if tip == *commit {
             return Ok(None);
         }
-        let source = match intent {
-            Intent::Remediate(_) => {
-                let api = Api::of_job(self.ci, self.environment, Patience::Long)
-                    .map_err(RecordSource::unreadable)?;
-                Some(RecordSource { api, branch: self.ci.ref_name.clone() })
-            }
-            _ => None,
-        };
+        let source = matches!(intent, Intent::Remediate(_)).then(|| self.record_source()).transpose()?;
         let (at_tip, query) = (own.at(&tip)?, Query::default());
         let project = at_tip.load(&source.as_ref().map_or(query.clone(), |source| query.owed(source)))?;
         let objection = |what: &str| Ok(Some(format!("a newer commit, {tip}, has {what}")));
-        let (planned, settings) = (own.at(commit)?.load(&query)?, &at_tip.workspace.settings);
+        let planned = own.at(commit)?.load(&query)?;
         let Some(id) = project.id(path) else {
             // A unit that only `generate --fetch` found is missing at both commits.
-            let has_entry = settings.covers(&settings.forget, path) || settings.is_moved_away(path);
-            let is_gone = has_entry || planned.id(path).is_some();
+            let is_gone = at_tip.workspace.settings.hands_on(path) || planned.id(path).is_some();
             return if is_gone { objection("removed, moved or forgotten this stack") } else { Ok(None) };
         };
         let old_state = planned.id(path).and_then(|id| planned.stacks[id].code.state.as_ref());
@@ -114,6 +106,12 @@ impl Job<'_> {
             Some(_) => objection("left this stack pending, so its plan may be more than drift"),
             None => Ok(None),
         }
+    }
+
+    /// The deployments of the job's own branch.
+    pub(super) fn record_source(&self) -> Result<RecordSource> {
+        let api = Api::of_job(self.ci, self.environment, Patience::Long).map_err(RecordSource::unreadable)?;
+        Ok(RecordSource { api, branch: self.ci.ref_name.clone() })
     }
 
     /// Where the job's branch stands now.

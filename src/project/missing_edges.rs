@@ -40,16 +40,7 @@ impl<'a> EdgeFinder<'a> {
             (Owner::Ambiguous(owners), Some(state))
                 if own_state.is_some_and(|own| own.bucket == state.bucket) =>
             {
-                let nearest = owners.iter().map(|it| self.nearness(self.own, *it)).max();
-                (
-                    others(
-                        owners
-                            .into_iter()
-                            .filter(|it| Some(self.nearness(self.own, *it)) == nearest)
-                            .collect(),
-                    ),
-                    true,
-                )
+                (others(self.nearest(&owners)), true)
             }
             (Owner::Ambiguous(owners), _) => (others(owners), false),
             (Owner::Unknown, Some(state)) => (others(self.producers.possible_owners(state).collect()), false),
@@ -72,11 +63,10 @@ impl<'a> EdgeFinder<'a> {
         };
         let known = self.project.stacks[self.own].code.hidden_reads.iter().filter(is_this);
         let has_edge = |owner: &StackId| edges.contains(self.project.path(*owner));
-        let nearest = owners.iter().map(|owner| self.nearness(self.own, *owner)).max();
+
         let is_answered = is_chosen
             || owners.iter().all(has_edge)
-            || is_certain
-                && owners.iter().any(|it| has_edge(it) && Some(self.nearness(self.own, *it)) == nearest)
+            || is_certain && self.nearest(&owners).iter().any(has_edge)
             || !is_certain && self.is_said_to_be_external(self.own, known);
         (!is_answered).then_some(MissingEdge { reader: self.own, owners, is_certain })
     }
@@ -110,6 +100,13 @@ impl<'a> EdgeFinder<'a> {
         };
         let readers = project.ids().filter(|reader| *reader != self.own).filter(lacks_edge);
         readers.map(|reader| MissingEdge { reader, owners: vec![self.own], is_certain: false }).collect()
+    }
+
+    /// Those of the stacks whose paths are nearest to the planned stack's.
+    fn nearest(&self, stacks: &[StackId]) -> Vec<StackId> {
+        let nearness = |stack: &StackId| self.nearness(self.own, *stack);
+        let most = stacks.iter().map(nearness).max();
+        stacks.iter().copied().filter(|stack| Some(nearness(stack)) == most).collect()
     }
 
     /// How many directories at the start of two stacks' paths are the same.

@@ -37,6 +37,8 @@ pub fn problems(stacks: &[Arc<Stack>], index: &Index) -> Vec<(StackId, Problem)>
 pub fn shared_state_error(stack: &Stack, state: &Address, twin: &RepoPath) -> Diagnostic {
     Diagnostic::error(format!("the state {state} is also that of {twin}"))
         .at(stack.span())
-        .help("give each stack its own key, as with `path_relative_to_include()`, and migrate the state. If the address differs in a job, \
- put `# tgpipe: allow duplicate-state` on the first line of the configuration")
+        .help(
+            "give each stack its own key, as with `path_relative_to_include()`, and migrate the state. If the \
+             address differs in a job, put `# tgpipe: allow duplicate-state` on the first line of the configuration",
+        )
 }

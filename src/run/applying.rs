@@ -95,13 +95,12 @@ impl Run<'_> {
         if !is_in_doubt || self.step.destroys() || self.settings.has_depends_on(self.step.path()) {
             return Ok(());
         }
-        let made =
-            terragrunt.plan(&PlanRequest { destroys: false, save: None }).map_err(|failure| failure.error);
+        let made = terragrunt.plan(&PlanRequest::default()).map_err(|failure| failure.error);
         let checked = made.and_then(|made| self.require_edges(terragrunt, &made, &self.secrets_of(&made)?));
         checked.inspect_err(|_| {
             let note =
                 "the plan is applied. This second plan was to check an address that only the apply could tell. \
- Do not retry this job: the next pipeline plans the stack again";
+                 Do not retry this job: the next pipeline plans the stack again";
             self.site.log.diagnose(&[Diagnostic::new(Severity::Note, note)]);
         })
     }

@@ -44,6 +44,11 @@ impl Settings {
         self.later_paths(path).iter().any(|later| later != path)
     }
 
+    /// Whether an entry forgets a stack or moves it to another path, so that its resources stay.
+    pub fn hands_on(&self, path: &RepoPath) -> bool {
+        self.covers(&self.forget, path) || self.is_moved_away(path)
+    }
+
     /// The paths that this path was moved to, following chains of entries, nearest first. An entry for a
     /// directory also covers everything under it.
     pub fn later_paths(&self, path: &RepoPath) -> Vec<RepoPath> {

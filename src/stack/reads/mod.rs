@@ -156,7 +156,7 @@ pub enum ReadKind {
     Packed,
     /// The files under a directory that match a glob.
     Glob(Arc<GlobMatcher>),
-    /// A path under a directory, of which only this ending is known.
+    /// A path under a directory, of which only this ending is known. A thin pointer keeps every read small.
     Under(Arc<String>),
     /// Any file under a directory above the stack. No more of the path is known.
     Anything,
