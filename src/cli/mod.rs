@@ -11,6 +11,7 @@ mod plan;
 mod review;
 mod selection;
 mod status;
+mod threads;
 mod why;
 
 use std::path::Path;
@@ -26,7 +27,6 @@ use crate::diagnostic::{ErrorKind, Result};
 use crate::engine::Shim;
 use crate::environment::Environment;
 use crate::gitlab::Ci;
-use crate::hcl::eval::Budget;
 use crate::job::Ending;
 use crate::project::Workspace;
 use crate::settings::Settings;
@@ -150,12 +150,8 @@ pub fn run() -> ExitCode {
     }
     let cli = Cli::parse();
     let context = Context { ci: Ci::read(&environment), environment, console: Console::default() };
-    let status = match rayon::ThreadPoolBuilder::new().stack_size(Budget::STACK_BYTES).build() {
-        Ok(threads) => threads.install(|| dispatch(cli.command, &context)),
-        Err(error) => {
-            Err(ErrorKind::Io.error(format!("cannot start threads: {error}")).help("set RAYON_NUM_THREADS=1"))
-        }
-    };
+    let status = threads::start(&context.environment)
+        .and_then(|pool| pool.install(|| dispatch(cli.command, &context)));
     match status {
         Ok(status) => ExitCode::from(status as u8),
         Err(error) => {

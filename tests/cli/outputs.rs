@@ -91,7 +91,8 @@ fn a_fault_in_the_settings_is_placed_at_its_own_key() {
 fn many_threads_fit_in_little_address_space() {
     let repo = project();
     let mut command = repo.command("sh");
-    command.env("RAYON_NUM_THREADS", "64").args([
+    // On a machine with 64 cores, glibc allows 512 arenas.
+    command.env("RAYON_NUM_THREADS", "64").env("MALLOC_ARENA_MAX", "512").args([
         "-c",
         "ulimit -v 4194304 && exec \"$0\" graph",
         crate::repo::BINARY,
