@@ -7,7 +7,7 @@ use super::{Findings, Request};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::path::RepoPath;
 use crate::project::UnmatchedGlob;
-use crate::settings::Globs;
+use crate::settings::{Globs, Settings};
 
 /// How many commits are searched for a removed stack that a glob fits.
 const SEARCHED_COMMITS: usize = 1000;
@@ -26,8 +26,7 @@ pub fn unmatched(
     let drop_fitting = |unmatched: &mut Vec<UnmatchedGlob>, mut paths: Vec<&RepoPath>| {
         paths.retain(|path| !findings.inherited.contains(*path) && !settings.is_moved_away(path));
         let globs = Vec::from_iter(unmatched.iter().map(|it| with_all_below(it.glob)));
-        let mut fitting =
-            settings.matching(&Vec::from_iter(&globs), &paths, crate::settings::Settings::covers).into_iter();
+        let mut fitting = settings.matching(&Vec::from_iter(&globs), &paths, Settings::covers).into_iter();
         unmatched.retain(|_| fitting.next().is_none_or(|paths| paths.is_empty()));
     };
     drop_fitting(&mut unmatched, removed.collect());
@@ -51,7 +50,21 @@ pub fn unmatched(
     }
     let is_unsure = !request.applies() && repository.is_some_and(|git| git.is_shallow());
     let severity = if is_unsure { Severity::Warning } else { Severity::Error };
-    Ok(unmatched.into_iter().map(|it| error(request, it).with_severity(severity)).collect())
+    Ok(unmatched
+        .into_iter()
+        .map(|it| error(request, it).with_severity(severity))
+        .chain(empty(settings))
+        .collect())
+}
+
+/// An error for each entry whose `match` has no glob at all.
+fn empty(settings: &Settings) -> impl Iterator<Item = Diagnostic> {
+    let entries = settings.stacks.iter().enumerate().filter(|(_, rule)| rule.stacks.is_empty());
+    entries.map(|(entry, _)| {
+        Diagnostic::error("`match` is empty, so the entry's approval, order and variables apply to nothing")
+            .at(settings.place(&[&"stacks", &entry, &"match"]))
+            .help("list the stacks, write \"**\" for all of them, or delete the entry")
+    })
 }
 
 fn with_all_below(glob: &str) -> Globs {

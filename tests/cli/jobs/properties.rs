@@ -190,6 +190,7 @@ proptest! {
             format!("{{match: {}, after: {}}}", names(&waiting), names(&awaited)),
             format!("{{match: {}, approval: {}}}", names(&own), approvals[1]),
         ];
+        let entries = Vec::from_iter(entries.into_iter().filter(|entry| !entry.contains("match: []")));
         let settings = format!("  approval: {}\n  limits: {limits}\nstacks: [{}]", approvals[0], entries.join(", "));
         let repo = scripted(&NAMES.join(";"), &settings);
         write(&repo, &declared, &Edges::new(), &[]);

@@ -214,6 +214,10 @@ fn an_entry_must_fit_a_present_or_a_removed_stack() {
             .exits(1)
             .says(&["no stack matches", "the nearest stack is prod/net"]);
     }
+    for empty in ["[]", "# prod/net"] {
+        repo.settings(&format!("stacks:\n  - match: {empty}\n    approval: each\n")).commit();
+        gitlab.job("generate --mode apply").exits(1).says(&["`match` is empty", ".tgpipe.yml:2:"]);
+    }
     repo.settings("").file("prod/.tgpipe.yml", "").commit();
     gitlab.job("generate --mode apply").exits(1).says(&["error: prod/.tgpipe.yml is not read"]);
 }
