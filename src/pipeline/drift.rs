@@ -8,6 +8,15 @@ use crate::schedule::Scheduled;
 use crate::settings::{Approval, Remediate};
 
 impl Generator<'_> {
+    /// How drift is undone. Without deployments, a change that waits for its click looks like drift, so `auto`
+    /// becomes `manual` unless no stack of the run needs approval.
+    pub(super) fn remediate(&self) -> Remediate {
+        let may_await_click = || self.schedule.steps.iter().any(|step| self.approval(step) != Approval::None);
+        match self.settings.drift.remediate {
+            Remediate::Auto if !self.settings.pipeline.environments && may_await_click() => Remediate::Manual,
+            chosen => chosen,
+        }
+    }
     pub(super) fn drift_jobs<'s>(
         &self,
         steps: &'s [Scheduled],

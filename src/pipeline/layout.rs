@@ -37,7 +37,7 @@ impl Generator<'_> {
             _ if steps.is_empty() => {
                 vec![Job::marker(Marker::NoChanges, Stage::Layer(Pass::First, 0), Vec::new())]
             }
-            Mode::Drift => self.drift_jobs(steps, self.settings.drift.remediate, layout),
+            Mode::Drift => self.drift_jobs(steps, self.remediate(), layout),
             Mode::Plan => self.plan_jobs(steps),
             Mode::Apply => self.apply_jobs(steps, layout),
         };

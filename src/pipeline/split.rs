@@ -19,8 +19,7 @@ pub fn file_name(number: usize) -> String {
 impl Generator<'_> {
     pub(super) fn split(&self) -> Result<Draft> {
         let mut parts = Vec::new();
-        let waits_for_a_person =
-            self.mode == Mode::Drift && self.settings.drift.remediate == Remediate::Manual;
+        let waits_for_a_person = self.mode == Mode::Drift && self.remediate() == Remediate::Manual;
         if waits_for_a_person {
             // No check may wait behind an approval, so all are made first, and again after it.
             parts = self.cut(|steps| self.drift_jobs(steps, Remediate::Never, Layout::Part))?;

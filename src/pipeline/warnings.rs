@@ -4,7 +4,6 @@ use super::limits::SMALLEST_HOSTED_LIMIT;
 use super::{Draft, Generator};
 use crate::diagnostic::Diagnostic;
 use crate::schedule::Mode;
-use crate::settings::Remediate;
 
 impl Generator<'_> {
     pub(super) fn warnings(&self) -> Vec<Diagnostic> {
@@ -25,9 +24,9 @@ impl Generator<'_> {
                 Diagnostic::warning(format!("`{key}` has no effect")).at(place).help(help)
             }));
         }
-        let is_blind = settings.drift.remediate == Remediate::Auto && !settings.pipeline.environments;
-        warnings.extend((is_blind && self.mode == Mode::Drift).then(|| {
-            Diagnostic::warning("a merged change that waits for its click counts as drift, and is applied")
+        let is_held_back = self.mode == Mode::Drift && self.remediate() != settings.drift.remediate;
+        warnings.extend(is_held_back.then(|| {
+            Diagnostic::warning("remediation needs a click: without deployments, a change that nobody has approved looks like drift")
                 .at(settings.place(&[&"drift", &"remediate"]))
                 .help("set `pipeline.environments: true`, or `drift.remediate: manual`")
         }));

@@ -45,15 +45,29 @@ fn no_way_of_choosing_stacks_remediates_a_pending_one() {
 }
 
 #[test]
-fn without_the_deployments_a_check_warns_and_remediation_stops_or_warns() {
+fn without_the_deployments_a_check_warns_and_remediation_stops() {
     let repo = world("net");
     let gitlab = GitLab::hosting(&repo);
     gitlab.deploy("net");
     gitlab.fail("/deployments", 403).job("generate --mode drift").ok().says(&["will look like drift"]);
     repo.settings(AUTO).commit();
     gitlab.job("generate --mode drift").exits(2).says(&["cannot read the deployments"]);
-    repo.append(".tgpipe.yml", "\npipeline: {environments: false}").commit();
-    gitlab.job("generate --mode drift").ok().says(&["warning: a merged change that waits for its click"]);
+}
+
+#[test]
+fn without_environments_a_change_that_waits_for_its_click_is_not_applied_as_drift() {
+    let repo = world("net");
+    let gitlab = GitLab::hosting(&repo);
+    repo.settings(&format!("{AUTO}\npipeline: {{environments: false}}"));
+    gitlab.deploy("net");
+    repo.resize("net", 2).commit();
+    gitlab.job("generate --mode drift").ok().says(&["warning: remediation needs a click"]);
+    assert_eq!(gitlab.player().without_clicks().schedule().waiting(), ["remediate:net"]);
+    assert_eq!(repo.deployed("net"), "1");
+
+    repo.settings(&format!("{AUTO}\npipeline: {{environments: false, approval: none}}")).commit();
+    assert_eq!(gitlab.player().without_clicks().schedule().status(), Status::Passed);
+    assert_eq!(repo.deployed("net"), "2");
 }
 
 #[test]
