@@ -46,6 +46,8 @@ pub fn directory(environment: &Environment, repository: &Path) -> io::Result<Pat
 impl Shelf {
     pub fn open(cache: &Path, address: &GitAddress) -> io::Result<Self> {
         let directory = cache.join(Digest::of(address.repository()).shortened(32).as_str());
+        // Anything but a directory here is damage. This call never removes a directory.
+        let _ = fs::remove_file(&directory);
         fs::create_dir_all(&directory)?;
         Ok(Self(directory))
     }

@@ -242,6 +242,13 @@ fn a_cache_whose_files_are_cut_short_or_overwritten_is_fetched_again() {
         }
         assert_eq!(repo.edges("reads_state"), ["app -> net"], "{ending}");
     }
+    // A file stands where the directory of a commit, and then of an address, belongs.
+    for depth in [2, 1] {
+        let cache = walkdir::WalkDir::new(repo.outside(".cache/tgpipe/sources"));
+        let place = cache.min_depth(depth).into_iter().next().unwrap().unwrap().into_path();
+        std::fs::remove_dir_all(&place).and_then(|()| std::fs::write(&place, "x")).unwrap();
+        assert_eq!(repo.edges("reads_state"), ["app -> net"], "{place:?}");
+    }
 }
 
 #[test]
