@@ -15,12 +15,6 @@ pub fn literal(value: &Value) -> String {
     }
 }
 
-/// Whether text can be the name of an attribute or a variable.
-pub fn is_identifier(text: &str) -> bool {
-    text.starts_with(|first: char| first.is_alphabetic() || first == '_')
-        && text.chars().all(|next| next.is_alphanumeric() || "_-".contains(next))
-}
-
 /// A string in which nothing is a template.
 pub fn quoted(text: &str) -> String {
     let escaped = text.chars().map(|next| match next {

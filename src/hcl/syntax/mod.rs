@@ -14,8 +14,9 @@ mod walk;
 
 pub use ast::*;
 pub use extent::SourceText;
-pub use literal::{is_identifier, literal, quoted};
+pub use literal::{literal, quoted};
 use scanner::Scanner;
+pub use scanner::is_identifier;
 pub use walk::Reference;
 
 use crate::diagnostic::{Position, Result, Span};

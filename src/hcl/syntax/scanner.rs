@@ -80,20 +80,7 @@ impl<'a> Scanner<'a> {
     }
 
     pub fn peek_word(&self) -> &'a str {
-        let rest = self.rest();
-        if !rest.starts_with(|first: char| first.is_alphabetic() || first == '_') {
-            return "";
-        }
-        let ascii = rest
-            .bytes()
-            .take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
-            .count();
-        if rest.as_bytes().get(ascii).is_none_or(u8::is_ascii) {
-            return &rest[..ascii];
-        }
-        let continues =
-            |next: char| next.is_alphanumeric() || matches!(next, '_' | '-' | '\u{300}'..='\u{36F}');
-        &rest[..rest[ascii..].find(|next| !continues(next)).map_or(rest.len(), |end| ascii + end)]
+        first_word(self.rest())
     }
 
     pub fn word(&mut self, what: &str) -> Result<&'a str> {
@@ -204,4 +191,23 @@ impl<'a> Scanner<'a> {
         let mark = self.mark();
         self.error_at(mark, format!("syntax error: expected {what}, found {found}"))
     }
+}
+
+/// Whether text can be the name of an attribute or a variable.
+pub fn is_identifier(text: &str) -> bool {
+    !text.is_empty() && first_word(text) == text
+}
+
+/// The identifier that a text starts with. It is empty if there is none.
+fn first_word(text: &str) -> &str {
+    if !text.starts_with(|first: char| first.is_alphabetic() || first == '_') {
+        return "";
+    }
+    let ascii =
+        text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')).count();
+    if text.as_bytes().get(ascii).is_none_or(u8::is_ascii) {
+        return &text[..ascii];
+    }
+    let continues = |next: char| next.is_alphanumeric() || matches!(next, '_' | '-' | '\u{300}'..='\u{36F}');
+    &text[..text[ascii..].find(|next| !continues(next)).map_or(text.len(), |end| ascii + end)]
 }
