@@ -5,8 +5,11 @@ use std::sync::Arc;
 use super::renames::has_same_state;
 use super::{Comparer, past_settings};
 use crate::diagnostic::Diagnostic;
+use crate::memo::Memo;
+use crate::path::RepoPath;
 use crate::project::graph::StackId;
 use crate::project::{is_allowed, shared_state_error};
+use crate::settings::{JobVariables, Settings};
 use crate::stack::Stack;
 
 /// Only new stacks are checked, because this evaluates the whole repository. A stack that changes its state's
@@ -16,10 +19,13 @@ pub fn with_other_projects(
     new: impl Iterator<Item = StackId>,
 ) -> Vec<(StackId, Diagnostic)> {
     let Comparer { project, settings, .. } = comparer;
+    let (index, by_file) = (&project.sources.index, Memo::<RepoPath, Option<Arc<Settings>>>::default());
     // The other project is evaluated with this one's variables, which may not be those of its jobs.
     let may_set_variables = |stack: &Stack| {
-        let settings = past_settings::places(&stack.path).find_map(|file| project.sources.index.text(&file));
-        settings.is_some_and(|text| text.contains("variables"))
+        past_settings::places(&stack.path).find(|file| index.entry(file).is_some()).is_some_and(|file| {
+            let read = || past_settings::read(&stack.path, &file.directory(), index).ok().map(Arc::new);
+            by_file.get(&file, read).is_none_or(|it| it.job_variables(&stack.path) != JobVariables::default())
+        })
     };
     let error = |id: StackId| {
         let stack = &project.stacks[id];
@@ -35,7 +41,7 @@ pub fn with_other_projects(
             .iter()
             .find(is_twin)
             .filter(|_| !may_set_variables(stack))?;
-        let is_meant = is_allowed(&project.sources.index, &stack.span(), "duplicate-state");
+        let is_meant = is_allowed(index, &stack.span(), "duplicate-state");
         (!is_meant).then(|| (id, shared_state_error(stack, state, &twin.path)))
     };
     new.take_while(|_| !settings.directory.is_root()).filter_map(error).collect()

@@ -207,6 +207,10 @@ fn a_new_stack_may_not_take_a_state_of_another_project() {
         let run = gitlab.job_with("generate two --mode apply", &[("TGPIPE_STACKS", stacks)]);
         run.exits(1).says(&["is also that of one/net"]);
     }
+    for others in ["# No variables.", "stacks: [{match: other, job: {variables: {TF_WORKSPACE: one}}}]"] {
+        repo.file("one/.tgpipe.yml", others).commit();
+        gitlab.job("generate two --mode apply").exits(1).says(&["is also that of one/net"]);
+    }
     repo.file("one/.tgpipe.yml", "pipeline: {job: {variables: {TF_WORKSPACE: one}}}").commit();
     gitlab.job("generate two --mode apply").ok();
 }
