@@ -40,8 +40,10 @@ pub fn stacks(comparer: &Comparer, diff: &Diff, region: &Region) -> Touched {
                     .or_default()
                     .push(Reason::JobVariable { name: name.clone(), file: settings.file() });
             }
-            for keyword in earlier.set_up_changed_in(settings, project.path(stack)) {
-                let what = format!("the job keyword {keyword}");
+            let keywords = earlier.set_up_changed_in(settings, project.path(stack)).into_iter();
+            let helpers =
+                (earlier.pipeline.helpers != settings.pipeline.helpers).then(|| "the list of helpers".into());
+            for what in keywords.map(|keyword| format!("the job keyword {keyword}")).chain(helpers) {
                 touched.entry(stack).or_default().push(Reason::Differs { what, file: settings.file() });
             }
         }

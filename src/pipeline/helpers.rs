@@ -6,9 +6,8 @@ use serde_json::Value;
 
 use super::keywords::merge;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, Span};
-use crate::path::RepoPath;
 use crate::project::Project;
-use crate::settings::yaml::{REFERENCE, YamlFile};
+use crate::settings::yaml::{REFERENCE, top_level_keys};
 use crate::settings::{JobKeys, Settings};
 
 const MAX_CACHES: usize = 4;
@@ -127,12 +126,6 @@ impl<'a> Helpers<'a> {
         });
         written.unwrap_or_else(|| settings.place(&[&"pipeline", &"helpers"]))
     }
-}
-
-/// `None` for a file that tgpipe cannot read as one YAML map.
-fn top_level_keys(text: &str) -> Option<JobKeys> {
-    let file = YamlFile::new(RepoPath::root(), text);
-    file.parse::<Option<serde::de::IgnoredAny>>().ok().and_then(|_| file.as_written().as_object().cloned())
 }
 
 /// `extends` replaces lists, so the user's artifacts and caches would drop the template's.

@@ -57,8 +57,8 @@ impl Settings {
 
     /// For each entry of `pipeline.helpers`, the file that it names, if it names one of this repository.
     pub fn local_helpers(&self) -> impl Iterator<Item = Option<RepoPath>> {
-        let paths = self.pipeline.helpers.iter().map(|entry| entry.get("local").unwrap_or(entry).as_str());
-        paths.map(|path| RepoPath::new(path.filter(|path| !path.contains(['*', '$', ':']))?))
+        let paths = self.pipeline.helpers.iter().map(local_include);
+        paths.map(|path| RepoPath::new(path.filter(|path| !path.contains(['*', '$']))?))
     }
 
     /// Where a key of a block stands in the file.
@@ -146,6 +146,11 @@ impl Settings {
 
 /// The keywords, besides `variables`, that decide which tools a job runs and what those get.
 pub(super) const SET_UP_KEYWORDS: [&str; 3] = ["image", "extends", "before_script"];
+
+/// The path in an item of GitLab's `include`, if the item is for this repository.
+pub fn local_include(item: &Value) -> Option<&str> {
+    item.get("local").unwrap_or(item).as_str().filter(|path| !path.contains(':'))
+}
 
 /// Whether a block has `extends` or a `!reference`.
 pub fn refers_to_helpers(keys: &JobKeys) -> bool {

@@ -26,7 +26,7 @@ impl Settings {
 fn asked_keys(document: &Value) -> Option<Value> {
     let mut asked = only(document, &["moved", "forget", "destroy"])?;
     asked["changes"] = only(&document["changes"], &["ignore"])?;
-    asked["pipeline"] = with_set_up(&document["pipeline"], &[])?;
+    asked["pipeline"] = with_set_up(&document["pipeline"], &["helpers"])?;
     let entries = if document["stacks"].is_null() { &Vec::new() } else { document["stacks"].as_array()? };
     let entries = entries.iter().map(|entry| with_set_up(entry, &["match", "depends_on"]));
     asked["stacks"] = entries.collect::<Option<_>>()?;

@@ -20,6 +20,12 @@ const NO_BREAK_SPACES: [char; 3] = ['\u{A0}', '\u{2007}', '\u{202F}'];
 /// The keys and list indexes that lead from the top of a file to one of its parts.
 pub type Route<'a> = &'a [&'a dyn Display];
 
+/// The keys of a GitLab CI file. `None` for a file that tgpipe cannot read as one YAML map.
+pub fn top_level_keys(text: &str) -> Option<Map<String, Value>> {
+    let file = YamlFile::new(RepoPath::root(), text);
+    file.parse::<Option<serde::de::IgnoredAny>>().ok().and_then(|_| file.as_written().as_object().cloned())
+}
+
 #[derive(Default)]
 pub struct YamlFile {
     path: RepoPath,

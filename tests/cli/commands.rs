@@ -28,12 +28,34 @@ fn a_path_in_a_command_may_start_at_a_variable_or_in_another_directory() {
         "cd ${get_repo_root()} && cat src/api/a.py",
         "cd $CI_PROJECT_DIR && zip -r a.zip src live",
         "tar -C ../.. -cf a.tar src/api",
+        "cd $CI_PROJECT_DIR && tar -C src -cf a.tar .",
+        "cd $CI_PROJECT_DIR && cd src && cd api && cat a.py",
+        "cd $CI_PROJECT_DIR && kubectl apply -f src",
+        "cd `git rev-parse --show-toplevel` && cat src/api/a.py",
     ] {
         reads_only_the_api(&hook(line, ""));
     }
     reads_only_the_api(&hook("zip -r a.zip src", "working_dir = get_repo_root()"));
     reads_only_the_api(r#"inputs = { a = run_cmd("git", "-C", get_repo_root(), "log", "--", "src/api") }"#);
     reads_only_the_api(r#"inputs = { a = run_cmd("git", "rev-parse", "HEAD:src/api") }"#);
+}
+
+#[test]
+fn a_directory_above_the_stack_is_read_if_a_command_packs_it() {
+    for (line, selected) in [
+        ("tar -czf a.tgz $CI_PROJECT_DIR/services/api", &["services/api/infra"][..]),
+        ("cd ${get_repo_root()} && docker build services/api", &["services/api/infra"]),
+        ("cd .. && zip -r infra/a.zip .", &["services/api/infra"]),
+        ("cd .. && tar -xf a.tar", &[]),
+        ("aws s3 sync out s3://$BUCKET/services", &[]),
+        ("cd $CI_PROJECT_DIR && apk add zip services", &[]),
+    ] {
+        let repo = Repo::new();
+        repo.stack("services/api/infra", &[]).file("services/api/app.py", "").file("services/web/app.py", "");
+        repo.config("services/api/infra", &format!("inputs = {{ a = run_cmd(\"sh\", \"-c\", \"{line}\") }}"));
+        assert_eq!(repo.selected("--changed services/api/app.py"), selected, "{line}");
+        assert_eq!(repo.selected("--changed services/web/app.py"), NONE, "{line}");
+    }
 }
 
 #[test]
@@ -57,6 +79,12 @@ fn a_file_that_a_job_names_before_terragrunt_starts_is_read() {
         "['VARS=$CI_PROJECT_DIR/ci/a.tfvars', 'export TF_CLI_ARGS_plan=-var-file=$VARS']",
         "cp ci/a.tfvars $STACK_PATH/a.auto.tfvars",
         "[['cd ci && cat a.tfvars']]",
+        "['cd ci', 'cat ./a.tfvars', 'cd ..']",
+        "'cat ci/$STAGE.tfvars'\n    variables: {STAGE: a}",
+        "'cat \"$FILE\"'\n    variables: {FILE: ci/$STAGE.tfvars, STAGE: a}",
+        "'cat $STACK_PATH/../ci/a.tfvars'",
+        "'cat \"$CI_PROJECT_DIR\"/ci/a.$UNKNOWN'",
+        "'for file in ci/a*; do cat $file; done'",
     ] {
         let repo = Repo::new().sketch("app; net");
         repo.file("ci/a.tfvars", "").file("ci/b.tfvars", "");
@@ -79,6 +107,33 @@ fn a_helper_and_its_var_file_are_read_by_the_stacks_whose_jobs_use_helpers() {
     );
     for file in ["ci/jobs.yml", "ci/a.tfvars"] {
         assert_eq!(repo.selected(&format!("--changed {file}")), ["app", "db"], "{file}");
+    }
+}
+
+#[test]
+fn a_helper_may_be_included_by_a_wildcard_or_by_another_and_may_reach_every_job() {
+    let repo = Repo::new().sketch("app; net");
+    repo.file("ci/jobs/a.yml", ".a: {tags: [a]}").file("ci/other.txt", "");
+    repo.file("ci/all.yml", "spec: {inputs: {}}\n---\ninclude: [ci/all.yml, {local: /ci/jobs/a.yml}]");
+    let listing = |helper: &str| {
+        format!("pipeline: {{helpers: ['{helper}']}}\nstacks: [{{match: app, job: {{extends: .a}}}}]")
+    };
+    for helper in ["ci/jobs/*.yml", "ci/**.yml", "ci/$KIND/a.yml", "ci/all.yml"] {
+        repo.settings(&listing(helper));
+        assert_eq!(repo.selected("--changed ci/jobs/a.yml"), ["app"], "{helper}");
+        assert_eq!(repo.selected("--changed ci/other.txt"), NONE, "{helper}");
+    }
+    repo.append("ci/jobs/a.yml", "\nvariables: {TF_VAR_a: b}");
+    assert_eq!(repo.selected("--changed ci/jobs/a.yml"), ["app", "net"]);
+}
+
+#[test]
+fn another_list_of_helpers_selects_every_stack() {
+    let repo = Repo::new().sketch("app; net");
+    let at = |tag: &str| format!("pipeline: {{helpers: [{{project: a/b, ref: {tag}, file: a.yml}}]}}");
+    repo.settings(&at("v1")).branch().settings(&at("v2"));
+    for flags in ["", "--compare values --dependents outputs"] {
+        assert_eq!(repo.selected(&format!("--base main {flags}")), ["app", "net"], "{flags}");
     }
 }
 

@@ -42,3 +42,12 @@ fn changes_ignore_turns_a_version_file_off() {
     repo.settings("changes: {ignore: [.tool-versions]}").file(".tool-versions", "");
     assert_eq!(repo.selected("--changed .tool-versions"), [""; 0]);
 }
+
+#[test]
+fn a_link_with_another_name_is_no_version_file() {
+    let repo = Repo::new().sketch("live/app");
+    repo.file("ci/hooks.yaml", "").link(".pre-commit-config.yaml", "ci/hooks.yaml");
+    repo.file("ci/tools.toml", "").link("mise.ci.toml", "ci/tools.toml");
+    assert_eq!(repo.selected("--changed ci/hooks.yaml"), [""; 0]);
+    assert_eq!(repo.selected("--changed ci/tools.toml"), ["live/app"]);
+}

@@ -2,18 +2,31 @@
 
 use std::collections::BTreeSet;
 
-use super::Recorder;
 use super::mentions::fixed_part;
+use super::{Recorder, substitute};
 use crate::diagnostic::Span;
 use crate::hcl::eval::Value;
 use crate::hcl::syntax::HOLE;
 use crate::path::RepoPath;
 use crate::repo::tree::Kind;
 
-/// The most changes of directory that are followed in one command.
-const MAX_DIRECTORY_CHANGES: usize = 32;
 /// The words that show that a command takes whole directories, so that a bare word such as `src` may be one.
-const TAKES_DIRECTORIES: [&str; 9] = ["tar", "zip", "cp", "rsync", "sync", "build", "package", "find", "log"];
+const TAKES_DIRECTORIES: [&str; 14] = [
+    "tar",
+    "zip",
+    "cp",
+    "rsync",
+    "sync",
+    "build",
+    "package",
+    "find",
+    "log",
+    "ls-files",
+    "kubectl",
+    "kustomize",
+    "helm",
+    "docker",
+];
 
 impl Recorder<'_> {
     /// Records the repository paths that a command's arguments name, from each directory that it may run in.
@@ -31,7 +44,8 @@ impl Recorder<'_> {
             files.extend(directories.iter().filter_map(|directory| self.mention(directory, word, at)));
         }
         let takes_directories = words.iter().any(|word| TAKES_DIRECTORIES.contains(word));
-        let mut likely = self.entered(&words, directories);
+        let mut likely =
+            self.walk(&Vec::from_iter(texts.iter().map(|text| &**text)).join(" "), directories, at);
         likely.extend(directories.iter().filter(|_| takes_directories).cloned());
         for word in &words {
             let may_be_directory = takes_directories || word.contains('/');
@@ -44,20 +58,28 @@ impl Recorder<'_> {
         files
     }
 
-    /// Records the files that a line of a job's own script names. The line starts at the repository's root.
-    pub(super) fn files_in_job_line(&self, line: &str, at: &Span) {
-        let (words, root) = (Vec::from_iter(words(line)), RepoPath::root());
-        for base in self.entered(&words, std::slice::from_ref(&root)).iter().chain([&root]) {
-            for word in
-                words.iter().copied().chain(after_variables(line)).filter(|word| fixed_part(word) == *word)
+    /// Records the files that a job's own script names. The script starts at the repository's root.
+    pub(super) fn files_in_job_script(&self, script: &str, at: &Span) {
+        let root = RepoPath::root();
+        let mut bases = self.walk(script, std::slice::from_ref(&root), at);
+        bases.insert(root);
+        let script = substitute(script, |_| None).concat().replace('"', "");
+        let words = words(&script)
+            .map(|word| word.strip_prefix(HOLE).and_then(|it| it.strip_prefix('/')).unwrap_or(word));
+        let words = BTreeSet::from_iter(words.chain(after_variables(&script)));
+        for (base, word) in bases.iter().flat_map(|base| words.iter().map(move |word| (base, *word))) {
+            let (fixed, wild) = word.split_at(fixed_part(word).len());
+            let Some(path) = self.place(base, fixed) else { continue };
+            // Most bare words are no paths, and their absence would be recorded for every stack.
+            let looks_like_path = word.contains(['.', '/']);
+            if wild.is_empty()
+                && (looks_like_path || self.index().get(&path).is_some_and(|node| node.kind == Kind::File))
             {
-                let Some(path) = self.place(base, word) else { continue };
-                // Most bare words are no paths, and their absence would be recorded for every stack.
-                if word.contains(['.', '/'])
-                    || self.index().get(&path).is_some_and(|node| node.kind == Kind::File)
-                {
-                    self.hand_over(&path, false, at);
-                }
+                self.hand_over(&path, false, at);
+            } else if looks_like_path
+                && (wild.contains('.') || !path.is_root() && !self.stack.is_within(&path))
+            {
+                self.possible_matches(&path, &wild.replace(HOLE, "*"), at);
             }
         }
     }
@@ -71,25 +93,9 @@ impl Recorder<'_> {
             words.windows(2).any(|pair| matches!(pair, ["workspace", "select" | "new"]))
         })
     }
-
-    /// The directories that a command changes to, as with `cd DIRECTORY` or `git -C DIRECTORY`. One that a variable
-    /// names is most likely the root.
-    fn entered(&self, words: &[&str], directories: &[RepoPath]) -> BTreeSet<RepoPath> {
-        let changes =
-            words.windows(2).filter(|pair| ["cd", "pushd", "-C", "--directory", "-chdir"].contains(&pair[0]));
-        let places = |pair: &[&str]| match pair[1].starts_with(['$', HOLE]) {
-            true => Vec::from_iter(RepoPath::new(
-                pair[1].split_once('/').map_or("", |(_, rest)| fixed_part(rest)),
-            )),
-            false => {
-                Vec::from_iter(directories.iter().filter_map(|base| self.place(base, fixed_part(pair[1]))))
-            }
-        };
-        changes.take(MAX_DIRECTORY_CHANGES).flat_map(places).collect()
-    }
 }
 
-fn words(line: &str) -> impl Iterator<Item = &str> {
+pub(super) fn words(line: &str) -> impl Iterator<Item = &str> {
     line.split(ends_a_word).filter(|word| !word.is_empty())
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobMatcher};
 
 use super::{CONFIG_FILES, ReadKind, Recorder};
 use crate::diagnostic::{Diagnostic, Result, Span};
@@ -78,16 +78,27 @@ impl<'s> Recorder<'s> {
         links.inspect_err(|error| self.report(error.clone())).unwrap_or_default()
     }
 
+    fn matcher(&self, pattern: &str) -> Option<Arc<GlobMatcher>> {
+        self.sources.globs.get(pattern, || {
+            let glob = GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build();
+            Some(Arc::new(glob.ok()?.compile_matcher()))
+        })
+    }
+
+    /// Records a read of whatever matches a pattern in a directory, without listing those files.
+    pub(super) fn possible_matches(&self, directory: &RepoPath, pattern: &str, at: &Span) {
+        if let (Some(matcher), Lookup::Found(top)) = (self.matcher(pattern), self.find(directory, at)) {
+            self.seeing(false, || self.record(&top.path, ReadKind::Glob(matcher), at));
+        }
+    }
+
     /// The files that match a pattern, as paths that start with `base`; `None` outside the repository.
     pub fn glob(&self, base: &RepoPath, pattern: &str, at: &Span) -> Result<Option<Vec<RepoPath>>> {
         let wild = pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len());
         let (fixed, pattern) = pattern.split_at(pattern[..wild].rfind('/').map_or(0, |slash| slash + 1));
         let Some(start) = self.place(base, fixed) else { return Ok(None) };
-        let matcher = self.sources.globs.get(pattern, || {
-            let glob = GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build();
-            Some(Arc::new(glob.ok()?.compile_matcher()))
-        });
-        let matcher = matcher.ok_or_else(|| Diagnostic::error("this is not a glob").at(at.clone()))?;
+        let matcher =
+            self.matcher(pattern).ok_or_else(|| Diagnostic::error("this is not a glob").at(at.clone()))?;
         let top = match self.find(&start, at) {
             Lookup::Found(top) => top,
             Lookup::Missing(_) => return Ok(Some(Vec::new())),
@@ -108,6 +119,7 @@ impl<'s> Recorder<'s> {
                         .any(|link: &RepoPath| link.is_within(&target.path))
                 };
                 let node = match entry.kind {
+                    Kind::Link if depth == deepest && !matcher.is_match(relative.as_str()) => continue,
                     Kind::Link => match self.probe(&entry.path, at) {
                         Lookup::Found(target) if !loops(target) => target,
                         _ => continue,

@@ -6,6 +6,7 @@ mod credentials;
 mod directories;
 mod fetched;
 mod functions;
+mod helpers;
 mod job_scripts;
 mod mentions;
 mod notes;
@@ -15,9 +16,10 @@ mod secrets;
 mod tool_versions;
 mod unknown_paths;
 mod variables;
+mod walk;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use fetched::SourceDirectory;
 pub use functions::{FileFunctions, is_file_function};
@@ -80,6 +82,7 @@ pub struct Revision {
     possible_files: Memo<unknown_paths::FileSearch, Option<Arc<[RepoPath]>>>,
     tool_versions: Memo<RepoPath, Arc<[Read]>>,
     workspace_scripts: Memo<RepoPath, bool>,
+    helper_files: OnceLock<helpers::HelperFiles>,
     parent_searches: Memo<(RepoPath, String), parents::ParentSearch>,
 }
 
@@ -107,6 +110,7 @@ impl Revision {
             possible_files: Memo::default(),
             tool_versions: Memo::default(),
             workspace_scripts: Memo::default(),
+            helper_files: OnceLock::new(),
             parent_searches: Memo::default(),
         }
     }

@@ -43,7 +43,7 @@ pub const CHECKOUT_VARIABLE: &str = "CI_PROJECT_DIR";
 const MAX_REFERENCES: usize = 32;
 
 impl Recorder<'_> {
-    fn job_variables(&self) -> &JobVariables {
+    pub(super) fn job_variables(&self) -> &JobVariables {
         self.job_variables
             .get_or_init(|| self.sources.settings.job_variables(self.jobs_of.unwrap_or(self.stack)))
     }

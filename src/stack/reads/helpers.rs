@@ -1,0 +1,71 @@
+//! The repository's files under `pipeline.helpers`, and those that they include in turn.
+
+use std::collections::BTreeSet;
+
+use super::{Read, ReadKind, Recorder, Revision};
+use crate::hcl::eval::Budget;
+use crate::path::RepoPath;
+use crate::settings::local_include;
+use crate::settings::yaml::top_level_keys;
+
+/// The top-level keys of a pipeline's file that reach every job, without `extends` or `!reference`.
+const GLOBAL_KEYS: [&str; 3] = ["variables", "default", "before_script"];
+/// The signs of a line that may name a script or a var-file, or lead to one.
+const SIGNS_OF_INPUT: [&str; 6] = ["TF_CLI_ARGS", ".tfvars", ".sh", ".env", "cd ", "pushd "];
+
+#[derive(Default)]
+pub struct HelperFiles {
+    pub reads: Vec<Read>,
+    /// Their lines that may name a script or a var-file.
+    pub script: String,
+    /// Whether they may set something for every job.
+    pub are_global: bool,
+}
+
+impl Revision {
+    pub(super) fn helper_files(&self) -> &HelperFiles {
+        self.helper_files.get_or_init(|| {
+            let root = RepoPath::root();
+            let (recorder, mut helpers) = (Recorder::new(self, &root, Budget::FULL), HelperFiles::default());
+            let (mut pending, mut seen) = (self.settings.pipeline.helpers.clone(), BTreeSet::new());
+            while let Some(entry) = pending.pop() {
+                let files = local_include(&entry).into_iter().flat_map(|path| recorder.included(path));
+                for text in files.filter(|it| seen.insert(it.clone())).filter_map(|it| self.index.text(&it)) {
+                    let lines =
+                        text.lines().filter(|line| SIGNS_OF_INPUT.iter().any(|sign| line.contains(sign)));
+                    helpers.script.extend(lines.flat_map(|line| [line, "\n"]));
+                    // A `spec` header is a document of its own.
+                    let keys = text.rsplit("\n---").next().and_then(top_level_keys);
+                    helpers.are_global |= keys
+                        .as_ref()
+                        .is_none_or(|keys| GLOBAL_KEYS.iter().any(|key| keys.contains_key(*key)));
+                    if let Some(include) = keys.and_then(|mut keys| keys.remove("include")) {
+                        pending.extend(include.as_array().cloned().unwrap_or(vec![include]));
+                    }
+                }
+            }
+            HelperFiles { reads: recorder.finish().reads, ..helpers }
+        })
+    }
+}
+
+impl Recorder<'_> {
+    /// Records and returns the files that a local include may mean. To GitLab, `**` is any text, slashes too.
+    fn included(&self, written: &str) -> Vec<RepoPath> {
+        let pattern = super::substitute(written.trim_start_matches('/'), |_| Some("**".into())).concat();
+        let pattern = match pattern.split_once("**") {
+            Some((start, _)) => {
+                let directory = &start[..start.rfind('/').map_or(0, |slash| slash + 1)];
+                format!("{directory}**/*{}", pattern.rsplit(['*', '/']).next().unwrap_or(""))
+            }
+            None => pattern,
+        };
+        let at = self.settings_span();
+        let files = match pattern.contains('*') {
+            true => self.glob(&RepoPath::root(), &pattern, &at).ok().flatten().unwrap_or_default(),
+            false => Vec::from_iter(RepoPath::new(&pattern)),
+        };
+        files.iter().for_each(|file| _ = self.file(file, ReadKind::Data, &at));
+        files
+    }
+}
