@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     BaseRule, Filter, Question, RecordSource, RecordUse, Request, Selection, Standings, compute, hooks,
     past_settings,
@@ -21,7 +23,16 @@ use crate::settings::{Comparison, Dependents, Globs};
 use crate::stack::reads::Revision;
 use crate::stack::terragrunt::TerragruntAction;
 
-/// What to select. Where a field is `None`, the settings decide.
+/// How to select, as far as flags say. Where a field is `None`, the settings decide.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Method {
+    pub compare: Option<Comparison>,
+    pub dependents: Option<Dependents>,
+    pub ignore_formatting: bool,
+    pub fetch: bool,
+}
+
+/// What to select.
 #[derive(Clone, Default)]
 pub struct Query<'a> {
     pub base: BaseRule,
@@ -31,10 +42,7 @@ pub struct Query<'a> {
     /// Each `--filter`, as it was written.
     pub only: Vec<String>,
     pub exclude: Vec<String>,
-    pub compare: Option<Comparison>,
-    pub dependents: Option<Dependents>,
-    pub ignore_formatting: bool,
-    pub fetch: bool,
+    pub method: Method,
     /// Whether the selected stacks are to be applied, and not only planned.
     pub applies: bool,
     pub records: RecordUse<'a>,
@@ -62,15 +70,11 @@ pub struct Analyser<'a> {
 impl<'a> Query<'a> {
     /// The query for all that an apply on the default branch would run, whatever was pushed last.
     pub fn owed<'s>(&self, source: &'s RecordSource) -> Query<'s> {
-        let Self { compare, dependents, ignore_formatting, fetch, .. } = *self;
         let (exclude, records) = (self.exclude.clone(), RecordUse::Compare(source));
         Query {
             base: BaseRule::None,
             exclude,
-            compare,
-            dependents,
-            ignore_formatting,
-            fetch,
+            method: self.method,
             applies: true,
             records,
             ..Query::default()
@@ -128,7 +132,7 @@ impl<'a> Analyser<'a> {
             Ok(repository) => repository.work_tree()?,
             Err(_) => Box::new(Disk::new(root)),
         };
-        let fetcher = (query.fetch || settings.sources.fetch).then(|| {
+        let fetcher = (query.method.fetch || settings.sources.fetch).then(|| {
             let progress = self.progress.clone();
             Fetcher::new(&settings.sources, root, self.environment, move |text| progress(text)).into()
         });
@@ -207,9 +211,9 @@ impl<'a> Analyser<'a> {
             base: query.base.clone(),
             all: query.all,
             changed: query.changed.clone(),
-            compare: query.compare.unwrap_or(changes.compare),
-            dependents: query.dependents.unwrap_or(changes.dependents),
-            ignore_formatting: query.ignore_formatting,
+            compare: query.method.compare.unwrap_or(changes.compare),
+            dependents: query.method.dependents.unwrap_or(changes.dependents),
+            ignore_formatting: query.method.ignore_formatting,
         }
     }
 

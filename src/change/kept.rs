@@ -56,22 +56,52 @@ pub fn object_to_merged_entries(comparer: &Comparer, records: &Records, removals
     let versions =
         comparer.repository.versions_in_merged_branches(&settings.file(), &records.ancestry.line, oldest);
     let versions = Vec::from_iter(
-        versions.iter().filter_map(|(age, commit)| Some((*age, commit, history.settings_at(commit)?))),
+        versions.iter().filter_map(|(age, commit)| Some((*age, commit, settings_at(comparer, commit)?))),
     );
     for removal in removals.iter_mut().filter(|it| !settings.covers(&settings.destroy, &it.stack.path)) {
         let (path, last) = (&removal.stack.path, history.age(&removal.commit));
 
         // An entry that the merge itself has was in force on the default branch, and has been judged.
-        let was_merged =
-            |age: usize| history.settings_at(&records.ancestry.line[age]).is_some_and(|it| it.hands_on(path));
+        let was_merged = |age: usize| {
+            settings_at(comparer, &records.ancestry.line[age]).is_some_and(|it| it.hands_on(path))
+        };
         let draft =
             versions.iter().find(|(age, _, old)| *age < last && old.hands_on(path) && !was_merged(*age));
         if let Some((_, commit, _)) = draft {
-            let why = format!("the merged commit {} listed it under `moved` or `forget`", commit.short());
-            let remedy = format!("if it is to be destroyed, add `destroy: [{}]`", settings.spell(path));
-            removal.objections.push(removal.objection(why, &remedy, settings));
+            object(removal, &format!("the merged commit {}", commit.short()), settings);
         }
     }
+}
+
+/// Tells a merge request of each removal that one of its own commits has listed. After the merge, that commit
+/// stops the destroy, unless it is squashed away.
+pub fn object_to_drafts(comparer: &Comparer, base: &Commit, removals: &mut [Removal]) -> Result<()> {
+    let Comparer { repository, settings, .. } = comparer;
+    if removals.is_empty() {
+        return Ok(());
+    }
+    let mut on_target = repository.first_parents(base.clone()).collect();
+    let drafts = repository.versions_behind(&settings.file(), vec![repository.head()?], &mut on_target);
+    let drafts =
+        Vec::from_iter(drafts.iter().filter_map(|commit| Some((commit, settings_at(comparer, commit)?))));
+    for removal in removals.iter_mut().filter(|it| !settings.covers(&settings.destroy, &it.stack.path)) {
+        if let Some((commit, _)) = drafts.iter().find(|(_, old)| old.hands_on(&removal.stack.path)) {
+            object(removal, &format!("this branch's commit {}", commit.short()), settings);
+        }
+    }
+    Ok(())
+}
+
+fn object(removal: &mut Removal, commit: &str, settings: &Settings) {
+    let why = format!("{commit} listed it under `moved` or `forget`");
+    let remedy =
+        format!("if it is to be destroyed, add `destroy: [{}]`", settings.spell(&removal.stack.path));
+    removal.objections.push(removal.objection(why, &remedy, settings));
+}
+
+fn settings_at(comparer: &Comparer, commit: &Commit) -> Option<Settings> {
+    let Comparer { settings, request, .. } = comparer;
+    past_settings::read(request.filter.directory, &settings.directory, &comparer.index_at(commit).ok()?).ok()
 }
 
 impl<'a> History<'a> {
@@ -87,8 +117,9 @@ impl<'a> History<'a> {
         let files =
             BTreeSet::from_iter(past_settings::places(request.filter.directory).chain([settings.file()]));
         let versions = files.iter().flat_map(|file| repository.earlier_versions(file, line));
-        let settings =
-            versions.filter_map(|commit| Some((history.age(commit), history.settings_at(commit)?))).collect();
+        let settings = versions
+            .filter_map(|commit| Some((history.age(commit), settings_at(comparer, commit)?)))
+            .collect();
         Self { settings, ..history }
     }
 
@@ -96,16 +127,6 @@ impl<'a> History<'a> {
     fn age(&self, commit: &Commit) -> usize {
         let ancestry = &self.records.ancestry;
         ancestry.age(commit).unwrap_or(ancestry.line.len() - 1)
-    }
-
-    fn settings_at(&self, commit: &Commit) -> Option<Settings> {
-        let Comparer { settings, request, .. } = self.comparer;
-        past_settings::read(
-            request.filter.directory,
-            &settings.directory,
-            &self.comparer.index_at(commit).ok()?,
-        )
-        .ok()
     }
 
     /// The versions of the settings that are newer than the commit of this age, with today's.

@@ -37,7 +37,7 @@ mod touched;
 mod unfetched;
 mod values;
 
-pub use analysis::{Analyser, Analysis, Query};
+pub use analysis::{Analyser, Analysis, Method, Query};
 pub use bases::Base;
 use bases::BaseChoice;
 use diff::Diff;
@@ -58,13 +58,18 @@ pub use standing::{StackStanding, Standing, Standings};
 pub use values::Spared;
 
 use crate::diagnostic::Result;
+use crate::gitlab::Trigger;
 
 fn compute(request: &Request) -> Result<Selection> {
     let absent = absent::stacks(request)?;
     // 1. Choose the base: one commit or none, and then perhaps one for each stack's last deployment.
     let mut findings = match bases::choose(request)? {
         BaseChoice::One(base) => {
-            let (findings, past) = compare(&request.comparer(&absent)?, &base, &Region::Whole)?;
+            let comparer = request.comparer(&absent)?;
+            let (mut findings, past) = compare(&comparer, &base, &Region::Whole)?;
+            if matches!(request.ci.trigger, Trigger::MergeRequest(_)) {
+                kept::object_to_drafts(&comparer, &base.commit, &mut findings.removals)?;
+            }
             // Freeing a whole project takes a tenth of the run, and nothing has to wait for it.
             rayon::spawn(|| drop(past));
             findings

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::change::{Analyser, Analysis, BaseRule, Query};
+use crate::change::{Analyser, Analysis, BaseRule, Method, Query};
 use crate::diagnostic::Result;
 use crate::project::Workspace;
 use crate::settings::{Comparison, Dependents};
@@ -53,10 +53,12 @@ impl Flags {
             changed: self.changed.iter().map(|path| workspace.resolve(path)).collect::<Result<_>>()?,
             only: self.filter.clone(),
             exclude: self.exclude.clone(),
-            compare: self.compare,
-            dependents: self.dependents,
-            ignore_formatting: self.ignore_formatting,
-            fetch: self.fetch,
+            method: Method {
+                compare: self.compare,
+                dependents: self.dependents,
+                ignore_formatting: self.ignore_formatting,
+                fetch: self.fetch,
+            },
             ..Query::default()
         })
     }

@@ -17,7 +17,7 @@ use super::terragrunt::EngineOutcome;
 use super::upstream::OutputFetcher;
 use super::{Section, StateLocation, Terragrunt, locked};
 use crate::diagnostic::{Diagnostic, Result, cannot};
-use crate::plan::StateRead;
+use crate::plan::{Reads, StateRead};
 
 /// The engine writes its state to this file if the backend refuses it.
 const UNSAVED_STATE: &str = "errored.tfstate";
@@ -36,6 +36,14 @@ pub struct ApplyRequest<'a> {
     pub destroys: bool,
     /// Where to keep a state that the backend refuses.
     pub unsaved_state: &'a Path,
+    /// Whether to return what the stack has read, from its state after the apply.
+    pub wants_reads: bool,
+}
+
+/// The reads in a stack's state, and where that state is.
+pub struct StoredReads {
+    pub reads: Reads,
+    pub backend: Backend,
 }
 
 pub enum ApplyFailure {
@@ -58,14 +66,15 @@ struct Applying<'a> {
     outputs: OutputFetcher<'a>,
     files: FileWatch,
     sources: Mutex<Option<SourceDigests>>,
-    outcome: Mutex<EngineOutcome<()>>,
+    outcome: Mutex<EngineOutcome<Option<Result<StoredReads>>>>,
     /// Why the plan was not applied, if one of the checks refused it.
     outdated: Mutex<Option<ApplyFailure>>,
     may_have_changed: AtomicBool,
 }
 
 impl Terragrunt<'_> {
-    pub fn apply(&self, request: &ApplyRequest) -> Result<(), ApplyFailure> {
+    /// Applies the plan. The reads, if they were asked for, may be an error although the plan is applied.
+    pub fn apply(&self, request: &ApplyRequest) -> Result<Option<Result<StoredReads>>, ApplyFailure> {
         let applying = Applying {
             terragrunt: self,
             manifest: request.bundle.open().map_err(ApplyFailure::PlanOutdated)?,
@@ -92,8 +101,11 @@ impl Terragrunt<'_> {
         let output = Output::Logged(&format!("terragrunt {verb}"), Section::Open);
         let ran = self.run(command, output, &|call| applying.answer(call)).map_err(ApplyFailure::Other)?;
         let outcome = std::mem::replace(&mut *locked(&applying.outcome), EngineOutcome::NotCalled);
-        let is_done = matches!(outcome, EngineOutcome::Done(()));
-        let Err(failure) = self.judge("apply", ran, outcome) else { return Ok(()) };
+        let is_done = matches!(outcome, EngineOutcome::Done(_));
+        let failure = match self.judge("apply", ran, outcome) {
+            Ok(reads) => return Ok(reads),
+            Err(failure) => failure,
+        };
         Err(match (locked(&applying.outdated).take(), failure.report) {
             _ if request.unsaved_state.is_file() => ApplyFailure::StateUnsaved,
             _ if applying.may_have_changed.load(Ordering::SeqCst) && !is_done => {
@@ -135,7 +147,7 @@ impl Applying<'_> {
 
     fn apply(&self, call: &Call) -> Result<Answer> {
         let mut run = EngineRun::of(&self.arguments(call));
-        let _restored = self.restore_plan(call, &mut run).inspect_err(|error| {
+        let restored = self.restore_plan(call, &mut run).inspect_err(|error| {
             if self.terragrunt.site.session.interrupt.check().is_ok() {
                 locked(&self.outdated).get_or_insert(ApplyFailure::PlanOutdated(error.clone()));
             }
@@ -154,9 +166,21 @@ impl Applying<'_> {
         {
             self.may_have_changed.store(changed_before, Ordering::SeqCst);
         }
-        *locked(&self.outcome) =
-            if end.code == 0 { EngineOutcome::Done(()) } else { EngineOutcome::Failed(report) };
+        drop(restored);
+        *locked(&self.outcome) = match end.code {
+            0 => EngineOutcome::Done(self.request.wants_reads.then(|| self.stored_reads(call))),
+            _ => EngineOutcome::Failed(report),
+        };
         Ok(Answer::status(u8::from(end.code != 0)))
+    }
+
+    fn stored_reads(&self, call: &Call) -> Result<StoredReads> {
+        let file = self.terragrunt.scratch("state.json");
+        call.show(None, &file)?;
+        let json = fs::read_to_string(&file).map_err(cannot("read the state's JSON"))?;
+        let reads =
+            Reads::of_state(&json).ok_or_else(|| Diagnostic::error("the state's JSON is not well-formed"))?;
+        Ok(StoredReads { reads, backend: Backend::of(call) })
     }
 
     /// The plan has the variables' values. Of `["-var", "x=1"]`, Terragrunt drops only the first word.

@@ -28,7 +28,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use applying::{ApplyFailure, ApplyRequest};
+pub use applying::{ApplyFailure, ApplyRequest, StoredReads};
 pub use bundle::{Bundle, SaveRequest};
 pub use engines::private_directory;
 pub use errors::ErrorReport;
@@ -37,7 +37,7 @@ pub use mocks::MockUse;
 pub use planning::{MadePlan, PlanRequest};
 pub use preview::{PlannedUpstream, PreviewEnd, Previewed, UnknownReaches};
 pub use shim::Shim;
-pub use state::StateLocation;
+pub use state::{Backend, StateLocation};
 pub use terragrunt::Terragrunt;
 
 use crate::diagnostic::Diagnostic;

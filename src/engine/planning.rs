@@ -169,7 +169,7 @@ impl Planning<'_> {
             return Ok(EngineOutcome::Failed(ErrorReport(end.errors)));
         }
         self.files.iter().for_each(|files| files.note_engine_end(terragrunt, call));
-        call.show(&self.plan_file, &self.json_file())?;
+        call.show(Some(&self.plan_file), &self.json_file())?;
         let file = PlanFile::open(&self.plan_file);
         let lineage = match &file {
             Some(file) => file.lineage(),
@@ -217,20 +217,24 @@ impl Planning<'_> {
 }
 
 impl Call<'_> {
-    /// Writes a plan's JSON. Through Terragrunt, it would be mixed with what hooks print, or refused for its mocks.
-    pub(super) fn show(&self, plan_file: &Path, json_file: &Path) -> Result<()> {
+    /// Writes the JSON of a plan, or else of the state. Through Terragrunt, it would be mixed with what hooks print,
+    /// or refused for its mocks.
+    pub(super) fn show(&self, plan_file: Option<&Path>, json_file: &Path) -> Result<()> {
+        let plan_file = plan_file.map(Path::to_string_lossy);
         let show = |flags: &[&str]| {
-            let arguments =
-                self.all_arguments().keeping("show", flags).with(["-json", &plan_file.to_string_lossy()]);
-            EngineRun::exactly(&arguments).into_file(json_file)
+            let words = ["-json"].into_iter().chain(plan_file.as_deref());
+            EngineRun::exactly(&self.all_arguments().keeping("show", flags).with(words)).into_file(json_file)
         };
-        // OpenTofu needs the variables to open an encrypted plan, and Terraform refuses them.
+        // OpenTofu needs the variables to open an encrypted file, and Terraform refuses them.
         if self.run(EngineRun { is_quiet: true, ..show(&[]) })?.code == 0
             || self.run(show(&VARIABLE_FLAGS))?.code == 0
         {
             return Ok(());
         }
-        Err(ErrorKind::Io.error("the engine cannot show its own plan as JSON").help("its reason is above"))
+        let what = if plan_file.is_some() { "plan" } else { "state" };
+        Err(ErrorKind::Io
+            .error(format!("the engine cannot show its own {what} as JSON"))
+            .help("its reason is above"))
     }
 
     /// The state, decrypted. Empty if there is none.

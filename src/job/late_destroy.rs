@@ -30,7 +30,7 @@ impl Job<'_> {
             own.repository()?.obtain(std::slice::from_ref(at), &|_| {});
             let (analyser, base) =
                 (own.at(&tip)?, BaseRule::Exactly(Base::new(at, "the last commit with the stack")));
-            let query = Query { base, applies: true, ..Query::default() };
+            let query = Query { base, method: self.spec.method, applies: true, ..Query::default() };
             let project = analyser.load(&query)?;
             let since_then = analyser.select(&project, &query)?;
             let removal = match offered(&since_then, path) {

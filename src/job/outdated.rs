@@ -81,16 +81,20 @@ impl Job<'_> {
         let environment = workspace.settings.without_job_variables(path, self.environment);
         let own = Analyser::new(workspace.clone(), &environment, self.ci, Arc::new(|_| {}));
         let tip = self.tip(own.repository()?).map_err(Diagnostic::error)?;
-        if tip == *commit {
+        // A tag or a merge request is compared with the default branch, which has changed only what came after the fork.
+        let fork = match self.ci.branch.is_none() && tip != *commit {
+            true => own.repository()?.merge_base(&tip, "the default branch", &|_| {})?,
+            false => commit.clone(),
+        };
+        if tip == fork {
             return Ok(None);
         }
         let source = matches!(intent, Intent::Remediate(_)).then(|| self.record_source()).transpose()?;
-        let (at_tip, query) = (own.at(&tip)?, Query::default());
+        let (at_tip, query) = (own.at(&tip)?, Query { method: self.spec.method, ..Query::default() });
         let project = at_tip.load(&source.as_ref().map_or(query.clone(), |source| query.owed(source)))?;
         let objection = |what: &str| Ok(Some(format!("a newer commit, {tip}, has {what}")));
-        let planned = own.at(commit)?.load(&query)?;
+        let planned = own.at(&fork)?.load(&query)?;
         let Some(id) = project.id(path) else {
-            // A unit that only `generate --fetch` found is missing at both commits.
             let is_gone = at_tip.workspace.settings.hands_on(path) || planned.id(path).is_some();
             return if is_gone { objection("removed, moved or forgotten this stack") } else { Ok(None) };
         };

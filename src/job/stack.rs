@@ -43,6 +43,7 @@ impl Job<'_> {
                 git: &self.ci.git_access(self.environment),
                 on_plan: &|plan| self.show(plan),
                 own_commit: Default::default(),
+                fetches: self.spec.method.fetch || workspace.settings.sources.fetch,
                 step,
             };
             self.do_step(&run, work, &workspace)

@@ -26,6 +26,7 @@ use layout::Layout;
 use nested::Nesting;
 use spec::{NoteAddress, ReviewPointer, RunOverview};
 
+use crate::change::Method;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::digest::Digest;
 use crate::environment::Environment;
@@ -64,6 +65,7 @@ pub struct Generator<'a> {
     environment: &'a Environment,
     ci: &'a Ci,
     mode: Mode,
+    method: Method,
     schedule: &'a Schedule,
     merge: &'a MergeContext,
     helpers: Helpers<'a>,
@@ -82,12 +84,13 @@ impl<'a> Generator<'a> {
         project: &'a Project,
         ci: &'a Ci,
         mode: Mode,
+        method: Method,
         schedule: &'a Schedule,
         merge: &'a MergeContext,
     ) -> Self {
         let (settings, environment) = (&*project.sources.settings, &project.sources.environment);
         let (settings_digest, helpers) = (settings.digest(), Helpers::read(project, settings));
-        Self { project, settings, settings_digest, environment, ci, mode, schedule, merge, helpers }
+        Self { project, settings, settings_digest, environment, ci, mode, method, schedule, merge, helpers }
     }
 
     pub fn generate(&self) -> Result<Pipeline> {

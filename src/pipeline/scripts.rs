@@ -33,7 +33,14 @@ impl Generator<'_> {
             _ => return Ok(None),
         };
         let (project, settings) = (self.settings.directory.clone(), self.settings_digest.clone());
-        let spec = JobSpec { job: kind.name(), work, project, settings, run: self.ci.pipeline_id };
+        let spec = JobSpec {
+            job: kind.name(),
+            work,
+            project,
+            settings,
+            method: self.method,
+            run: self.ci.pipeline_id,
+        };
         let script = match kind {
             JobKind::Write(_, files, form) => spec.command(files, *form)?,
             _ => match spec.command(&[], Form::Readable)? {

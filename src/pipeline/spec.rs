@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::files::{EMPTY_VERDICT, REVIEWED_VERDICT};
 use super::packing::{pack, unpack};
-use crate::change::{PassedOver, PendingStack};
+use crate::change::{Method, PassedOver, PendingStack};
 use crate::diagnostic::{Result, cannot};
 use crate::digest::Digest;
 use crate::path::RepoPath;
 use crate::repo::git::Commit;
 use crate::run::{Consent, Intent, NotCompared};
-use crate::schedule::{Pass, Step};
+use crate::schedule::{Pass, Step, is_default};
 
 /// Starts the line that names each file after the spec. To YAML it starts a document.
 const FILE_HEADING: &str = "--- # ";
@@ -26,6 +26,9 @@ pub struct JobSpec {
     pub project: RepoPath,
     /// A digest of the settings that the pipeline was generated from.
     pub settings: Digest,
+    /// The flags that it was generated with. A job that looks at the project again must see the same.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub method: Method,
     /// The pipeline that generated this one. Its children are numbered as they start, so not in order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<u64>,

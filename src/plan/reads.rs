@@ -87,13 +87,23 @@ struct Resource<'a> {
 impl Reads {
     pub fn of(json: &PlanJson) -> Result<Self> {
         let Document { prior_state, resource_changes } = json.part()?;
-        let (mut reads, mut modules) = (Self::default(), vec![prior_state.values.root_module]);
+        let mut reads = Self::in_state(prior_state);
+        resource_changes.into_iter().for_each(|resource| reads.add(resource));
+        Ok(reads)
+    }
+
+    /// The reads in a state, as `show -json` prints it. `None` if the text is not such JSON.
+    pub fn of_state(json: &str) -> Option<Self> {
+        serde_json::from_str(json).ok().map(Self::in_state)
+    }
+
+    fn in_state(state: State) -> Self {
+        let (mut reads, mut modules) = (Self::default(), vec![state.values.root_module]);
         while let Some(module) = modules.pop() {
             module.resources.into_iter().for_each(|resource| reads.add(resource));
             modules.extend(module.child_modules);
         }
-        resource_changes.into_iter().for_each(|resource| reads.add(resource));
-        Ok(reads)
+        reads
     }
 
     fn add(&mut self, Resource { address, mode, r#type, name, values, change }: Resource) {

@@ -7,7 +7,6 @@ use super::producers::Producers;
 use super::{ActualHandoff, Owner, Project, is_allowed};
 use crate::path::RepoPath;
 use crate::stack::terraform::{Address, Handoff, HiddenRead, Likeness};
-use crate::stack::terragrunt::Source;
 
 /// A stack that reads something of another's, and does not follow it.
 pub struct MissingEdge {
@@ -80,22 +79,20 @@ impl<'a> EdgeFinder<'a> {
         }
         let namesakes =
             Vec::from_iter(project.ids().filter(|it| project.path(*it).name() == own.path.name()));
-        let has_same_code = |edge: &Edge| {
-            let mut sources = project.stacks[edge.to].sources.iter();
-            sources.any(|source| matches!(source, Source::Remote(_)) && own.sources.contains(source))
-        };
         let lacks_edge = |&reader: &StackId| {
             let reads = project.stacks[reader].code.hidden_reads.iter().zip(&project.owners[reader]);
             let nearness = |writer: &StackId| self.nearness(reader, *writer);
-            let is_served =
-                |owner: &Owner| owner.stacks().iter().any(|it| nearness(it) >= nearness(&self.own));
-            let reads = reads.filter(|(read, owner)| may_get(read, written) && !is_served(owner));
+            // The parameters under a path can have any number of writers.
+            let is_served = |read: &HiddenRead, owner: &Owner| {
+                !matches!(read.of, Handoff::ParametersUnder(_))
+                    && owner.stacks().iter().any(|it| nearness(it) >= nearness(&self.own))
+            };
+            let reads = reads.filter(|(read, owner)| may_get(read, written) && !is_served(read, owner));
             let reads = Vec::from_iter(reads.map(|(read, _)| read));
             // Each account usually has its own copy of the writer, and that is the one with the nearest path.
             !reads.is_empty()
                 && !project.graph.upstream(reader).any(|edge| edge.to == self.own)
                 && !namesakes.iter().any(|it| *it != reader && nearness(it) > nearness(&self.own))
-                && !self.edges_in_settings(reader).any(has_same_code)
                 && !self.is_said_to_be_external(reader, reads.into_iter())
         };
         let readers = project.ids().filter(|reader| *reader != self.own).filter(lacks_edge);

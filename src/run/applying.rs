@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Consent, Outcome, Planned, Review, Run, changed_use};
 use crate::diagnostic::{Diagnostic, Result, Severity, printable};
-use crate::engine::{ApplyFailure, ApplyRequest, Bundle, PlanRequest, SaveRequest, Terragrunt};
+use crate::engine::{ApplyFailure, ApplyRequest, Bundle, SaveRequest, StoredReads, Terragrunt};
 
 /// What an apply needs from its caller.
 pub struct ApplyOrder<'a> {
@@ -41,8 +41,7 @@ impl Run<'_> {
     pub fn apply(&self, planned: &Planned, bundle: &Bundle, order: &ApplyOrder) -> Result<(), ApplyFailure> {
         (order.guard)()?;
         let terragrunt = self.enter()?;
-        self.apply_bundle(&terragrunt, bundle, order)?;
-        self.require_late_edges(&terragrunt, planned)?;
+        self.apply_and_check_edges(&terragrunt, planned, bundle, order)?;
         Ok(self.require_settled(planned)?)
     }
 
@@ -62,8 +61,7 @@ impl Run<'_> {
             Ok((Outcome::Planned(planned.clone().into()), (terragrunt, bundle, planned)))
         })?;
         on_planned(&planned);
-        self.apply_bundle(&terragrunt, &bundle, order)?;
-        self.require_late_edges(&terragrunt, &planned)?;
+        self.apply_and_check_edges(&terragrunt, &planned, &bundle, order)?;
         self.require_settled(&planned)?;
         Ok(planned)
     }
@@ -73,9 +71,14 @@ impl Run<'_> {
         terragrunt: &Terragrunt,
         bundle: &Bundle,
         order: &ApplyOrder,
-    ) -> Result<(), ApplyFailure> {
-        let request =
-            ApplyRequest { bundle, destroys: self.step.destroys(), unsaved_state: order.unsaved_state };
+        wants_reads: bool,
+    ) -> Result<Option<Result<StoredReads>>, ApplyFailure> {
+        let request = ApplyRequest {
+            bundle,
+            destroys: self.step.destroys(),
+            unsaved_state: order.unsaved_state,
+            wants_reads,
+        };
         terragrunt.apply(&request).map_err(|failure| match failure {
             ApplyFailure::ReadOutdated(read) => {
                 let owner = self.owner_of(terragrunt, &read).map(|stack| stack.to_string());
@@ -89,20 +92,27 @@ impl Run<'_> {
         })
     }
 
-    /// Plans once more if an address that the stack reads was unknown before the apply, to check its edge.
-    fn require_late_edges(&self, terragrunt: &Terragrunt, planned: &Planned) -> Result<()> {
-        let is_in_doubt = planned.saved.as_ref().is_some_and(|saved| saved.has_late_address);
-        if !is_in_doubt || self.step.destroys() || self.settings.has_depends_on(self.step.path()) {
-            return Ok(());
-        }
-        let made = terragrunt.plan(&PlanRequest::default()).map_err(|failure| failure.error);
-        let checked = made.and_then(|made| self.require_edges(terragrunt, &made, &self.secrets_of(&made)?));
-        checked.inspect_err(|_| {
-            let note =
-                "the plan is applied. This second plan was to check an address that only the apply could tell. \
-                 Do not retry this job: the next pipeline plans the stack again";
+    /// An address that was unknown in the plan is in the state after the apply, so its edge is checked then.
+    fn apply_and_check_edges(
+        &self,
+        terragrunt: &Terragrunt,
+        planned: &Planned,
+        bundle: &Bundle,
+        order: &ApplyOrder,
+    ) -> Result<(), ApplyFailure> {
+        let step =
+            planned.saved.as_ref().and_then(|saved| saved.late_check.as_ref()).filter(|it| !it.destroys());
+        let stored = self.apply_bundle(terragrunt, bundle, order, step.is_some())?;
+        let Some((step, stored)) = step.zip(stored) else { return Ok(()) };
+        // The key of an instance may be a secret.
+        let without_keys = |address: &str| address.split('[').next().unwrap_or("").to_owned();
+        let checked = stored
+            .and_then(|it| self.require_edges(terragrunt, step, (&it.reads, &it.backend), &without_keys));
+        Ok(checked.inspect_err(|_| {
+            let note = "the plan is applied. The error is about an address that only the apply could tell. \
+                        Do not retry this job: the next pipeline plans the stack again";
             self.site.log.diagnose(&[Diagnostic::new(Severity::Note, note)]);
-        })
+        })?)
     }
 
     /// A run has no third pass. A failed job leaves the stack owed, so the next run makes up for it.

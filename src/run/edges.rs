@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use super::Run;
 use crate::diagnostic::{Diagnostic, Result, printable};
-use crate::engine::{MadePlan, Terragrunt};
+use crate::engine::{Backend, Terragrunt};
 use crate::path::RepoPath;
-use crate::plan::{Parameter, Secrets, StateRead};
+use crate::plan::{Parameter, Reads, StateRead};
 use crate::project::graph::{Role, StackId};
 use crate::project::{ActualHandoff, EdgeFinder, MissingEdge, Project};
 use crate::repo::remote::Fetcher;
 use crate::repo::tree::{Disk, Index};
+use crate::schedule::Step;
 use crate::stack::reads::Revision;
 use crate::stack::terraform::Likeness;
 
@@ -20,28 +21,27 @@ const MAX_OWNERS_NAMED: usize = 5;
 
 impl Run<'_> {
     /// Fails if the plan read something of another stack's, or writes what another stack reads, and nothing makes
-    /// the reader follow the writer.
+    /// the reader follow the writer. `step` has the known edges, and `shown` takes the secrets out of an address.
     pub(super) fn require_edges(
         &self,
         terragrunt: &Terragrunt,
-        made: &MadePlan,
-        secrets: &Secrets,
+        step: &Step,
+        (used, backend): (&Reads, &Backend),
+        shown: &dyn Fn(&str) -> String,
     ) -> Result<()> {
-        let backend = &made.engine.backend;
         let backend = (&*backend.kind, &backend.config, backend.workspace.as_deref());
         let own = ActualHandoff::of_state(&terragrunt.files, self.step.path(), "", backend);
         let own_state = own.as_ref().and_then(ActualHandoff::state);
         let is_unseen = |read: &ActualHandoff| {
             let is_own =
                 read.state().zip(own_state).is_some_and(|(read, own)| read.likeness(own) == Likeness::Same);
-            !is_own && !self.step.known_reads.contains(&read.key())
+            !is_own && !step.known_reads.contains(&read.key())
         };
         let parameter = |it: &Parameter| ActualHandoff::of_parameter(&it.address, &it.name, &it.arn);
-        let states = made.reads.states.iter().filter_map(|read| self.actual(terragrunt, read));
-        let reads =
-            Vec::from_iter(states.chain(made.reads.parameters.iter().map(parameter)).filter(is_unseen));
-        let parameters = Vec::from_iter(made.reads.written_parameters.iter().map(parameter));
-        let writes = Vec::from_iter(own.iter().filter(|_| self.step.hides_backend).chain(&parameters));
+        let states = used.states.iter().filter_map(|read| self.actual(terragrunt, read));
+        let reads = Vec::from_iter(states.chain(used.parameters.iter().map(parameter)).filter(is_unseen));
+        let parameters = Vec::from_iter(used.written_parameters.iter().map(parameter));
+        let writes = Vec::from_iter(own.iter().filter(|_| step.hides_backend).chain(&parameters));
         if reads.is_empty() && writes.is_empty() || self.step.destroys() {
             return Ok(());
         }
@@ -49,7 +49,7 @@ impl Run<'_> {
         let Some(id) = project.id(self.step.path()) else { return Ok(()) };
         let finder = EdgeFinder::new(&project, id);
         let for_reads =
-            reads.iter().filter_map(|it| Some((it, finder.for_read(it, own_state, &self.step.edges)?)));
+            reads.iter().filter_map(|it| Some((it, finder.for_read(it, own_state, &step.edges)?)));
         let for_writes =
             writes.iter().flat_map(|it| finder.for_write(it).into_iter().map(|edge| (*it, edge)));
         let missing = Vec::from_iter(for_reads.chain(for_writes));
@@ -63,7 +63,7 @@ impl Run<'_> {
         let mut message =
             printable(&format!("{reader} {verb} {kind} of {owners}, and tgpipe knew of no such dependency"));
         if !first.address.is_empty() {
-            message += &format!(":\n  {}", printable(&secrets.hide_in_address(&first.address)));
+            message += &format!(":\n  {}", printable(&shown(&first.address)));
         }
         Err(Diagnostic::error(message).help(self.advice(&project, missing.iter().map(|(_, edge)| edge))))
     }
@@ -128,10 +128,8 @@ impl Run<'_> {
     fn project(&self) -> Result<Project> {
         let (root, settings) = (self.site.root, Arc::clone(self.settings));
         let environment = settings.without_job_variables(self.step.path(), self.site.environment);
-        let fetcher = settings
-            .sources
-            .fetch
-            .then(|| Fetcher::new(&settings.sources, root, &environment, |_| {}).into());
+        let fetcher =
+            self.fetches.then(|| Fetcher::new(&settings.sources, root, &environment, |_| {}).into());
         let index = Index::new(Box::new(Disk::new(root)), &root.to_string_lossy());
         Project::load(Revision::new(index, &environment, &settings).fetching(fetcher))
     }

@@ -71,6 +71,8 @@ pub struct Run<'a> {
     pub site: Site<'a>,
     pub settings: &'a Arc<Settings>,
     pub step: &'a Step,
+    /// Whether remote sources were fetched to make the step.
+    pub fetches: bool,
     pub store: &'a Store,
     pub git: &'a GitAccess,
     /// Is shown each plan as soon as it is made, before the gates judge it.

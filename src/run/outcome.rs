@@ -9,6 +9,7 @@ use crate::digest::Digest;
 use crate::engine::{PlannedUpstream, UnknownReaches};
 use crate::path::RepoPath;
 use crate::plan::{ListedChange, PlanSummary};
+use crate::schedule::Step;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -46,8 +47,8 @@ pub struct Saved {
     pub bundle: Digest,
     pub consent: Consent,
     pub comparison: Comparison,
-    /// Whether it reads a state or a parameter whose address only the apply tells.
-    pub has_late_address: bool,
+    /// If it reads a state or a parameter whose address only the apply tells: its step, with the edges to check.
+    pub late_check: Option<Step>,
 }
 
 /// What makes a preview provisional.

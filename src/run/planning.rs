@@ -81,7 +81,7 @@ impl Run<'_> {
             bundle: bundle.digest().ok_or_else(|| Diagnostic::error("the plan was not saved"))?,
             comparison: self.compare(terragrunt, &examined, files, review)?,
             consent,
-            has_late_address: examined.made.reads.has_late_address,
+            late_check: examined.made.reads.has_late_address.then(|| self.step.clone()),
         };
         Ok(Planned { saved: Some(saved), ..self.planned(examined.summary) })
     }
@@ -121,7 +121,9 @@ impl Run<'_> {
         terragrunt: &Terragrunt,
         Examined { made, plan, secrets, .. }: &Examined,
     ) -> Result<()> {
-        self.require_edges(terragrunt, made, secrets)?;
+        self.require_edges(terragrunt, self.step, (&made.reads, &made.engine.backend), &|address| {
+            secrets.hide_in_address(address)
+        })?;
         if let Some(review) = self.settings.review_for(self.step.path()).filter(|_| !self.step.destroys()) {
             let assignment =
                 Override::Destroy.assignment(self.step.path(), self.store.origin.commit.as_ref());

@@ -8,7 +8,7 @@ mod uses;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use step::{Pass, Step, Target};
+pub use step::{Pass, Step, Target, is_default};
 pub use uses::OutputUse;
 
 use crate::change::Selection;

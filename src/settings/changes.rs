@@ -1,7 +1,7 @@
 //! The `changes` section: what counts as a change, and how far it reaches.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::Globs;
 
@@ -29,7 +29,7 @@ impl Default for ChangeSettings {
 }
 
 /// What makes a stack count as changed.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema, clap::ValueEnum)]
 #[serde(remote = "Self", rename_all = "lowercase")]
 pub enum Comparison {
     /// A file that the stack reads has changed
@@ -40,7 +40,7 @@ pub enum Comparison {
 }
 
 /// Which dependents of a changed stack are selected with it.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema, clap::ValueEnum)]
 #[serde(remote = "Self", rename_all = "lowercase")]
 pub enum Dependents {
     /// All of them, direct and indirect
@@ -52,4 +52,16 @@ pub enum Dependents {
     Direct,
     /// None of them
     None,
+}
+
+impl Serialize for Comparison {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl Serialize for Dependents {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
 }

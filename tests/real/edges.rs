@@ -3,7 +3,7 @@
 use crate::code::*;
 use crate::gitlab_model::GitLab;
 use crate::moto::Moto;
-use crate::player::Player;
+use crate::player::{Player, Status};
 use crate::repo::Repo;
 use crate::tools::{Live, Tools};
 
@@ -55,8 +55,13 @@ fn a_read_whose_address_only_the_apply_tells_is_checked_after_it() {
     let source = catalog
         .file("main.tf", format!("{read}resource \"terraform_data\" \"path\" {{ input = {path} }}"))
         .release("v1");
-    live.unit("app", "", &format!("module \"m\" {{ source = \"{source}?ref=v1\" }}"));
-    gitlab.push().failed("apply:app", &["the plan is applied", r#"depends_on: ["net"]"#]);
+    let code = format!("variable \"size\" {{}}\nmodule \"m\" {{ source = \"{source}?ref=v1\" }}");
+    live.unit("app", "", &code).unit("web", "dependencies { paths = [\"../net\"] }", &code);
+    // The apply jobs could not plan.
+    live.settings("pipeline: {plan: {variables: {TF_VAR_size: 1}}}");
+    let run = gitlab.push();
+    run.failed("apply:app", &["the plan is applied", r#"depends_on: ["net"]"#]);
+    assert_eq!(run.job("apply:web").status, Status::Passed, "{}", run.job("apply:web").log);
 }
 
 #[test]
@@ -111,6 +116,25 @@ fn a_parameter_that_an_unfetched_module_writes_needs_an_edge_from_the_reader_in_
         .append("prod/app/main.tf", &region("eu-west-1"))
         .commit();
     Player::new(&live).play("--mode plan --all --filter prod/net").passed();
+}
+
+#[test]
+fn one_writer_does_not_hide_another_and_fetching_finds_both() {
+    let (mut live, catalog) = (Live::new(Tools::Current).with_providers(), Repo::new());
+    let _moto = Moto::start(&mut live);
+    let write = "variable \"name\" {}\nresource \"aws_ssm_parameter\" \"a\" {\n  name = var.name\n  type = \"String\"\n  value = \"a\"\n}\n";
+    let source = catalog.file("parameter.tf", write).release("v1");
+    let named = |name: &str| format!("inputs = {{ name = \"/prod/{name}\" }}\n");
+    for name in ["vpc", "db"] {
+        live.unit(name, &(named(name) + &format!("terraform {{ source = \"{source}?ref=v1\" }}")), "");
+    }
+    live.unit("dns", &named("dns"), write)
+        .unit("all", "", "data \"aws_ssm_parameters_by_path\" \"a\" { path = \"/prod\" }")
+        .unit("app", "", "data \"aws_ssm_parameter\" \"a\" { name = \"/prod/db\" }")
+        .settings("stacks: [{match: app, depends_on: [vpc]}]");
+    let advice = [r#"{match: "all", depends_on: ["db"]}"#, r#"{match: "app", depends_on: ["db"]}"#];
+    Player::new(&live).play("--mode plan --all --filter db").failed("plan:db", &advice);
+    Player::new(&live).play("--mode plan --all --filter db --fetch").passed();
 }
 
 #[test]

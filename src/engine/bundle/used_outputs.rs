@@ -101,7 +101,7 @@ impl UsedOutputs {
             Some(reads) => reads.clone(),
             None => {
                 let json = terragrunt.scratch("saved.json");
-                call.show(&bundle.plan_file(), &json)?;
+                call.show(Some(&bundle.plan_file()), &json)?;
                 Reads::of(&PlanJson::read(&json)?)?
                     .states
                     .into_iter()

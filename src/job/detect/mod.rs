@@ -8,7 +8,7 @@ mod reviews;
 use merge::Merge;
 
 use super::notes::AppliedNote;
-use crate::change::{Analyser, Analysis, BaseRule, Query, RecordSource, RecordUse, Standing};
+use crate::change::{Analyser, Analysis, BaseRule, Method, Query, RecordSource, RecordUse, Standing};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Log;
 use crate::gitlab::http::{HttpError, Patience};
@@ -22,6 +22,7 @@ pub struct Detection<'a> {
     pub analysis: Analysis,
     analyser: Analyser<'a>,
     mode: Mode,
+    method: Method,
     context: MergeContext,
     log: &'a dyn Log,
     /// While this is kept, the checkout is the merge with the target.
@@ -31,6 +32,7 @@ pub struct Detection<'a> {
 impl<'a> Detection<'a> {
     pub fn new(analyser: Analyser<'a>, mut query: Query, mode: Mode, log: &'a dyn Log) -> Result<Self> {
         query.applies = mode == Mode::Apply;
+        let method = query.method;
         let chosen = by_hand::chosen(&analyser, &query, log)?;
         let is_automatic = chosen.is_none() && !query.is_explicit();
         let (mut context, mut merge) = (MergeContext::default(), None);
@@ -61,7 +63,7 @@ impl<'a> Detection<'a> {
         };
         context.overview.pending.clone_from(&analysis.selection.pending);
         context.overview.passed_over.clone_from(&analysis.selection.passed_over);
-        Ok(Self { analysis, analyser, mode, context, log, _merge: merge })
+        Ok(Self { analysis, analyser, mode, method, context, log, _merge: merge })
     }
 
     /// Gives the pipeline to `keep`, and then tells a merged merge request what is to come.
@@ -77,7 +79,8 @@ impl<'a> Detection<'a> {
         if self.mode == Mode::Apply && !schedule.steps.is_empty() {
             reviews::look_up(&self.analyser, &schedule, &mut self.context, self.log);
         }
-        let pipeline = Generator::new(project, ci, self.mode, &schedule, &self.context).generate()?;
+        let pipeline =
+            Generator::new(project, ci, self.mode, self.method, &schedule, &self.context).generate()?;
         keep(&pipeline)?;
         if let Some(address) = &self.context.note {
             let steps = Vec::from_iter(schedule.steps.iter().map(|scheduled| &scheduled.step));

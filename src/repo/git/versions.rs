@@ -39,23 +39,37 @@ impl Repository {
         line: &[Commit],
         merges: usize,
     ) -> Vec<(usize, Commit)> {
-        let parents =
-            |commit: &Commit| Vec::from_iter(objects::parents(&self.object(&commit.0).unwrap_or_default()));
         let (mut seen, mut found) = (BTreeSet::from_iter(line.iter().cloned()), Vec::new());
         for (position, merge) in line.iter().enumerate().take(merges).rev() {
-            let mut pending = Vec::from_iter(parents(merge).into_iter().skip(1));
-            while let Some(commit) = pending.pop() {
-                if !self.has(&commit) || !seen.insert(commit.clone()) {
-                    continue;
-                }
-                let (parents, blob) = (parents(&commit), self.blob(&commit, file));
-                if blob.is_some() && parents.iter().all(|parent| self.blob(parent, file) != blob) {
-                    found.push((position, commit));
-                }
-                pending.extend(parents);
-            }
+            let merged = self.parents_of(merge).into_iter().skip(1).collect();
+            found.extend(self.versions_behind(file, merged, &mut seen).into_iter().map(|it| (position, it)));
         }
         found
+    }
+
+    /// The commits that changed a file, among `pending` and their ancestors. The search stops at those that are `seen`.
+    pub fn versions_behind(
+        &self,
+        file: &RepoPath,
+        mut pending: Vec<Commit>,
+        seen: &mut BTreeSet<Commit>,
+    ) -> Vec<Commit> {
+        let mut found = Vec::new();
+        while let Some(commit) = pending.pop() {
+            if !self.has(&commit) || !seen.insert(commit.clone()) {
+                continue;
+            }
+            let (parents, blob) = (self.parents_of(&commit), self.blob(&commit, file));
+            if blob.is_some() && parents.iter().all(|parent| self.blob(parent, file) != blob) {
+                found.push(commit);
+            }
+            pending.extend(parents);
+        }
+        found
+    }
+
+    fn parents_of(&self, commit: &Commit) -> Vec<Commit> {
+        Vec::from_iter(objects::parents(&self.object(&commit.0).unwrap_or_default()))
     }
 
     /// Every name that the repository's root has held, at HEAD and its first parents. `None` if those are not all

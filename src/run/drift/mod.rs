@@ -70,7 +70,7 @@ impl Run<'_> {
         })?;
         self.run_checks(&examined.made.json_file)?;
         (order.guard)()?;
-        self.apply_bundle(&terragrunt, &bundle, order)?;
+        self.apply_bundle(&terragrunt, &bundle, order, false)?;
         self.store.put(self.step, Outcome::Remediated)?;
         Ok(Remediation::Done)
     }

@@ -115,6 +115,7 @@ impl LocalRun<'_> {
             git: &GitAccess::read(&environment),
             on_plan: &|_| {},
             own_commit: Default::default(),
+            fetches: self.project.sources.fetcher.is_some(),
             step,
             store,
         };

@@ -102,3 +102,16 @@ fn any_number_of_remediations_hides_no_apply_and_is_not_read_to_its_end() {
     repo.resize("net", 2).commit();
     assert_eq!(gitlab.owed(), "apply:app apply:net");
 }
+
+#[test]
+fn a_late_remediation_judges_the_tip_with_the_flags_of_its_pipeline() {
+    let repo = world("net");
+    let gitlab = GitLab::hosting(&repo);
+    repo.settings("drift: {remediate: manual}");
+    gitlab.deploy("net");
+    repo.append("net/terragrunt.hcl", "\n# A comment.\n").tamper_with("net").commit();
+    let run = gitlab.player().generating("--ignore-formatting").without_clicks().schedule();
+    repo.file("unrelated", "").commit();
+    assert_eq!(run.click("remediate:net").job("remediate:net").status, Status::Passed);
+    assert_eq!(repo.deployed("net"), "1");
+}

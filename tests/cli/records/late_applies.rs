@@ -189,3 +189,21 @@ fn an_apply_from_a_branch_ahead_does_not_stop_the_tip() {
     gitlab.record(Deployment { branch: "side".into(), ..Deployment::by(APPLY, &ahead) });
     run.click(APPLY).passed();
 }
+
+#[test]
+fn a_tag_may_add_a_stack_but_not_bring_back_one_that_the_default_branch_has_removed() {
+    let repo = world("net; old; new");
+    let gitlab = GitLab::hosting(&repo);
+    let with_new = repo.commit();
+    repo.remove("new");
+    gitlab.deploy("net old");
+    repo.branch().git(&["checkout", &with_new, "--", "new"]);
+    repo.commit();
+    repo.git(&["switch", "-q", "main"]);
+    repo.remove("old").commit();
+    repo.git(&["switch", "-q", "change"]);
+    let as_tag = gitlab.player().with("CI_COMMIT_BRANCH", "").with("CI_COMMIT_TAG", "v1");
+    let run = as_tag.play("--mode apply --all");
+    run.failed("apply:old", &["has removed, moved or forgotten this stack"]);
+    assert_eq!(repo.deployed("new"), "1");
+}

@@ -112,3 +112,17 @@ fn deployments_that_cannot_be_read_are_said_and_the_previews_go_on() {
     assert_has_line(&report, &["It is not known what else the merge will run", "403"]);
     assert_has_line(&report, &["`net`", "1 to update"]);
 }
+
+#[test]
+fn an_entry_that_a_later_commit_of_the_branch_drops_is_named_before_the_merge() {
+    let repo = world("net; db");
+    let gitlab = GitLab::hosting(&repo);
+    gitlab.deploy("net db");
+    let draft = repo.branch().remove("db").settings("forget: [db]").commit();
+    repo.settings("");
+    let warning = format!("warning: db is removed, but this branch's commit {} listed it", &draft[..8]);
+    gitlab.merge_request().said("detect-changes", &[&warning]);
+    repo.settings("destroy: [db]");
+    assert!(!gitlab.merge_request().job("detect-changes").log.contains("listed it"));
+    assert_eq!(gitlab.merge().passed().stacks("destroy"), ["db"]);
+}
