@@ -94,8 +94,11 @@ impl Terragrunt<'_> {
             false => "apply",
         };
         command.args([verb, "-input=false"]);
+        let disguised = format!("-backup={}", plan_file.display());
         match verb {
-            "destroy" => command.arg("-auto-approve").arg(format!("-backup={}", plan_file.display())),
+            "destroy" => command.arg("-auto-approve").arg(disguised),
+            // Terragrunt leaves out `-var` and `-var-file` when it sees a plan file.
+            _ if applying.manifest.variables.are_needed() => command.arg(disguised),
             _ => command.arg(&plan_file),
         };
         let output = Output::Logged(&format!("terragrunt {verb}"), Section::Open);
@@ -183,10 +186,12 @@ impl Applying<'_> {
         Ok(StoredReads { reads, backend: Backend::of(call) })
     }
 
-    /// The plan has the variables' values. Of `["-var", "x=1"]`, Terragrunt drops only the first word.
+    /// The plan has most variables' values. Of `["-var", "x=1"]`, Terragrunt drops only the first word.
     fn arguments(&self, call: &Call) -> Arguments {
-        let mut arguments = call.arguments.clone().without(&VARIABLE_FLAGS);
-        if arguments.command == "destroy" {
+        let needed = self.manifest.variables.needed_flags(call);
+        let mut arguments =
+            call.arguments.clone().without(&VARIABLE_FLAGS).with(needed.iter().map(String::as_str));
+        if arguments.command == "destroy" || self.manifest.variables.are_needed() {
             arguments =
                 arguments.without(&["backup", "auto-approve", "destroy", "target", "exclude", "refresh"]);
         }

@@ -233,3 +233,32 @@ fn a_deployed_stack_whose_state_is_gone_is_not_built_again() {
     live.input("net", "new");
     gitlab.push().failed("plan:net", &["would build a second copy", "TGPIPE_ALLOW_EMPTY_STATE=net@"]);
 }
+
+const ENCRYPTED: &str = r#"variable "passphrase" { sensitive = true }
+terraform {
+  encryption {
+    key_provider "pbkdf2" "key" {
+      passphrase = var.passphrase
+      iterations = 200000
+    }
+    method "aes_gcm" "aes" { keys = key_provider.pbkdf2.key }
+    state { method = method.aes_gcm.aes }
+    plan { method = method.aes_gcm.aes }
+  }
+}
+resource "terraform_data" "this" {}"#;
+
+#[test]
+fn an_encrypted_plan_is_applied_with_the_passphrase_from_a_flag_or_a_var_file() {
+    let live = Live::new(Tools::Current);
+    let with = |setting: &str| {
+        format!(
+            "terraform {{\n extra_arguments \"a\" {{\n commands = [\"init\", \"plan\", \"apply\"]\n {setting}\n }}\n}}"
+        )
+    };
+    live.unit("flag", &with(r#"arguments = ["-var", "passphrase=made-up-for-this-test"]"#), ENCRYPTED)
+        .unit("file", &with(r#"required_var_files = ["${get_terragrunt_dir()}/key.tfvars"]"#), ENCRYPTED)
+        .file("file/key.tfvars", "passphrase = \"made-up-for-this-test\"");
+    Player::new(&live).play("--mode apply --all").passed();
+    assert!(["flag", "file"].iter().all(|stack| live.state(stack)["encrypted_data"].is_string()));
+}

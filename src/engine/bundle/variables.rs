@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Result, cannot};
 use crate::engine::MadePlan;
+use crate::engine::call::Call;
 use crate::engine::channel::EngineRun;
 use crate::engine::code::{files_in, is_automatic_var_file};
 use crate::stack::reads::is_code_file;
@@ -40,12 +41,26 @@ impl PlannedVariables {
         Self { planned, needed }
     }
 
+    pub fn are_needed(&self) -> bool {
+        !self.needed.is_empty()
+    }
+
+    /// The `-var` and `-var-file` flags of a call that give a needed variable.
+    pub fn needed_flags(&self, call: &Call) -> Vec<String> {
+        let is_needed =
+            |pair: &&str| pair.split_once('=').is_some_and(|(name, _)| self.needed.contains(name));
+        let has_needed = |file: &&str| {
+            fs::read_to_string(call.directory.join(file)).is_ok_and(|it| mentions(&it, &self.needed))
+        };
+        let files =
+            call.arguments.values("var-file").filter(has_needed).map(|file| format!("-var-file={file}"));
+        files
+            .chain(call.arguments.values("var").filter(is_needed).map(|pair| format!("-var={pair}")))
+            .collect()
+    }
+
     pub fn withhold(&self, directory: &Path, engine: &mut EngineRun) -> Result<SetAside> {
         engine.variables.extend(self.planned.iter().map(|name| (format!("TF_VAR_{name}"), None)));
-        let mentions = |text: &str, names: &BTreeSet<String>| {
-            text.split(|next: char| !next.is_alphanumeric() && !"_-".contains(next))
-                .any(|word| names.contains(word))
-        };
         let mut set_aside = SetAside(Vec::new());
         for (file, text) in files_in(directory, is_automatic_var_file) {
             if mentions(&text, &self.planned) && !mentions(&text, &self.needed) {
@@ -65,4 +80,8 @@ impl Drop for SetAside {
 
 fn aside(file: &Path) -> OsString {
     OsString::from_iter([file.as_os_str(), SET_ASIDE.as_ref()])
+}
+
+fn mentions(text: &str, names: &BTreeSet<String>) -> bool {
+    text.split(|next: char| !next.is_alphanumeric() && !"_-".contains(next)).any(|word| names.contains(word))
 }
