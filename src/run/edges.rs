@@ -109,8 +109,8 @@ impl Run<'_> {
             advice += ". If you know which stack owns it, name only that one";
         }
         if missing.clone().any(|edge| !edge.is_certain) {
-            advice +=
-                ". If the owner is outside this project, give the reader an entry with `depends_on: []`";
+            advice += ". If the reader gets it from somewhere else, put `# tgpipe: allow unresolved-state` above the \
+ read, or give the reader an entry with `depends_on: []` if that code is not yours";
         }
         advice
     }

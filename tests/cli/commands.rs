@@ -46,6 +46,13 @@ fn a_directory_above_the_stack_is_read_if_a_command_packs_it() {
         ("tar -czf a.tgz $CI_PROJECT_DIR/services/api", &["services/api/infra"][..]),
         ("cd ${get_repo_root()} && docker build services/api", &["services/api/infra"]),
         ("cd .. && zip -r infra/a.zip .", &["services/api/infra"]),
+        (r"docker build \\\n -t api \\\n ..", &["services/api/infra"]),
+        ("zip -r a.zip ../*", &["services/api/infra"]),
+        ("aws s3 sync .. s3://a", &["services/api/infra"]),
+        ("aws s3 sync s3://a ..", &[]),
+        ("cd $BUILD && zip -r a.zip .", &[]),
+        ("cd ../../$NAME && zip -r a.zip .", &[]),
+        ("echo Starting build in $CI_PROJECT_DIR", &[]),
         ("cd .. && tar -xf a.tar", &[]),
         ("aws s3 sync out s3://$BUCKET/services", &[]),
         ("cd $CI_PROJECT_DIR && apk add zip services", &[]),
@@ -85,12 +92,30 @@ fn a_file_that_a_job_names_before_terragrunt_starts_is_read() {
         "'cat $STACK_PATH/../ci/a.tfvars'",
         "'cat \"$CI_PROJECT_DIR\"/ci/a.$UNKNOWN'",
         "'for file in ci/a*; do cat $file; done'",
+        "'cat $UNKNOWN/a.tfvars'",
+        "'cat ${UNKNOWN:-ci/a.tfvars}'",
     ] {
         let repo = Repo::new().sketch("app; net");
         repo.file("ci/a.tfvars", "").file("ci/b.tfvars", "");
         repo.settings(&format!("stacks:\n- match: app\n  job:\n    before_script: {script}"));
         assert_eq!(repo.selected("--changed ci/a.tfvars"), ["app"], "{script}");
         assert_eq!(repo.selected("--changed ci/b.tfvars"), NONE, "{script}");
+    }
+}
+
+#[test]
+fn a_job_script_or_a_helper_does_not_read_every_stack() {
+    let repo = Repo::new().sketch("live/app; live/net");
+    repo.file("renovate.json", "").file("web/a.js", "").file(
+        "ci/jobs.yml",
+        "variables: {A: b}\n.a: {rules: [{changes: ['**/*.tfvars', '**/*.tf']}]}\n\
+         .b: {script: ['cd web && docker build .', ./ci/b.sh]}",
+    );
+    for line in ["aws s3 sync s3://a .", "docker build .", "tar -xz live", "V=$MAJOR.$MINOR", "ls live/$A/$B"]
+    {
+        repo.settings(&format!("pipeline: {{helpers: [ci/jobs.yml], job: {{before_script: '{line}'}}}}"));
+        let changed = "--changed renovate.json --changed web/a.js --changed live/net/main.tf";
+        assert_eq!(repo.selected(changed), ["live/net"], "{line}");
     }
 }
 

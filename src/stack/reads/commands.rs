@@ -1,14 +1,10 @@
 //! Finds the repository's paths in a command line, without running it or parsing it as a shell would.
 
-use std::collections::BTreeSet;
-
-use super::mentions::fixed_part;
-use super::{Recorder, substitute};
+use super::Recorder;
 use crate::diagnostic::Span;
 use crate::hcl::eval::Value;
 use crate::hcl::syntax::HOLE;
 use crate::path::RepoPath;
-use crate::repo::tree::Kind;
 
 /// The words that show that a command takes whole directories, so that a bare word such as `src` may be one.
 const TAKES_DIRECTORIES: [&str; 14] = [
@@ -58,32 +54,6 @@ impl Recorder<'_> {
         files
     }
 
-    /// Records the files that a job's own script names. The script starts at the repository's root.
-    pub(super) fn files_in_job_script(&self, script: &str, at: &Span) {
-        let root = RepoPath::root();
-        let mut bases = self.walk(script, std::slice::from_ref(&root), at);
-        bases.insert(root);
-        let script = substitute(script, |_| None).concat().replace('"', "");
-        let words = words(&script)
-            .map(|word| word.strip_prefix(HOLE).and_then(|it| it.strip_prefix('/')).unwrap_or(word));
-        let words = BTreeSet::from_iter(words.chain(after_variables(&script)));
-        for (base, word) in bases.iter().flat_map(|base| words.iter().map(move |word| (base, *word))) {
-            let (fixed, wild) = word.split_at(fixed_part(word).len());
-            let Some(path) = self.place(base, fixed) else { continue };
-            // Most bare words are no paths, and their absence would be recorded for every stack.
-            let looks_like_path = word.contains(['.', '/']);
-            if wild.is_empty()
-                && (looks_like_path || self.index().get(&path).is_some_and(|node| node.kind == Kind::File))
-            {
-                self.hand_over(&path, false, at);
-            } else if looks_like_path
-                && (wild.contains('.') || !path.is_root() && !self.stack.is_within(&path))
-            {
-                self.possible_matches(&path, &wild.replace(HOLE, "*"), at);
-            }
-        }
-    }
-
     /// Whether a script has a `workspace select` or a `workspace new` outside its comments.
     pub fn selects_workspace(&self, script: &RepoPath) -> bool {
         self.sources.workspace_scripts.get(script, || {
@@ -100,7 +70,7 @@ pub(super) fn words(line: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The ends of the paths whose start only a run knows: `a/b` in `$ROOT/a/b`, in `$(pwd)/a/b` and in `HEAD:a/b`.
-fn after_variables(line: &str) -> impl Iterator<Item = &str> {
+pub(super) fn after_variables(line: &str) -> impl Iterator<Item = &str> {
     line.match_indices(['/', ':']).filter_map(|(position, sign)| {
         let (before, rest) = (line[..position].trim_end_matches('"'), &line[position + 1..]);
         let before_name = || before.trim_end_matches(|next: char| next.is_alphanumeric() || next == '_');

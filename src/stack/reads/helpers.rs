@@ -2,6 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
+use super::commands::words;
+use super::walk::LASTING_CHANGES;
 use super::{Read, ReadKind, Recorder, Revision};
 use crate::hcl::eval::Budget;
 use crate::path::RepoPath;
@@ -10,14 +14,16 @@ use crate::settings::yaml::top_level_keys;
 
 /// The top-level keys of a pipeline's file that reach every job, without `extends` or `!reference`.
 const GLOBAL_KEYS: [&str; 3] = ["variables", "default", "before_script"];
-/// The signs of a line that may name a script or a var-file, or lead to one.
-const SIGNS_OF_INPUT: [&str; 6] = ["TF_CLI_ARGS", ".tfvars", ".sh", ".env", "cd ", "pushd "];
+/// The keywords that name files without running anything.
+const PASSIVE_KEYS: [&str; 7] = ["rules", "only", "except", "workflow", "artifacts", "cache", "include"];
+/// The signs of a line that may name a script or a var-file.
+const SIGNS_OF_INPUT: [&str; 4] = ["TF_CLI_ARGS", ".tfvars", ".sh", ".env"];
 
 #[derive(Default)]
 pub struct HelperFiles {
     pub reads: Vec<Read>,
-    /// Their lines that may name a script or a var-file.
-    pub script: String,
+    /// For each top-level key, the lines that may name a script or a var-file, and the changes of directory.
+    pub scripts: BTreeSet<String>,
     /// Whether they may set something for every job.
     pub are_global: bool,
 }
@@ -31,11 +37,14 @@ impl Revision {
             while let Some(entry) = pending.pop() {
                 let files = local_include(&entry).into_iter().flat_map(|path| recorder.included(path));
                 for text in files.filter(|it| seen.insert(it.clone())).filter_map(|it| self.index.text(&it)) {
-                    let lines =
-                        text.lines().filter(|line| SIGNS_OF_INPUT.iter().any(|sign| line.contains(sign)));
-                    helpers.script.extend(lines.flat_map(|line| [line, "\n"]));
                     // A `spec` header is a document of its own.
                     let keys = text.rsplit("\n---").next().and_then(top_level_keys);
+                    match &keys {
+                        Some(keys) => helpers
+                            .scripts
+                            .extend(keys.iter().filter_map(|(key, value)| script_in(&lines(key, value)))),
+                        None => helpers.scripts.extend(script_in(&text)),
+                    }
                     helpers.are_global |= keys
                         .as_ref()
                         .is_none_or(|keys| GLOBAL_KEYS.iter().any(|key| keys.contains_key(*key)));
@@ -68,4 +77,25 @@ impl Recorder<'_> {
         files.iter().for_each(|file| _ = self.file(file, ReadKind::Data, &at));
         files
     }
+}
+
+/// The texts under a key, each on a line of its own. A variable's line starts with its name.
+fn lines(key: &str, value: &Value) -> String {
+    match value {
+        _ if PASSIVE_KEYS.contains(&key) => String::new(),
+        Value::String(text) => format!("{key} {text}\n"),
+        Value::Array(items) => items.iter().map(|item| lines("", item)).collect(),
+        Value::Object(keys) => {
+            keys.iter().map(|(inner, item)| lines(if inner == "value" { key } else { inner }, item)).collect()
+        }
+        _ => String::new(),
+    }
+}
+
+/// The commands that matter, or `None` if none of them may name a script or a var-file.
+fn script_in(text: &str) -> Option<String> {
+    let names_input = |text: &str| SIGNS_OF_INPUT.iter().any(|sign| text.contains(sign));
+    let moves = |command: &str| words(command).any(|word| LASTING_CHANGES.contains(&word));
+    let commands = text.split([';', '&', '\n']).filter(|command| names_input(command) || moves(command));
+    names_input(text).then(|| Vec::from_iter(commands).join("\n"))
 }

@@ -4,8 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Recorder, substitute};
+use super::commands::{after_variables, words};
+use super::mentions::fixed_part;
+use super::{CHECKOUT_VARIABLE, Read, ReadKind, Recorder, Revision, substitute};
+use crate::hcl::eval::Budget;
+use crate::hcl::syntax::HOLE;
 use crate::path::RepoPath;
+use crate::repo::tree::Kind;
 use crate::settings::{Access, refers_to_helpers};
 
 impl Recorder<'_> {
@@ -22,26 +27,67 @@ impl Recorder<'_> {
             || !helpers.reads.is_empty() && blocks.iter().any(|keys| refers_to_helpers(keys))
         {
             self.recorded.borrow_mut().reads.extend_from_slice(&helpers.reads);
-            self.job_script(&helpers.script, bases);
+            helpers.scripts.iter().for_each(|script| self.job_script(script, bases));
         }
     }
 
     fn job_script(&self, script: &str, bases: &[RepoPath]) {
-        let (at, variables) = (self.settings_span(), self.job_variables());
-        // A variable that the settings do not set stays as it is written.
+        let variables = self.job_variables();
         let versions = [&variables.plan, &variables.apply].map(|given| {
-            let value = |name: &str| match given.get(name) {
-                Some(variable) => Some(variable.text.clone()),
-                None if name == "STACK_PATH" => Some(format!("./{}", self.stack.as_str())),
-                None => Some(format!("${{{name}}}")),
+            let value = |written: &str| {
+                let (name, default) = written.split_once(":-").map_or((written, None), |(a, b)| (a, Some(b)));
+                match given.get(name) {
+                    Some(variable) => Some(variable.text.clone()),
+                    None if name == "STACK_PATH" => Some(format!("./{}", self.stack.as_str())),
+                    // Any other variable stays as it is written.
+                    None => Some(default.map_or(format!("${{{name}}}"), str::to_owned)),
+                }
             };
             substitute(&substitute(script, value).concat(), value).concat()
         });
-        BTreeSet::from(versions).iter().for_each(|version| self.files_in_job_script(version, &at));
+        for version in BTreeSet::from(versions) {
+            let reads =
+                self.sources.script_reads.get(&version, || self.sources.reads_of_script(&version).into());
+            // A script that many stacks share must not make an edit of one of them select them all.
+            let counts =
+                |read: &&Read| !matches!(read.kind, ReadKind::Packed) || !self.stack.is_within(&read.path);
+            self.recorded.borrow_mut().reads.extend(reads.iter().filter(counts).cloned());
+        }
         for line in script.lines().filter(|line| line.contains("TF_CLI_ARGS")) {
             let flags = self.expanded_line(line);
-            bases.iter().for_each(|base| self.paths_in(&flags, base, &at));
+            bases.iter().for_each(|base| self.paths_in(&flags, base, &self.settings_span()));
         }
+    }
+}
+
+impl Revision {
+    /// The reads of the files that a job's script names. The script starts at the repository's root.
+    fn reads_of_script(&self, script: &str) -> Vec<Read> {
+        let root = RepoPath::root();
+        let recorder = Recorder::new(self, &root, Budget::FULL);
+        let at = recorder.settings_span();
+        let mut bases = recorder.walk(script, std::slice::from_ref(&root), &at);
+        bases.insert(root.clone());
+        let script = substitute(script, |name| (name == CHECKOUT_VARIABLE).then(|| ".".into())).concat();
+        let script = script.replace('"', "");
+        // A variable at the start of a path may be the root, or one directory.
+        let from_root = words(&script).filter_map(|word| word.strip_prefix(HOLE)?.strip_prefix('/'));
+        let words = BTreeSet::from_iter(words(&script).chain(from_root).chain(after_variables(&script)));
+        for (base, word) in bases.iter().flat_map(|base| words.iter().map(move |word| (base, *word))) {
+            let (fixed, wild) = word.split_at(fixed_part(word).len());
+            let Some(path) = recorder.place(base, fixed) else { continue };
+            // Most bare words are no paths, and their absence would be recorded for every stack.
+            let looks_like_path = word.contains(['.', '/']);
+            let is_file = || self.index.get(&path).is_some_and(|node| node.kind == Kind::File);
+            // A word such as `$MAJOR.$MINOR` or `live/$A/$B` would match too much.
+            let is_narrow = wild.contains(char::is_alphanumeric) || !path.is_root() && !wild.contains('/');
+            if wild.is_empty() && (looks_like_path || is_file()) {
+                recorder.hand_over(&path, false, &at);
+            } else if !wild.is_empty() && looks_like_path && is_narrow {
+                recorder.possible_matches(&path, &wild.replace(HOLE, "*"), &at);
+            }
+        }
+        recorder.finish().reads
     }
 }
 

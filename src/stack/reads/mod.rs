@@ -83,6 +83,7 @@ pub struct Revision {
     tool_versions: Memo<RepoPath, Arc<[Read]>>,
     workspace_scripts: Memo<RepoPath, bool>,
     helper_files: OnceLock<helpers::HelperFiles>,
+    script_reads: Memo<String, Arc<[Read]>>,
     parent_searches: Memo<(RepoPath, String), parents::ParentSearch>,
 }
 
@@ -111,6 +112,7 @@ impl Revision {
             tool_versions: Memo::default(),
             workspace_scripts: Memo::default(),
             helper_files: OnceLock::new(),
+            script_reads: Memo::default(),
             parent_searches: Memo::default(),
         }
     }

@@ -12,63 +12,89 @@ use crate::path::RepoPath;
 /// The most changes of directory that are followed in one command line.
 const MAX_DIRECTORY_CHANGES: usize = 32;
 /// The words that change the directory for the rest of the line.
-const LASTING_CHANGES: [&str; 2] = ["cd", "pushd"];
+pub(super) const LASTING_CHANGES: [&str; 2] = ["cd", "pushd"];
 /// The flags that change it for one command.
 const PASSING_CHANGES: [&str; 3] = ["-C", "--directory", "-chdir"];
 /// The usual ways for a shell to find the repository's root.
 const ROOT_COMMANDS: [&str; 2] = ["$(git rev-parse --show-toplevel)", "`git rev-parse --show-toplevel`"];
 /// The words after which a directory is packed or uploaded whole.
-const PACKERS: [&str; 6] = ["tar", "zip", "build", "package", "rsync", "sync"];
+const PACKERS: [&str; 4] = ["tar", "zip", "build", "package"];
+/// The same, for commands whose last word is where they write.
+const COPIERS: [&str; 2] = ["rsync", "sync"];
+/// The words after which a packer's name is only text, or a program to install.
+const TALKERS: [&str; 5] = ["#", "echo", "printf", "add", "install"];
+
+/// The directories that a command may run in.
+#[derive(Clone)]
+struct Position {
+    directories: Vec<RepoPath>,
+    /// Whether the way there had a variable whose value is not known.
+    is_guessed: bool,
+}
 
 impl Recorder<'_> {
     /// Returns the directories that a line may enter from `starts`. On the way it records what is packed, even
     /// a directory above the stack, which for other commands is only the start of a path.
     pub(super) fn walk(&self, line: &str, starts: &[RepoPath], at: &Span) -> BTreeSet<RepoPath> {
-        let line = ROOT_COMMANDS
-            .iter()
-            .fold(line.replace('"', ""), |line, it| line.replace(it, "${CI_PROJECT_DIR}"));
-        let (mut entered, mut lasting, mut changes) = (BTreeSet::new(), starts.to_vec(), 0);
+        let line = line.replace("\\\n", " ").replace('"', "");
+        let line = ROOT_COMMANDS.iter().fold(line, |line, it| line.replace(it, "${CI_PROJECT_DIR}"));
+        let start = Position { directories: starts.to_vec(), is_guessed: false };
+        let (mut entered, mut lasting, mut changes) = (BTreeSet::new(), start.clone(), 0);
         for command in line.split([';', '&', '|', '\n']) {
-            let installs = words(command).any(|word| matches!(word, "add" | "install"));
-            let (mut words, mut current, mut packs) = (words(command), lasting.clone(), false);
+            let mut words = words(command).take_while(|word| !TALKERS.contains(word)).peekable();
+            let (mut current, mut packs, mut copies) = (lasting.clone(), false, false);
             while let Some(word) = words.next() {
                 let lasts = LASTING_CHANGES.contains(&word);
                 if (lasts || PASSING_CHANGES.contains(&word)) && changes < MAX_DIRECTORY_CHANGES {
                     let target = words.next().unwrap_or("");
-                    (current, changes) = (self.places(target, &current), changes + 1);
+                    (current, changes) = (self.go_to(target, &current), changes + 1);
                     // The change before this one may have been in a subshell.
-                    entered.extend(current.iter().cloned().chain(self.places(target, starts)));
+                    entered.extend(
+                        current.directories.iter().cloned().chain(self.go_to(target, &start).directories),
+                    );
                     if lasts {
-                        lasting.clone_from(&current);
+                        lasting = current.clone();
                     }
-                } else if packs && names_one_path(word) {
-                    let counts = |path: &RepoPath| {
-                        !starts.contains(path) || self.stack.is_within(path) && path != self.stack
-                    };
-                    let packed = self.places(word, &current).into_iter().filter(counts);
-                    packed.for_each(|path| _ = self.hand_over(&path, true, at));
+                } else if packs || copies && words.peek().is_some() {
+                    self.pack(word, &current, starts, at);
                 }
-                packs |= !installs && PACKERS.contains(&word);
+                packs |= PACKERS.contains(&word);
+                copies |= COPIERS.contains(&word);
             }
         }
         entered
     }
 
-    /// What a word means in each of these directories. A variable at its start is most likely the root.
-    fn places(&self, word: &str, directories: &[RepoPath]) -> Vec<RepoPath> {
-        match word.starts_with(['$', HOLE]) {
-            true => {
-                Vec::from_iter(RepoPath::new(word.split_once('/').map_or("", |(_, rest)| fixed_part(rest))))
-            }
-            false => directories.iter().filter_map(|base| self.place(base, fixed_part(word))).collect(),
+    /// Records the directory that a word names, or whose entries it names with a last `*`.
+    fn pack(&self, word: &str, from: &Position, starts: &[RepoPath], at: &Span) {
+        let path = if word.starts_with(['$', HOLE]) {
+            word.split_once('/').map_or("", |(_, rest)| rest)
+        } else {
+            word
+        };
+        if !matches!(&path[fixed_part(path).len()..], "" | "*") {
+            return;
         }
+        let Position { directories, is_guessed } = self.go_to(word, from);
+        let counts = |path: &&RepoPath| match self.stack.is_within(path) && *path != self.stack {
+            true => !is_guessed,
+            false => !starts.contains(path) && !(is_guessed && path.is_root()),
+        };
+        directories.iter().filter(counts).for_each(|path| _ = self.hand_over(path, true, at));
     }
-}
 
-/// Whether a word has no wildcard, and no variable but the one that names the checkout, at its start.
-fn names_one_path(word: &str) -> bool {
-    let (start, rest) = word.split_once('/').unwrap_or((word, ""));
-    let is_checkout = start.trim_matches(['$', '{', '}']) == CHECKOUT_VARIABLE;
-    let path = if is_checkout { rest } else { word };
-    fixed_part(path) == path
+    /// Where a word leads. A variable at its start is most likely the root.
+    fn go_to(&self, word: &str, from: &Position) -> Position {
+        if word.starts_with(['$', HOLE]) {
+            let (variable, rest) = word.split_once('/').unwrap_or((word, ""));
+            let is_guessed = variable.trim_matches(['$', '{', '}']) != CHECKOUT_VARIABLE
+                || fixed_part(rest) != rest.trim_end_matches('*');
+            return Position { directories: Vec::from_iter(RepoPath::new(fixed_part(rest))), is_guessed };
+        }
+        let directories =
+            from.directories.iter().filter_map(|base| self.place(base, fixed_part(word))).collect();
+        let is_guessed =
+            from.is_guessed && !word.starts_with('/') || fixed_part(word) != word.trim_end_matches('*');
+        Position { directories, is_guessed }
+    }
 }
