@@ -78,7 +78,7 @@ impl Recorder<'_> {
         let Position { directories, is_guessed } = self.go_to(word, from);
         let counts = |path: &&RepoPath| match self.stack.is_within(path) && *path != self.stack {
             true => !is_guessed,
-            false => !starts.contains(path) && !(is_guessed && path.is_root()),
+            false => !(starts.contains(path) || is_guessed && path.is_root()),
         };
         directories.iter().filter(counts).for_each(|path| _ = self.hand_over(path, true, at));
     }
