@@ -110,7 +110,7 @@ impl Run<'_> {
         }
         if missing.clone().any(|edge| !edge.is_certain) {
             advice += ". If the reader gets it from somewhere else, put `# tgpipe: allow unresolved-state` above the \
- read, or give the reader an entry with `depends_on: []` if that code is not yours";
+                read, or give the reader an entry with `depends_on: []` if that code is not yours";
         }
         advice
     }

@@ -32,6 +32,10 @@ fn a_path_in_a_command_may_start_at_a_variable_or_in_another_directory() {
         "cd $CI_PROJECT_DIR && cd src && cd api && cat a.py",
         "cd $CI_PROJECT_DIR && kubectl apply -f src",
         "cd `git rev-parse --show-toplevel` && cat src/api/a.py",
+        "echo version=$(cd ../../src && cd api && cat a.py)",
+        "printf %s `cd ../.. && cat src/api/a.py`",
+        "cd -P -- ../.. && cat src/api/a.py",
+        "make install -C ../.. FILE=src/api/a.py",
     ] {
         reads_only_the_api(&hook(line, ""));
     }
@@ -49,6 +53,10 @@ fn a_directory_above_the_stack_is_read_if_a_command_packs_it() {
         (r"docker build \\\n -t api \\\n ..", &["services/api/infra"]),
         ("zip -r a.zip ../*", &["services/api/infra"]),
         ("aws s3 sync .. s3://a", &["services/api/infra"]),
+        ("echo id=$(docker build -q ..)", &["services/api/infra"]),
+        ("zip -r a.zip install echo ..", &["services/api/infra"]),
+        ("zip -r a.zip src # and not ..", &[]),
+        ("echo The build in $CI_PROJECT_DIR began at $(date)", &[]),
         ("aws s3 sync s3://a ..", &[]),
         ("cd $BUILD && zip -r a.zip .", &[]),
         ("cd ../../$NAME && zip -r a.zip .", &[]),
@@ -100,6 +108,16 @@ fn a_file_that_a_job_names_before_terragrunt_starts_is_read() {
         repo.settings(&format!("stacks:\n- match: app\n  job:\n    before_script: {script}"));
         assert_eq!(repo.selected("--changed ci/a.tfvars"), ["app"], "{script}");
         assert_eq!(repo.selected("--changed ci/b.tfvars"), NONE, "{script}");
+    }
+}
+
+#[test]
+fn a_directory_may_have_the_name_of_a_command() {
+    for name in ["install", "add", "echo", "build"] {
+        let repo = Repo::new().sketch("app; net");
+        repo.file(&format!("{name}/a.sh"), "");
+        repo.settings(&format!("stacks: [{{match: app, job: {{before_script: 'cd {name} && ./a.sh'}}}}]"));
+        assert_eq!(repo.selected(&format!("--changed {name}/a.sh")), ["app"], "{name}");
     }
 }
 

@@ -21,8 +21,10 @@ const ROOT_COMMANDS: [&str; 2] = ["$(git rev-parse --show-toplevel)", "`git rev-
 const PACKERS: [&str; 4] = ["tar", "zip", "build", "package"];
 /// The same, for commands whose last word is where they write.
 const COPIERS: [&str; 2] = ["rsync", "sync"];
-/// The words after which a packer's name is only text, or a program to install.
-const TALKERS: [&str; 5] = ["#", "echo", "printf", "add", "install"];
+/// The words after which a packer's name is a program to install.
+const INSTALLERS: [&str; 2] = ["add", "install"];
+/// The commands whose words are only text.
+const PRINTERS: [&str; 2] = ["echo", "printf"];
 
 /// The directories that a command may run in.
 #[derive(Clone)]
@@ -41,12 +43,12 @@ impl Recorder<'_> {
         let start = Position { directories: starts.to_vec(), is_guessed: false };
         let (mut entered, mut lasting, mut changes) = (BTreeSet::new(), start.clone(), 0);
         for command in line.split([';', '&', '|', '\n']) {
-            let mut words = words(command).take_while(|word| !TALKERS.contains(word)).peekable();
-            let (mut current, mut packs, mut copies) = (lasting.clone(), false, false);
+            let mut words = words(running_part(command)).take_while(|word| *word != "#").peekable();
+            let (mut current, mut packs, mut copies, mut installs) = (lasting.clone(), false, false, false);
             while let Some(word) = words.next() {
                 let lasts = LASTING_CHANGES.contains(&word);
                 if (lasts || PASSING_CHANGES.contains(&word)) && changes < MAX_DIRECTORY_CHANGES {
-                    let target = words.next().unwrap_or("");
+                    let target = words.find(|word| !word.starts_with('-')).unwrap_or("");
                     (current, changes) = (self.go_to(target, &current), changes + 1);
                     // The change before this one may have been in a subshell.
                     entered.extend(
@@ -58,8 +60,9 @@ impl Recorder<'_> {
                 } else if packs || copies && words.peek().is_some() {
                     self.pack(word, &current, starts, at);
                 }
-                packs |= PACKERS.contains(&word);
-                copies |= COPIERS.contains(&word);
+                installs |= INSTALLERS.contains(&word);
+                packs |= !installs && PACKERS.contains(&word);
+                copies |= !installs && COPIERS.contains(&word);
             }
         }
         entered
@@ -97,4 +100,15 @@ impl Recorder<'_> {
             from.is_guessed && !word.starts_with('/') || fixed_part(word) != word.trim_end_matches('*');
         Position { directories, is_guessed }
     }
+}
+
+/// The part of a command that may enter or pack a directory. In one that prints, it starts at the first substitution.
+fn running_part(command: &str) -> &str {
+    let known = [&PRINTERS[..], &LASTING_CHANGES, &PASSING_CHANGES, &PACKERS, &COPIERS];
+    let first = words(command).find(|word| *word == "#" || known.iter().any(|list| list.contains(word)));
+    if !first.is_some_and(|word| PRINTERS.contains(&word)) {
+        return command;
+    }
+    let starts = ["$(", "`"].into_iter().filter_map(|sign| command.find(sign));
+    starts.min().map_or("", |start| &command[start..])
 }
