@@ -35,6 +35,9 @@ fn a_path_in_a_command_may_start_at_a_variable_or_in_another_directory() {
         "echo version=$(cd ../../src && cd api && cat a.py)",
         "printf %s `cd ../.. && cat src/api/a.py`",
         "cd -P -- ../.. && cat src/api/a.py",
+        "cd ../.. && make -C src",
+        "cd ../.. && cd src && make",
+        "cd ../.. && go build ./src/...",
         "make install -C ../.. FILE=src/api/a.py",
     ] {
         reads_only_the_api(&hook(line, ""));
@@ -57,6 +60,25 @@ fn a_directory_above_the_stack_is_read_if_a_command_packs_it() {
         ("zip -r a.zip install echo ..", &["services/api/infra"]),
         ("zip -r a.zip src # and not ..", &[]),
         ("echo The build in $CI_PROJECT_DIR began at $(date)", &[]),
+        ("(cd /tmp && npm ci) && docker build ..", &["services/api/infra"]),
+        ("pushd a/b && npm ci && popd && docker build ..", &["services/api/infra"]),
+        ("cd a/b && npm ci && cd - && docker build ..", &["services/api/infra"]),
+        ("docker build -t a:$(git rev-parse HEAD | cut -c1-8) .. 2>&1", &["services/api/infra"]),
+        ("docker build --build-arg URL=https://a/?b=1&c=2 ..", &["services/api/infra"]),
+        ("docker build $PWD/..", &["services/api/infra"]),
+        ("zip a.zip ../*.py", &["services/api/infra"]),
+        ("cd .. && zip infra/a.zip *.py", &["services/api/infra"]),
+        ("aws s3 sync --endpoint-url https://a .. s3://a --quiet", &["services/api/infra"]),
+        ("cd .. && npm install && npm run build", &["services/api/infra"]),
+        ("make -C ..", &["services/api/infra"]),
+        ("cp -r .. /tmp/a", &["services/api/infra"]),
+        ("cat ../*.py | sha1sum", &["services/api/infra"]),
+        ("docker build $ROOT/services/api", &["services/api/infra"]),
+        ("cd $CI_PROJECT_DIR && make lint", &[]),
+        ("cp a.zip ..", &[]),
+        ("zip a.zip ../*.js", &[]),
+        ("aws s3 sync s3://a .. --exclude a", &[]),
+        ("rsync -a host:a .. --quiet > /dev/null", &[]),
         ("aws s3 sync s3://a ..", &[]),
         ("cd $BUILD && zip -r a.zip .", &[]),
         ("cd ../../$NAME && zip -r a.zip .", &[]),
@@ -112,6 +134,33 @@ fn a_file_that_a_job_names_before_terragrunt_starts_is_read() {
 }
 
 #[test]
+fn a_job_may_reach_its_file_through_variables_and_changes_of_directory() {
+    let helper = "variables: {SCRIPTS: ci/envs/prod}\n.enter: {script: [cd ci/envs/prod]}";
+    for (script, file) in [
+        ("['. ci/${STAGE:-dev}.env']", "ci/prod.env"),
+        ("['. ci/$(basename $STACK_PATH).env']", "ci/prod.env"),
+        ("['cp ci/envs/$STAGE/* $STACK_PATH']", "ci/envs/prod/a.sh"),
+        ("['cd ci/envs/$STAGE', '. ./a.sh']", "ci/envs/prod/a.sh"),
+        ("['HERE=ci/envs/dev', '. $HERE/a.sh']", "ci/envs/dev/a.sh"),
+        ("['HERE=ci/envs/$STAGE', '. $HERE/a.sh']", "ci/envs/dev/a.sh"),
+        ("['make -C ci/envs']", "ci/envs/dev/a.c"),
+        ("['cp -r ci/envs $STACK_PATH']", "ci/envs/dev/a.tf"),
+        ("['. $SCRIPTS/a.sh']", "ci/envs/prod/a.sh"),
+        ("[!reference [.enter, script], '. ./a.sh']", "ci/envs/prod/a.sh"),
+        ("['(cd web && ls)', 'zip -r a.zip ci']", "ci/prod.env"),
+        (r#"["export TF_CLI_ARGS_plan=\"-lock=false \\\n -var-file=../ci/a.json\""]"#, "ci/a.json"),
+    ] {
+        let repo = Repo::new().sketch("app; net");
+        repo.file("jobs.yml", helper).file("ci/envs/prod/b.txt", "").file("web/a.js", "").file(file, "");
+        repo.settings(&format!(
+            "pipeline: {{helpers: [jobs.yml]}}\nstacks:\n- match: app\n  job:\n    before_script: {script}"
+        ));
+        assert_eq!(repo.selected(&format!("--changed {file}")), ["app"], "{script}");
+        assert_eq!(repo.selected("--changed web/a.js"), NONE, "{script}");
+    }
+}
+
+#[test]
 fn a_directory_may_have_the_name_of_a_command() {
     for name in ["install", "add", "echo", "build"] {
         let repo = Repo::new().sketch("app; net");
@@ -129,8 +178,15 @@ fn a_job_script_or_a_helper_does_not_read_every_stack() {
         "variables: {A: b}\n.a: {rules: [{changes: ['**/*.tfvars', '**/*.tf']}]}\n\
          .b: {script: ['cd web && docker build .', ./ci/b.sh]}",
     );
-    for line in ["aws s3 sync s3://a .", "docker build .", "tar -xz live", "V=$MAJOR.$MINOR", "ls live/$A/$B"]
-    {
+    for line in [
+        "aws s3 sync s3://a .",
+        "docker build .",
+        "tar -xz live",
+        "V=$MAJOR.$MINOR",
+        "ls live/$A/$B",
+        "env > $A/$B.json",
+        "cd live/$A",
+    ] {
         repo.settings(&format!("pipeline: {{helpers: [ci/jobs.yml], job: {{before_script: '{line}'}}}}"));
         let changed = "--changed renovate.json --changed web/a.js --changed live/net/main.tf";
         assert_eq!(repo.selected(changed), ["live/net"], "{line}");

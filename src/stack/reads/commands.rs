@@ -1,6 +1,7 @@
 //! Finds the repository's paths in a command line, without running it or parsing it as a shell would.
 
 use super::Recorder;
+use super::mentions::fixed_part;
 use crate::diagnostic::Span;
 use crate::hcl::eval::Value;
 use crate::hcl::syntax::HOLE;
@@ -38,10 +39,17 @@ impl Recorder<'_> {
         let mut files = Vec::new();
         for word in words.iter().copied().chain(wholes) {
             files.extend(directories.iter().filter_map(|directory| self.mention(directory, word, at)));
+            directories.iter().for_each(|directory| self.matches_above(directory, word, at));
         }
         let takes_directories = words.iter().any(|word| TAKES_DIRECTORIES.contains(word));
         let mut likely =
             self.walk(&Vec::from_iter(texts.iter().map(|text| &**text)).join(" "), directories, at);
+        // A program such as `make` reads the directory that it runs in.
+        for entered in
+            likely.iter().filter(|it| !directories.iter().chain([self.stack]).any(|own| own.is_within(it)))
+        {
+            self.hand_over(entered, true, at);
+        }
         likely.extend(directories.iter().filter(|_| takes_directories).cloned());
         for word in &words {
             let may_be_directory = takes_directories || word.contains('/');
@@ -52,6 +60,15 @@ impl Recorder<'_> {
             files.extend(likely.iter().filter_map(|base| self.guess(base, rest, true, at)));
         }
         files
+    }
+
+    /// Records a wildcard such as `../*.py`, whose directory is above `base` and so is not read whole.
+    fn matches_above(&self, base: &RepoPath, word: &str, at: &Span) {
+        let (fixed, wild) = word.split_at(fixed_part(word).len());
+        if wild.contains('*') && !wild.contains(['$', HOLE]) {
+            let above = self.place(base, fixed).filter(|path| base.is_within(path) && path != base);
+            above.inspect(|directory| self.possible_matches(directory, wild, at));
+        }
     }
 
     /// Whether a script has a `workspace select` or a `workspace new` outside its comments.
@@ -65,7 +82,7 @@ impl Recorder<'_> {
     }
 }
 
-pub(super) fn words(line: &str) -> impl Iterator<Item = &str> {
+pub(super) fn words(line: &str) -> impl Iterator<Item = &str> + Clone {
     line.split(ends_a_word).filter(|word| !word.is_empty())
 }
 

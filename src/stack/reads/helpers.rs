@@ -17,13 +17,15 @@ const GLOBAL_KEYS: [&str; 3] = ["variables", "default", "before_script"];
 /// The keywords that name files without running anything.
 const PASSIVE_KEYS: [&str; 7] = ["rules", "only", "except", "workflow", "artifacts", "cache", "include"];
 /// The signs of a line that may name a script or a var-file.
-const SIGNS_OF_INPUT: [&str; 4] = ["TF_CLI_ARGS", ".tfvars", ".sh", ".env"];
+const SIGNS_OF_INPUT: [&str; 5] = ["TF_CLI_ARGS", "-var-file", ".tfvars", ".sh", ".env"];
 
 #[derive(Default)]
 pub struct HelperFiles {
     pub reads: Vec<Read>,
     /// For each top-level key, the lines that may name a script or a var-file, and the changes of directory.
     pub scripts: BTreeSet<String>,
+    /// The directories that they name, in a variable or a command.
+    pub directories: BTreeSet<RepoPath>,
     /// Whether they may set something for every job.
     pub are_global: bool,
 }
@@ -39,12 +41,12 @@ impl Revision {
                 for text in files.filter(|it| seen.insert(it.clone())).filter_map(|it| self.index.text(&it)) {
                     // A `spec` header is a document of its own.
                     let keys = text.rsplit("\n---").next().and_then(top_level_keys);
-                    match &keys {
-                        Some(keys) => helpers
-                            .scripts
-                            .extend(keys.iter().filter_map(|(key, value)| script_in(&lines(key, value)))),
-                        None => helpers.scripts.extend(script_in(&text)),
-                    }
+                    let texts = match &keys {
+                        Some(keys) => keys.iter().map(|(key, value)| lines(key, value)).collect(),
+                        None => vec![text.to_string()],
+                    };
+                    helpers.scripts.extend(texts.iter().filter_map(|text| script_in(text)));
+                    helpers.directories.extend(texts.iter().flat_map(|text| self.directories_in(text)));
                     helpers.are_global |= keys
                         .as_ref()
                         .is_none_or(|keys| GLOBAL_KEYS.iter().any(|key| keys.contains_key(*key)));
@@ -94,8 +96,12 @@ fn lines(key: &str, value: &Value) -> String {
 
 /// The commands that matter, or `None` if none of them may name a script or a var-file.
 fn script_in(text: &str) -> Option<String> {
-    let names_input = |text: &str| SIGNS_OF_INPUT.iter().any(|sign| text.contains(sign));
     let moves = |command: &str| words(command).any(|word| LASTING_CHANGES.contains(&word));
     let commands = text.split([';', '&', '\n']).filter(|command| names_input(command) || moves(command));
     names_input(text).then(|| Vec::from_iter(commands).join("\n"))
+}
+
+/// Whether a text may name a script or a var-file.
+pub(super) fn names_input(text: &str) -> bool {
+    SIGNS_OF_INPUT.iter().any(|sign| text.contains(sign))
 }

@@ -13,6 +13,7 @@ mod notes;
 mod parents;
 mod recorder;
 mod secrets;
+mod shell;
 mod tool_versions;
 mod unknown_paths;
 mod variables;

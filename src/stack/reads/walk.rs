@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::commands::words;
 use super::mentions::fixed_part;
+use super::shell::{Step, steps};
 use super::{CHECKOUT_VARIABLE, Recorder};
 use crate::diagnostic::Span;
 use crate::hcl::syntax::HOLE;
@@ -15,16 +16,25 @@ const MAX_DIRECTORY_CHANGES: usize = 32;
 pub(super) const LASTING_CHANGES: [&str; 2] = ["cd", "pushd"];
 /// The flags that change it for one command.
 const PASSING_CHANGES: [&str; 3] = ["-C", "--directory", "-chdir"];
-/// The usual ways for a shell to find the repository's root.
-const ROOT_COMMANDS: [&str; 2] = ["$(git rev-parse --show-toplevel)", "`git rev-parse --show-toplevel`"];
 /// The words after which a directory is packed or uploaded whole.
 const PACKERS: [&str; 4] = ["tar", "zip", "build", "package"];
 /// The same, for commands whose last word is where they write.
-const COPIERS: [&str; 2] = ["rsync", "sync"];
+const COPIERS: [&str; 3] = ["cp", "rsync", "sync"];
+/// The programs that read the directory that they run in.
+const BUILDERS: [&str; 10] =
+    ["make", "npm", "yarn", "pnpm", "mvn", "gradle", "./gradlew", "go", "cargo", "dotnet"];
 /// The words after which a packer's name is a program to install.
 const INSTALLERS: [&str; 2] = ["add", "install"];
 /// The commands whose words are only text.
 const PRINTERS: [&str; 2] = ["echo", "printf"];
+
+/// What a command does with the words that follow, as far as its earlier words tell.
+enum Action {
+    Packs,
+    Copies,
+    Installs,
+    Other,
+}
 
 /// The directories that a command may run in.
 #[derive(Clone)]
@@ -34,63 +44,116 @@ struct Position {
     is_guessed: bool,
 }
 
+/// Where a shell is, between two commands.
+struct Walk<'a> {
+    starts: &'a [RepoPath],
+    position: Position,
+    /// Where `cd -` leads.
+    previous: Position,
+    /// Where `popd` and the end of a subshell lead.
+    saved: Vec<Position>,
+    entered: BTreeSet<RepoPath>,
+    changes: usize,
+}
+
 impl Recorder<'_> {
     /// Returns the directories that a line may enter from `starts`. On the way it records what is packed, even
     /// a directory above the stack, which for other commands is only the start of a path.
     pub(super) fn walk(&self, line: &str, starts: &[RepoPath], at: &Span) -> BTreeSet<RepoPath> {
-        let line = line.replace("\\\n", " ").replace('"', "");
-        let line = ROOT_COMMANDS.iter().fold(line, |line, it| line.replace(it, "${CI_PROJECT_DIR}"));
-        let start = Position { directories: starts.to_vec(), is_guessed: false };
-        let (mut entered, mut lasting, mut changes) = (BTreeSet::new(), start.clone(), 0);
-        for command in line.split([';', '&', '|', '\n']) {
-            let mut words = words(running_part(command)).take_while(|word| *word != "#").peekable();
-            let (mut current, mut packs, mut copies, mut installs) = (lasting.clone(), false, false, false);
-            while let Some(word) = words.next() {
-                let lasts = LASTING_CHANGES.contains(&word);
-                if (lasts || PASSING_CHANGES.contains(&word)) && changes < MAX_DIRECTORY_CHANGES {
-                    let target = words.find(|word| !word.starts_with('-')).unwrap_or("");
-                    (current, changes) = (self.go_to(target, &current), changes + 1);
-                    // The change before this one may have been in a subshell.
-                    entered.extend(
-                        current.directories.iter().cloned().chain(self.go_to(target, &start).directories),
-                    );
-                    if lasts {
-                        lasting = current.clone();
-                    }
-                } else if packs || copies && words.peek().is_some() {
-                    self.pack(word, &current, starts, at);
+        let (saved, entered, changes) = Default::default();
+        let mut walk = Walk {
+            starts,
+            position: Position::at(starts),
+            previous: Position::at(starts),
+            saved,
+            entered,
+            changes,
+        };
+        for step in steps(line) {
+            match step {
+                Step::Enter => walk.saved.push(walk.position.clone()),
+                Step::Run(command) if words(&command).all(|word| word != "popd") => {
+                    self.walk_command(&command, &mut walk, at)
                 }
-                installs |= INSTALLERS.contains(&word);
-                packs |= !installs && PACKERS.contains(&word);
-                copies |= !installs && COPIERS.contains(&word);
+                Step::Run(_) | Step::Leave => walk.position = walk.saved.pop().unwrap_or(walk.position),
             }
         }
-        entered
+        walk.entered
     }
 
-    /// Records the directory that a word names, or whose entries it names with a last `*`.
+    fn walk_command(&self, command: &str, walk: &mut Walk, at: &Span) {
+        let mut words = words(command).take_while(|word| *word != "#").peekable();
+        let (mut current, mut action, mut builds) = (walk.position.clone(), Action::Other, false);
+        while let Some(word) = words.next() {
+            let lasts = LASTING_CHANGES.contains(&word);
+            if (lasts || PASSING_CHANGES.contains(&word)) && walk.changes < MAX_DIRECTORY_CHANGES {
+                current = self.enter(words.find(|word| !is_flag(word)).unwrap_or(""), &current, walk, at);
+                walk.saved.extend((word == "pushd").then(|| walk.position.clone()));
+                if lasts {
+                    walk.previous = std::mem::replace(&mut walk.position, current.clone());
+                }
+                continue;
+            }
+            builds |= BUILDERS.contains(&word);
+            match action {
+                Action::Packs => self.pack(word, &current, walk.starts, at),
+                Action::Copies if !is_flag(word) && words.clone().any(|word| !is_flag(word)) => {
+                    self.pack(word, &current, walk.starts, at)
+                }
+                Action::Other if PRINTERS.contains(&word) => break,
+                Action::Other => action = Action::of(word, words.peek().copied()),
+                _ => {}
+            }
+        }
+        // From the root, a build is unlikely to read everything.
+        if builds && !current.directories.iter().any(RepoPath::is_root) {
+            self.pack(".", &current, walk.starts, at);
+        }
+    }
+
+    fn enter(&self, target: &str, from: &Position, walk: &mut Walk, at: &Span) -> Position {
+        let reached = if target == "-" { walk.previous.clone() } else { self.go_to(target, from) };
+        walk.changes += 1;
+        walk.entered.extend(reached.directories.iter().cloned());
+        // The change before this one may have been in a branch that is not taken.
+        walk.entered.extend(self.go_to(target, &Position::at(walk.starts)).directories);
+        // After `cd envs/$NAME`, a file may be in any directory below `envs`.
+        for directory in
+            reached.directories.iter().filter(|it| reached.is_guessed && !self.stack.is_within(it))
+        {
+            self.hand_over(directory, true, at);
+        }
+        reached
+    }
+
+    /// Records the directory that a word names, or the entries of it that a wildcard names.
     fn pack(&self, word: &str, from: &Position, starts: &[RepoPath], at: &Span) {
-        let path = if word.starts_with(['$', HOLE]) {
-            word.split_once('/').map_or("", |(_, rest)| rest)
-        } else {
-            word
-        };
-        if !matches!(&path[fixed_part(path).len()..], "" | "*") {
+        // To Go, `./...` is every directory below this one.
+        let word = word.strip_suffix("...").unwrap_or(word);
+        let variable = word.starts_with(['$', HOLE]).then(|| word.split_inclusive('/').next()).flatten();
+        let path = &word[variable.map_or(0, str::len)..];
+        let wild = &path[fixed_part(path).len()..];
+        if wild.contains(['$', HOLE]) {
             return;
         }
-        let Position { directories, is_guessed } = self.go_to(word, from);
+        let Position { directories, is_guessed } = self.go_to(&word[..word.len() - wild.len()], from);
         let counts = |path: &&RepoPath| match self.stack.is_within(path) && *path != self.stack {
             true => !is_guessed,
-            false => !(starts.contains(path) || is_guessed && path.is_root()),
+            false => !starts.contains(path) && !(is_guessed && path.is_root()),
         };
-        directories.iter().filter(counts).for_each(|path| _ = self.hand_over(path, true, at));
+        for directory in directories.iter().filter(counts) {
+            match wild {
+                "" | "*" => _ = self.hand_over(directory, true, at),
+                _ => self.possible_matches(directory, wild, at),
+            }
+        }
     }
 
     /// Where a word leads. A variable at its start is most likely the root.
     fn go_to(&self, word: &str, from: &Position) -> Position {
         if word.starts_with(['$', HOLE]) {
             let (variable, rest) = word.split_once('/').unwrap_or((word, ""));
-            let is_guessed = variable.trim_matches(['$', '{', '}']) != CHECKOUT_VARIABLE
+            let is_guessed = rest.is_empty() && variable.trim_matches(['$', '{', '}']) != CHECKOUT_VARIABLE
                 || fixed_part(rest) != rest.trim_end_matches('*');
             return Position { directories: Vec::from_iter(RepoPath::new(fixed_part(rest))), is_guessed };
         }
@@ -102,13 +165,24 @@ impl Recorder<'_> {
     }
 }
 
-/// The part of a command that may enter or pack a directory. In one that prints, it starts at the first substitution.
-fn running_part(command: &str) -> &str {
-    let known = [&PRINTERS[..], &LASTING_CHANGES, &PASSING_CHANGES, &PACKERS, &COPIERS];
-    let first = words(command).find(|word| *word == "#" || known.iter().any(|list| list.contains(word)));
-    if !first.is_some_and(|word| PRINTERS.contains(&word)) {
-        return command;
+impl Position {
+    fn at(directories: &[RepoPath]) -> Self {
+        Self { directories: directories.to_vec(), is_guessed: false }
     }
-    let starts = ["$(", "`"].into_iter().filter_map(|sign| command.find(sign));
-    starts.min().map_or("", |start| &command[start..])
+}
+
+impl Action {
+    fn of(word: &str, next: Option<&str>) -> Self {
+        match word {
+            _ if INSTALLERS.contains(&word) => Self::Installs,
+            _ if PACKERS.contains(&word) => Self::Packs,
+            // What starts with an address is a download.
+            _ if COPIERS.contains(&word) && !next.is_some_and(|it| it.contains("://")) => Self::Copies,
+            _ => Self::Other,
+        }
+    }
+}
+
+fn is_flag(word: &str) -> bool {
+    word.starts_with('-') && word != "-"
 }
