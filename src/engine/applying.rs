@@ -149,7 +149,7 @@ impl Applying<'_> {
     }
 
     fn apply(&self, call: &Call) -> Result<Answer> {
-        let mut run = EngineRun::of(&self.arguments(call));
+        let mut run = EngineRun::of(&self.arguments(call)?);
         let restored = self.restore_plan(call, &mut run).inspect_err(|error| {
             if self.terragrunt.site.session.interrupt.check().is_ok() {
                 locked(&self.outdated).get_or_insert(ApplyFailure::PlanOutdated(error.clone()));
@@ -187,8 +187,8 @@ impl Applying<'_> {
     }
 
     /// The plan has most variables' values. Of `["-var", "x=1"]`, Terragrunt drops only the first word.
-    fn arguments(&self, call: &Call) -> Arguments {
-        let needed = self.manifest.variables.needed_flags(call);
+    fn arguments(&self, call: &Call) -> Result<Arguments> {
+        let needed = self.manifest.variables.needed_flags(call, &self.terragrunt.scratch("var-files"))?;
         let mut arguments =
             call.arguments.clone().without(&VARIABLE_FLAGS).with(needed.iter().map(String::as_str));
         if arguments.command == "destroy" || self.manifest.variables.are_needed() {
@@ -197,7 +197,7 @@ impl Applying<'_> {
         }
         arguments.command = "apply".into();
         arguments.operands = vec![self.request.bundle.plan_file().to_string_lossy().into_owned()];
-        arguments
+        Ok(arguments)
     }
 
     /// Checks what the plan rests on, and puts back what it built. Terragrunt has done all its copying by now.

@@ -84,7 +84,12 @@ impl Arguments {
     }
 
     pub fn values<'a>(&'a self, flag: &'a str) -> impl Iterator<Item = &'a str> {
-        self.flags.iter().filter(move |(name, _)| name == flag).filter_map(|(_, value)| value.as_deref())
+        self.valued_flags().filter(move |(name, _)| *name == flag).map(|(_, value)| value)
+    }
+
+    /// Each flag that has a value, with that value, in their order.
+    pub fn valued_flags(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.flags.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)))
     }
 
     /// Adds flags or operands, written as on a command line.

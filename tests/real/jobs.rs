@@ -262,3 +262,53 @@ fn an_encrypted_plan_is_applied_with_the_passphrase_from_a_flag_or_a_var_file() 
     Player::new(&live).play("--mode apply --all").passed();
     assert!(["flag", "file"].iter().all(|stack| live.state(stack)["encrypted_data"].is_string()));
 }
+
+#[test]
+fn an_encrypted_apply_is_given_only_the_variables_that_it_needs() {
+    let live = Live::new(Tools::Current);
+    let code = ENCRYPTED.replace("= var.passphrase", "= local.key")
+        + "\nvariable \"size\" {}\nvariable \"job\" {}\noutput \"all\" { value = [var.size, var.job] }";
+    let reads = format!(
+        "data \"terraform_remote_state\" \"a\" {{\n backend = \"local\"\n config = {{ path = {:?} }}\n}}\n\
+         output \"read\" {{ value = data.terraform_remote_state.a.outputs.id }}",
+        live.outside("other.tfstate")
+    );
+    let state = r#"{"version": 4, "serial": 1, "outputs": {"id": {"value": "a", "type": "string"}}}"#;
+    fs::write(live.outside("other.tfstate"), state).unwrap();
+    for (stack, file, text) in [
+        ("flags", "common.tfvars", "passphrase = \"made-up-for-this-test\" # The key\nsize = 1"),
+        ("json", "common.tfvars.json", r#"{"passphrase": "made-up-for-this-test", "size": 1}"#),
+        ("automatic", "terraform.tfvars", "size = 1\npassphrase = <<END\nmade-up-for-this-test\nEND\n"),
+    ] {
+        let common = if stack == "automatic" { "" } else { &format!("\"-var-file={file}\", ") };
+        let flags = format!(r#"[{common}"-var-file=prod.tfvars", "-var=job=${{get_env("CI_JOB_NAME")}}"]"#);
+        let block = format!(
+            "extra_arguments \"a\" {{\n commands = [\"init\", \"plan\", \"apply\"]\n arguments = {flags}\n}}\n"
+        );
+        live.unit(stack, &terraform(&[&block]), &code)
+            .file(&format!("{stack}/key.tf"), format!("locals {{ key = var.passphrase }}\n{reads}"))
+            .file(&format!("{stack}/{file}"), text)
+            .file(&format!("{stack}/prod.tfvars"), "# The passphrase is elsewhere.\nsize = 2");
+    }
+    let run = Player::new(&live).play("--mode apply --all").passed();
+    for stack in ["flags", "json", "automatic"] {
+        assert!(live.state(stack)["encrypted_data"].is_string(), "{stack}");
+        assert!(run.job(&format!("apply:{stack}")).log.contains(&format!("\"plan:{stack}\"")), "{stack}");
+    }
+}
+
+#[test]
+fn of_two_values_for_an_ephemeral_variable_the_later_one_wins() {
+    let live = Live::new(Tools::Current);
+    let block = r#"extra_arguments "a" {
+      commands           = ["plan", "apply"]
+      arguments          = ["-var", "token=default"]
+      required_var_files = ["${get_terragrunt_dir()}/prod.tfvars"]
+    }
+"#;
+    let code =
+        running("this", "echo ${var.token} >$HOME/token") + "\nvariable \"token\" { ephemeral = true }";
+    live.unit("app", &terraform(&[block]), &code).file("app/prod.tfvars", "token = \"prod\"");
+    Player::new(&live).play(APPLY).passed();
+    assert_eq!(live.read("../token"), "prod\n");
+}

@@ -1,11 +1,13 @@
 //! A plan on its way to the apply, with all that has to travel with it and all that the apply has to check.
 
 mod built;
+mod encryption;
 mod needed;
 mod old_paths;
 mod sources;
 mod state_reads;
 mod used_outputs;
+mod var_flags;
 mod variables;
 mod watch;
 

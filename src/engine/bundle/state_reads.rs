@@ -2,12 +2,13 @@
 //!
 //! The engine does the reading, in a small module of its own. That module needs no provider, so it is quick.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
 
+use super::encryption::Encryption;
+use super::var_flags::flags_for;
 use crate::diagnostic::{Diagnostic, Result, cannot};
 use crate::disk::{remove_directory, write_file};
 use crate::engine::Terragrunt;
@@ -16,22 +17,25 @@ use crate::engine::call::Call;
 use crate::engine::channel::EngineRun;
 use crate::engine::code::{Module, files_in, is_automatic_var_file};
 use crate::engine::upstream::parse_outputs;
-use crate::hcl::syntax::{Block, Reference, SourceText, literal};
+use crate::hcl::syntax::literal;
 use crate::plan::StateRead;
 
 /// The outputs that each read gives now.
 pub fn read_again(terragrunt: &Terragrunt, call: &Call, reads: &[StateRead]) -> Result<Vec<Value>> {
     let directory = terragrunt.scratch("state-reads");
     remove_directory(&directory).map_err(cannot("read the upstream states again"))?;
-    let encryption = encryption_of(&Module::read(&call.directory), call.variable("TF_ENCRYPTION"));
-    write_file(&directory.join("main.tf"), module_for(reads, &call.directory) + &encryption)?;
+    let encryption = Encryption::of(&Module::read(&call.directory), call.variable("TF_ENCRYPTION"));
+    write_file(&directory.join("main.tf"), module_for(reads, &call.directory) + &encryption.code)?;
     for (file, text) in
-        files_in(&call.directory, is_automatic_var_file).iter().filter(|_| !encryption.is_empty())
+        files_in(&call.directory, is_automatic_var_file).iter().filter(|_| !encryption.code.is_empty())
     {
         fs::write(directory.join(file.file_name().unwrap_or_default()), text)
             .map_err(cannot("copy a var-file"))?;
     }
+    let flags =
+        flags_for(&encryption.variables, &call.all_arguments(), &call.directory, &directory.join("given"))?;
     let run = |arguments: Arguments| {
+        let arguments = arguments.with(flags.iter().map(String::as_str));
         let mut run = EngineRun { directory: Some(directory.clone()), ..EngineRun::silently(&arguments) };
         run.variables.extend(["TF_WORKSPACE", "TF_DATA_DIR"].map(|name| (name.to_owned(), None)));
         call.run(EngineRun { is_quiet: false, ..run })
@@ -69,40 +73,4 @@ fn module_for(reads: &[StateRead], engine_directory: &Path) -> String {
         all.push(format!("data.terraform_remote_state.{label}.outputs"));
     }
     text + &format!("output \"all\" {{\n  value = [{}]\n  sensitive = true\n}}\n", all.join(", "))
-}
-
-/// The stack's `encryption` blocks, with the variables and locals that they use.
-fn encryption_of(root: &Module, from_environment: Option<&str>) -> String {
-    let native = || root.blocks().filter(|(file, _)| !file.is_json());
-    let outside = from_environment.and_then(|text| crate::hcl::syntax::parse(&Default::default(), text).ok());
-    let (mut text, mut pending) =
-        (String::new(), outside.as_ref().map_or(Vec::new(), |it| it.body.references()));
-    for (file, terraform) in native().filter(|(_, block)| &*block.kind == "terraform") {
-        for block in terraform.body.blocks("encryption") {
-            text += &format!("terraform {{\n{}\n}}\n", source_of(&file.text, block));
-            pending.extend(block.body.references());
-        }
-    }
-    let mut copied = BTreeSet::new();
-    while let Some(reference @ Reference { root: kind, .. }) = pending.pop() {
-        let Some(name) = reference.name_at(0).filter(|name| copied.insert((kind, *name))) else { continue };
-        for (file, block) in native() {
-            match (kind, &*block.kind, block.body.attribute(name)) {
-                ("var", "variable", _) if block.label(0) == name => {
-                    text += &format!("{}\n", source_of(&file.text, block))
-                }
-                ("local", "locals", Some(value)) => {
-                    let source = SourceText::new(&file.text).value_of(block, name).unwrap_or("null");
-                    text += &format!("locals {{\n{name} ={source}\n}}\n");
-                    pending.extend(value.references());
-                }
-                _ => {}
-            }
-        }
-    }
-    text
-}
-
-fn source_of<'t>(text: &'t str, block: &Block) -> &'t str {
-    SourceText::new(text).block(block).map_or("", |range| &text[range])
 }

@@ -8,12 +8,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::encryption::Encryption;
+use super::var_flags::{flags_for, narrowed};
 use crate::diagnostic::{Result, cannot};
+use crate::disk::write_file;
 use crate::engine::MadePlan;
 use crate::engine::call::Call;
 use crate::engine::channel::EngineRun;
-use crate::engine::code::{files_in, is_automatic_var_file};
-use crate::stack::reads::is_code_file;
+use crate::engine::code::{Module, files_in, is_automatic_var_file};
 
 const SET_ASIDE: &str = ".set-aside";
 
@@ -32,11 +34,21 @@ impl PlannedVariables {
     pub fn of(plan: &MadePlan) -> Self {
         // Terraform takes the plan's values by itself, and does not say which variables are ephemeral.
         let Some(ephemeral) = &plan.variables.ephemeral else { return Self::default() };
-        let code = files_in(&plan.engine.places.directory, is_code_file).into_iter().map(|(_, text)| text);
-        let encryption: String =
-            code.filter(|text| text.contains("key_provider")).chain(plan.engine.encryption.clone()).collect();
-        let is_needed =
-            |name: &String| ephemeral.contains(name) || encryption.contains(&format!("var.{name}"));
+        let (root, outside) =
+            (Module::read(&plan.engine.places.directory), plan.engine.encryption.as_deref());
+        let encryption = Encryption::of(&root, outside);
+        // Settings in JSON, and those that tgpipe cannot parse, are searched as text.
+        let unparsed = root.files.iter().filter(|file| file.is_json() || file.tree.is_none());
+        let texts: String = unparsed
+            .map(|file| &*file.text)
+            .chain(outside)
+            .filter(|text| text.contains("key_provider"))
+            .collect();
+        let is_needed = |name: &String| {
+            ephemeral.contains(name)
+                || encryption.variables.contains(name)
+                || texts.contains(&format!("var.{name}"))
+        };
         let (needed, planned) = plan.variables.names.iter().cloned().partition(is_needed);
         Self { planned, needed }
     }
@@ -45,27 +57,21 @@ impl PlannedVariables {
         !self.needed.is_empty()
     }
 
-    /// The `-var` and `-var-file` flags of a call that give a needed variable.
-    pub fn needed_flags(&self, call: &Call) -> Vec<String> {
-        let is_needed =
-            |pair: &&str| pair.split_once('=').is_some_and(|(name, _)| self.needed.contains(name));
-        let has_needed = |file: &&str| {
-            fs::read_to_string(call.directory.join(file)).is_ok_and(|it| mentions(&it, &self.needed))
-        };
-        let files =
-            call.arguments.values("var-file").filter(has_needed).map(|file| format!("-var-file={file}"));
-        files
-            .chain(call.arguments.values("var").filter(is_needed).map(|pair| format!("-var={pair}")))
-            .collect()
+    /// The flags of a call that give the needed variables. Copies of var-files go into `copies`.
+    pub fn needed_flags(&self, call: &Call, copies: &Path) -> Result<Vec<String>> {
+        flags_for(&self.needed, &call.arguments, &call.directory, copies)
     }
 
     pub fn withhold(&self, directory: &Path, engine: &mut EngineRun) -> Result<SetAside> {
         engine.variables.extend(self.planned.iter().map(|name| (format!("TF_VAR_{name}"), None)));
         let mut set_aside = SetAside(Vec::new());
         for (file, text) in files_in(directory, is_automatic_var_file) {
-            if mentions(&text, &self.planned) && !mentions(&text, &self.needed) {
+            let is_needed = mentions(&text, &self.needed);
+            let kept = is_needed.then(|| narrowed(&file, &text, &self.needed)).flatten();
+            if mentions(&text, &self.planned) && (kept.is_some() || !is_needed) {
                 fs::rename(&file, aside(&file)).map_err(cannot("set a var-file aside"))?;
-                set_aside.0.push(file);
+                set_aside.0.push(file.clone());
+                kept.iter().try_for_each(|text| write_file(&file, text))?;
             }
         }
         Ok(set_aside)
