@@ -14,6 +14,7 @@ use serde_json::Value;
 use super::arguments::Arguments;
 use super::channel::{self, CallMade, EngineEnd, EngineRequest, EngineRun, Stdout};
 use super::engines::Engines;
+use super::masks::Masks;
 use super::process::POLL;
 use super::{Interrupt, locked};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, cannot};
@@ -50,12 +51,14 @@ pub struct Switchboard<'a> {
     is_closed: AtomicBool,
     /// The last call that a handler refused.
     refusal: Mutex<Option<Diagnostic>>,
+    /// It knows the flags of every call so far.
+    pub masks: Masks,
 }
 
 impl<'a> Switchboard<'a> {
     pub fn new(engines: &'a Engines, interrupt: &'a Interrupt) -> Self {
-        let (running_engines, is_closed, refusal) = Default::default();
-        Self { engines, interrupt, running_engines, is_closed, refusal }
+        let (running_engines, is_closed, refusal, masks) = Default::default();
+        Self { engines, interrupt, running_engines, is_closed, refusal, masks }
     }
 
     /// Takes calls for as long as `work` runs.
@@ -95,6 +98,7 @@ impl<'a> Switchboard<'a> {
         let CallMade { name, arguments, directory, variables } = serde_json::from_value(opening)?;
         let engine = self.engines.behind(&name).ok_or(io::ErrorKind::NotFound)?.to_owned();
         let arguments = Arguments::parse(arguments);
+        self.masks.learn(&arguments);
         let call = Call { arguments, directory, variables, engine, socket, replies, switchboard: self };
         let request = match handler(&call) {
             Ok(Answer::PassThrough) => EngineRequest::PassThrough(call.engine),

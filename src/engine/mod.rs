@@ -13,6 +13,7 @@ mod code;
 mod engines;
 mod errors;
 mod interrupt;
+mod masks;
 mod mocks;
 mod places;
 mod plan_file;

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use super::masks::Masks;
 use super::{Section, Site};
 use crate::diagnostic::{ErrorKind, Result};
 
@@ -66,7 +67,8 @@ impl Site<'_> {
     /// Runs a program, such as a check, in the checkout's root. It fails if the run is interrupted.
     pub fn run_program(&self, mut command: Command, title: &str) -> Result<ExitStatus> {
         command.current_dir(self.root);
-        let finished = self.supervise(command, Output::Logged(title, Section::Open), &|| false)?;
+        let finished =
+            self.supervise(command, Output::Logged(title, Section::Open), &Masks::default(), &|| false)?;
         self.session.interrupt.check().map(|()| finished.status)
     }
 
@@ -75,15 +77,17 @@ impl Site<'_> {
         &self,
         command: Command,
         output: Output,
+        masks: &Masks,
         has_running_engine: &dyn Fn() -> bool,
     ) -> Result<Finished> {
         self.session.interrupt.check()?;
         let program = command.get_program().to_string_lossy().into_owned();
         let finished = match output {
-            Output::Withheld => self.stream(command, &|_| {}, has_running_engine),
+            Output::Withheld => self.stream(command, &|_| {}, masks, has_running_engine),
             Output::Logged(title, section) => {
                 self.log.begin_section(title, section);
-                let finished = self.stream(command, &|chunk| self.log.relay(chunk), has_running_engine);
+                let finished =
+                    self.stream(command, &|chunk| self.log.relay(chunk), masks, has_running_engine);
                 self.log.end_section();
                 finished
             }
@@ -99,6 +103,7 @@ impl Site<'_> {
         &self,
         mut command: Command,
         relay: &dyn Fn(&[u8]),
+        masks: &Masks,
         has_running_engine: &dyn Fn() -> bool,
     ) -> io::Result<Finished> {
         // It writes through tgpipe, so that it can go on when a cancellation has closed the log.
@@ -109,11 +114,19 @@ impl Site<'_> {
         drop(command);
         let (chunks, mut tail) = (read_in_background(reader), Tail::default());
         let (mut ended, mut is_stopping) = (None::<(ExitStatus, Instant)>, false);
+        let mut held = Vec::new();
+        let mut pass_on = |chunk: &[u8], has_ended: bool| {
+            held.extend(chunk);
+            let shown = masks.release(&mut held, has_ended);
+            if !shown.is_empty() {
+                relay(&shown);
+                tail.add(&shown);
+            }
+        };
         let status = loop {
             let received = chunks.recv_timeout(POLL);
             if let Ok(chunk) = &received {
-                relay(chunk);
-                tail.add(chunk);
+                pass_on(chunk, false);
             }
             ended = ended.or(child.try_wait()?.map(|status| (status, Instant::now())));
             match (ended, received) {
@@ -134,6 +147,7 @@ impl Site<'_> {
                 }
             }
         };
+        pass_on(&[], true);
         if tail.bytes.back().is_some_and(|last| *last != b'\n') {
             relay(b"\n");
         }

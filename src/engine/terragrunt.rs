@@ -14,6 +14,7 @@ use super::call::{Answer, Call, Handler, Switchboard};
 use super::channel::EngineRun;
 use super::engines::{Engines, private_directory};
 use super::errors::{ErrorReport, RunFailure};
+use super::masks::Masks;
 use super::places::{self, Owners};
 use super::process::{Finished, Output};
 use super::{Section, Site, StateLocation, locked};
@@ -147,7 +148,8 @@ impl<'a> Terragrunt<'a> {
         handler: &Handler,
     ) -> Result<(Finished, Option<Diagnostic>)> {
         let switchboard = Switchboard::new(&self.engines, &self.site.session.interrupt);
-        let run = || self.site.supervise(command, output, &|| switchboard.has_running_engine());
+        let run =
+            || self.site.supervise(command, output, &switchboard.masks, &|| switchboard.has_running_engine());
         Ok((switchboard.serve(handler, run)?, switchboard.refusal()))
     }
 
@@ -239,7 +241,11 @@ fn generate_stacks(site: &Site, directory: &RepoPath, variables: &BTreeMap<Strin
     let mut command = command_in(&site.root.join(directory.as_str()), site, variables);
     command.args(["stack", "generate"]);
     let title = format!("terragrunt stack generate, in {directory}");
-    if site.supervise(command, Output::Logged(&title, Section::Collapsed), &|| false)?.status.success() {
+    if site
+        .supervise(command, Output::Logged(&title, Section::Collapsed), &Masks::default(), &|| false)?
+        .status
+        .success()
+    {
         return Ok(());
     }
     site.session.interrupt.check()?;

@@ -57,3 +57,22 @@ fn a_plan_that_holds_the_jobs_token_is_not_saved() {
         assert!(!holds(&job.artifacts, token) && !job.log.contains(token), "{name}");
     }
 }
+
+#[test]
+fn the_values_of_flags_are_hidden_when_terragrunt_repeats_a_failed_command() {
+    let live = Live::new(Tools::Current);
+    let block = r#"extra_arguments "a" {
+      commands  = ["plan", "apply"]
+      arguments = ["-var", "key=made-up-first\nmade-up-second", "-var=token=made-up-third"]
+    }
+"#;
+    let variables = "\nvariable \"key\" { sensitive = true }\nvariable \"token\" { ephemeral = true }";
+    live.unit("plans", &terraform(&[block]), &format!("output \"a\" {{ value = local.absent }}{variables}"));
+    live.unit("applies", &terraform(&[block]), &(running("this", "false") + variables));
+    let gitlab = GitLab::hosting(&live);
+    let run = gitlab.push();
+    for job in ["plan:plans", "apply:applies"] {
+        run.failed(job, &["-var key=[hidden] -var=token=[hidden]"]);
+        assert!(!run.job(job).log.contains("made-up-"), "{}", run.job(job).log);
+    }
+}
