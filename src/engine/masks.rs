@@ -22,13 +22,9 @@ impl Masks {
         for (flag, pair) in arguments.valued_flags().filter(|(flag, _)| ASSIGNING_FLAGS.contains(flag)) {
             let Some((name, _)) = pair.split_once('=') else { continue };
             // Terragrunt indents the lines of an error.
-            for written in [pair.to_owned(), pair.replace('\n', "\n  ")] {
-                let json = Value::from(&*written).to_string();
-                for (form, separator) in [&*written, &json[1..json.len() - 1]]
-                    .into_iter()
-                    .flat_map(|it| SEPARATORS.map(|by| (it, by)))
-                {
-                    let start = format!("-{flag}{separator}");
+            let plain = [pair.to_owned(), pair.replace("\r\n", "\n").replace('\n', "\n  ")];
+            for form in plain.iter().flat_map(|text| [text.clone(), as_go_json(text)]) {
+                for start in SEPARATORS.map(|separator| format!("-{flag}{separator}")) {
                     locked(&self.0).insert(format!("{start}{form}"), format!("{start}{name}=[hidden]"));
                 }
             }
@@ -58,6 +54,15 @@ impl Masks {
         output.clear();
         shown
     }
+}
+
+/// The inside of a JSON string, with the further escapes that Go writes.
+fn as_go_json(text: &str) -> String {
+    let json = Value::from(text).to_string();
+    let escaped = ['&', '<', '>', '\u{2028}', '\u{2029}'].into_iter();
+    escaped.fold(json[1..json.len() - 1].to_owned(), |json, it| {
+        json.replace(it, &format!("\\u{:04x}", u32::from(it)))
+    })
 }
 
 #[cfg(test)]

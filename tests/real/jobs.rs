@@ -302,13 +302,14 @@ fn of_two_values_for_an_ephemeral_variable_the_later_one_wins() {
     let live = Live::new(Tools::Current);
     let block = r#"extra_arguments "a" {
       commands           = ["plan", "apply"]
-      arguments          = ["-var", "token=default"]
+      arguments          = ["-var", "token=default", "-var-file=planned.tfvars"]
       required_var_files = ["${get_terragrunt_dir()}/prod.tfvars"]
     }
 "#;
     let code =
         running("this", "echo ${var.token} >$HOME/token") + "\nvariable \"token\" { ephemeral = true }";
-    live.unit("app", &terraform(&[block]), &code).file("app/prod.tfvars", "token = \"prod\"");
+    let writes = hook("before_hook \"write\"", "plan", "touch planned.tfvars");
+    live.unit("app", &terraform(&[block, &writes]), &code).file("app/prod.tfvars", "token = \"prod\"");
     Player::new(&live).play(APPLY).passed();
     assert_eq!(live.read("../token"), "prod\n");
 }

@@ -63,7 +63,7 @@ fn the_values_of_flags_are_hidden_when_terragrunt_repeats_a_failed_command() {
     let live = Live::new(Tools::Current);
     let block = r#"extra_arguments "a" {
       commands  = ["plan", "apply"]
-      arguments = ["-var", "key=made-up-first\nmade-up-second", "-var=token=made-up-third"]
+      arguments = ["-var", "key=<a&b>made-up-first\r\nmade-up-second\nmade-up", "-var=token=made-up-third"]
     }
 "#;
     let variables = "\nvariable \"key\" { sensitive = true }\nvariable \"token\" { ephemeral = true }";
@@ -75,4 +75,7 @@ fn the_values_of_flags_are_hidden_when_terragrunt_repeats_a_failed_command() {
         run.failed(job, &["-var key=[hidden] -var=token=[hidden]"]);
         assert!(!run.job(job).log.contains("made-up-"), "{}", run.job(job).log);
     }
+    let run = Player::new(&live).with("TG_LOG_FORMAT", "json").play("--all --filter plans");
+    run.failed("plan:plans", &["token=[hidden]"]);
+    assert!(!run.job("plan:plans").log.contains("made-up-"), "{}", run.job("plan:plans").log);
 }

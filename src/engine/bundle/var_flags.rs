@@ -1,10 +1,10 @@
 //! Narrows `-var` flags and var-files to some of the variables that they give.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use serde_json::{Map, Value};
+use serde_json::value::RawValue;
 
 use crate::diagnostic::Result;
 use crate::disk::write_file;
@@ -26,9 +26,9 @@ pub fn flags_for(
             flags.push(format!("-var={value}"));
         } else if flag == "var-file" {
             let mut file = directory.join(value);
-            // The engine says what is wrong with a file that cannot be read.
-            let text = fs::read(&file).ok().map(tree::decode);
-            if let Some(text) = text.and_then(|text| narrowed(&file, &text, names)) {
+            // A hook may have written the file only for the plan.
+            let Ok(text) = fs::read(&file).map(tree::decode) else { continue };
+            if let Some(text) = narrowed(&file, &text, names) {
                 let name = file.file_name().unwrap_or_default().to_string_lossy();
                 file = copies.join(format!("{}-{name}", flags.len()));
                 write_file(&file, text)?;
@@ -42,9 +42,9 @@ pub fn flags_for(
 /// The text of a var-file with only these variables, or `None` if it cannot be parsed.
 pub fn narrowed(file: &Path, text: &str, names: &BTreeSet<String>) -> Option<String> {
     if file.extension().is_some_and(|ending| ending == "json") {
-        let mut values: Map<String, Value> = serde_json::from_str(text).ok()?;
+        let mut values: BTreeMap<String, &RawValue> = serde_json::from_str(text).ok()?;
         values.retain(|name, _| names.contains(name));
-        return Some(Value::Object(values).to_string());
+        return serde_json::to_string(&values).ok();
     }
     let text = format!("values {{\n{text}\n}}");
     let (parsed, source) = (syntax::parse(&Default::default(), &text).ok()?, SourceText::new(&text));
