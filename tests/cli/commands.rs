@@ -75,7 +75,12 @@ fn a_directory_above_the_stack_is_read_if_a_command_packs_it() {
         ("cat ../*.py | sha1sum", &["services/api/infra"]),
         ("docker build $ROOT/services/api", &["services/api/infra"]),
         ("cd $CI_PROJECT_DIR && make lint", &[]),
-        ("cp a.zip ..", &[]),
+        ("az storage blob sync -c web -s .. --quiet", &["services/api/infra"]),
+        ("cp a.zip .. &>/dev/null", &[]),
+        ("cp a.zip ..>>log", &[]),
+        ("cp -r $SHARED/. $TMP/services .", &[]),
+        ("aws s3 cp --quiet s3://a/b .. --region eu", &[]),
+        ("cd .. && go env GOARCH", &[]),
         ("zip a.zip ../*.js", &[]),
         ("aws s3 sync s3://a .. --exclude a", &[]),
         ("rsync -a host:a .. --quiet > /dev/null", &[]),
@@ -123,6 +128,9 @@ fn a_file_that_a_job_names_before_terragrunt_starts_is_read() {
         "'cat \"$CI_PROJECT_DIR\"/ci/a.$UNKNOWN'",
         "'for file in ci/a*; do cat $file; done'",
         "'cat $UNKNOWN/a.tfvars'",
+        "'aws sts assume-role --policy file://$PWD/ci/a.tfvars'",
+        "'docker run -v $(pwd)/ci/a.tfvars:/in image'",
+        "'echo a >> ci/a.tfvars'",
         "'cat ${UNKNOWN:-ci/a.tfvars}'",
     ] {
         let repo = Repo::new().sketch("app; net");
@@ -207,6 +215,24 @@ fn a_helper_and_its_var_file_are_read_by_the_stacks_whose_jobs_use_helpers() {
     for file in ["ci/jobs.yml", "ci/a.tfvars"] {
         assert_eq!(repo.selected(&format!("--changed {file}")), ["app", "db"], "{file}");
     }
+}
+
+#[test]
+fn only_the_jobs_of_a_helper_that_may_be_used_name_files() {
+    let repo = Repo::new().sketch("app; net");
+    repo.file("a.sh", "").file("b.sh", "").file("c.sh", "").file(
+        "jobs.yml",
+        ".a: {extends: [.b], script: [./a.sh]}\n.b: {script: [!reference [.c, script]]}\n.c: {script: [./b.sh]}\n\
+         .lint: {script: ['./c.sh */*.tf']}",
+    );
+    let with = |more: &str| format!("pipeline: {{helpers: [jobs.yml{more}], job: {{extends: .a}}}}");
+    repo.settings(&with(""));
+    for file in ["a.sh", "b.sh"] {
+        assert_eq!(repo.selected(&format!("--changed {file}")), ["app", "net"], "{file}");
+    }
+    assert_eq!(repo.selected("--changed c.sh --changed net/main.tf"), ["net"]);
+    repo.settings(&with(", {project: a/b, ref: v1, file: a.yml}"));
+    assert_eq!(repo.selected("--changed c.sh"), ["app", "net"]);
 }
 
 #[test]

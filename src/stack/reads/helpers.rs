@@ -1,6 +1,6 @@
 //! The repository's files under `pipeline.helpers`, and those that they include in turn.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -9,6 +9,7 @@ use super::walk::LASTING_CHANGES;
 use super::{Read, ReadKind, Recorder, Revision};
 use crate::hcl::eval::Budget;
 use crate::path::RepoPath;
+use crate::settings::Settings;
 use crate::settings::local_include;
 use crate::settings::yaml::top_level_keys;
 
@@ -22,7 +23,7 @@ const SIGNS_OF_INPUT: [&str; 5] = ["TF_CLI_ARGS", "-var-file", ".tfvars", ".sh",
 #[derive(Default)]
 pub struct HelperFiles {
     pub reads: Vec<Read>,
-    /// For each top-level key, the lines that may name a script or a var-file, and the changes of directory.
+    /// For each top-level key that a job may use, the lines that may name a script or a var-file, and the changes of directory.
     pub scripts: BTreeSet<String>,
     /// The directories that they name, in a variable or a command.
     pub directories: BTreeSet<RepoPath>,
@@ -36,25 +37,30 @@ impl Revision {
             let root = RepoPath::root();
             let (recorder, mut helpers) = (Recorder::new(self, &root, Budget::FULL), HelperFiles::default());
             let (mut pending, mut seen) = (self.settings.pipeline.helpers.clone(), BTreeSet::new());
+            let (mut texts, mut templates, mut sees_all) = (Vec::new(), Vec::new(), true);
             while let Some(entry) = pending.pop() {
+                sees_all &= local_include(&entry).is_some();
                 let files = local_include(&entry).into_iter().flat_map(|path| recorder.included(path));
                 for text in files.filter(|it| seen.insert(it.clone())).filter_map(|it| self.index.text(&it)) {
                     // A `spec` header is a document of its own.
-                    let keys = text.rsplit("\n---").next().and_then(top_level_keys);
-                    let texts = match &keys {
-                        Some(keys) => keys.iter().map(|(key, value)| lines(key, value)).collect(),
-                        None => vec![text.to_string()],
+                    let Some(mut keys) = text.rsplit("\n---").next().and_then(top_level_keys) else {
+                        texts.push(text.to_string());
+                        (helpers.are_global, sees_all) = (true, false);
+                        continue;
                     };
-                    helpers.scripts.extend(texts.iter().filter_map(|text| script_in(text)));
-                    helpers.directories.extend(texts.iter().flat_map(|text| self.directories_in(text)));
-                    helpers.are_global |= keys
-                        .as_ref()
-                        .is_none_or(|keys| GLOBAL_KEYS.iter().any(|key| keys.contains_key(*key)));
-                    if let Some(include) = keys.and_then(|mut keys| keys.remove("include")) {
+                    helpers.are_global |= GLOBAL_KEYS.iter().any(|key| keys.contains_key(*key));
+                    sees_all &= !text.contains("$[[");
+                    if let Some(include) = keys.remove("include") {
                         pending.extend(include.as_array().cloned().unwrap_or(vec![include]));
                     }
+                    templates.extend(keys);
                 }
             }
+            let used = used_names(&self.settings, &templates);
+            let counted = templates.iter().filter(|(name, _)| !sees_all || used.contains(name.as_str()));
+            texts.extend(counted.map(|(name, value)| lines(name, value)));
+            helpers.scripts.extend(texts.iter().filter_map(|text| script_in(text)));
+            helpers.directories.extend(texts.iter().flat_map(|text| self.directories_in(text)));
             HelperFiles { reads: recorder.finish().reads, ..helpers }
         })
     }
@@ -79,6 +85,26 @@ impl Recorder<'_> {
         files.iter().for_each(|file| _ = self.file(file, ReadKind::Data, &at));
         files
     }
+}
+
+/// The names of the helpers' keys that may reach a job. Any text may be such a name, as in `extends` or `!reference`.
+fn used_names<'a>(settings: &'a Settings, templates: &'a [(String, Value)]) -> BTreeSet<&'a str> {
+    let mut by_name = BTreeMap::<&str, Vec<&Value>>::new();
+    templates.iter().for_each(|(name, value)| by_name.entry(name).or_default().push(value));
+    let mut pending = Vec::from_iter(settings.keyword_blocks().flat_map(|block| block.keys.values()));
+    pending.extend(GLOBAL_KEYS.iter().filter_map(|key| by_name.get(key)).flatten());
+    let mut used = BTreeSet::from(GLOBAL_KEYS);
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::String(name) if used.insert(name) => {
+                pending.extend(by_name.get(&**name).into_iter().flatten())
+            }
+            Value::Array(items) => pending.extend(items),
+            Value::Object(keys) => pending.extend(keys.values()),
+            _ => {}
+        }
+    }
+    used
 }
 
 /// The texts under a key, each on a line of its own. A variable's line starts with its name.

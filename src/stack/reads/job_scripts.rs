@@ -79,7 +79,11 @@ impl Revision {
             Step::Run(command) => Some(command + "\n"),
             _ => None,
         });
-        let script = String::from_iter(commands);
+        // A path may follow `$PWD` inside a word, as in `file://$PWD/a.json`.
+        let in_words =
+            ["$PWD/", "${PWD}/", "$(pwd)/"].into_iter().flat_map(|sign| script.split(sign).skip(1));
+        let in_words = in_words.filter_map(|rest| words(rest).next()?.split(':').next());
+        let script = String::from_iter(commands.chain(in_words.map(|path| format!("{path}\n"))));
         let script = substitute(&script, |name| (name == CHECKOUT_VARIABLE).then(|| ".".into())).concat();
         // A variable at the start of a path may be the root, or one directory.
         let from_root = words(&script).filter_map(|word| word.strip_prefix(HOLE)?.strip_prefix('/'));

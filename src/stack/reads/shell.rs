@@ -1,6 +1,6 @@
 //! Splits a shell line into its commands. It ignores quotes, because what is quoted is often a line for `sh -c`.
 
-use std::mem;
+use std::{iter, mem};
 
 use crate::hcl::syntax::HOLE;
 
@@ -41,10 +41,15 @@ pub fn steps(line: &str) -> Vec<Step> {
                 around.push(HOLE);
                 steps.extend([Step::Run(mem::replace(&mut command, around)), Step::Leave]);
             }
-            '>' if [" ", " 1", " 2"].iter().any(|end| command.ends_with(end)) => {
-                command.truncate(command.trim_end_matches(['1', '2']).len());
-                while rest.next_if(|next| ">& ".contains(*next)).is_some() {}
-                while rest.next_if(|next| !next.is_whitespace() && !";&|()`".contains(*next)).is_some() {}
+            '>' if !command.ends_with(['-', '=']) => {
+                let stream = [" 1", " 2", "&"].into_iter().find_map(|end| command.strip_suffix(end));
+                command.truncate(stream.unwrap_or(&command).len());
+                let appends = rest.next_if_eq(&'>').is_some();
+                while rest.next_if(|next| "& ".contains(*next)).is_some() {}
+                let is_in_word = |next: &char| !next.is_whitespace() && !";&|()`".contains(*next);
+                let file = String::from_iter(iter::from_fn(|| rest.next_if(is_in_word)));
+                // A file that is appended to keeps what the repository has in it.
+                steps.extend(appends.then(|| Step::Run(file.replace('"', ""))));
             }
             // A lone `&` in a word is part of an address.
             '&' if rest.next_if_eq(&'&').is_none() && rest.peek().is_some_and(|it| !it.is_whitespace()) => {

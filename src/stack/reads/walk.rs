@@ -23,6 +23,8 @@ const COPIERS: [&str; 3] = ["cp", "rsync", "sync"];
 /// The programs that read the directory that they run in.
 const BUILDERS: [&str; 10] =
     ["make", "npm", "yarn", "pnpm", "mvn", "gradle", "./gradlew", "go", "cargo", "dotnet"];
+/// The words after a builder that only ask it something.
+const QUESTIONS: [&str; 6] = ["version", "--version", "-v", "env", "config", "pkg"];
 /// The words after which a packer's name is a program to install.
 const INSTALLERS: [&str; 2] = ["add", "install"];
 /// The commands whose words are only text.
@@ -84,6 +86,7 @@ impl Recorder<'_> {
     fn walk_command(&self, command: &str, walk: &mut Walk, at: &Span) {
         let mut words = words(command).take_while(|word| *word != "#").peekable();
         let (mut current, mut action, mut builds) = (walk.position.clone(), Action::Other, false);
+        let mut before = "";
         while let Some(word) = words.next() {
             let lasts = LASTING_CHANGES.contains(&word);
             if (lasts || PASSING_CHANGES.contains(&word)) && walk.changes < MAX_DIRECTORY_CHANGES {
@@ -94,16 +97,21 @@ impl Recorder<'_> {
                 }
                 continue;
             }
-            builds |= BUILDERS.contains(&word);
+            builds |= BUILDERS.contains(&word) && !words.peek().is_some_and(|next| QUESTIONS.contains(next));
             match action {
                 Action::Packs => self.pack(word, &current, walk.starts, at),
-                Action::Copies if !is_flag(word) && words.clone().any(|word| !is_flag(word)) => {
+                // After a bucket's address, only the destination can follow.
+                Action::Copies if word.contains("://") && !word.starts_with("http") => break,
+                Action::Copies
+                    if !is_flag(word) && (is_flag(before) || words.clone().any(|word| !is_flag(word))) =>
+                {
                     self.pack(word, &current, walk.starts, at)
                 }
                 Action::Other if PRINTERS.contains(&word) => break,
-                Action::Other => action = Action::of(word, words.peek().copied()),
+                Action::Other => action = Action::of(word),
                 _ => {}
             }
+            before = word;
         }
         // From the root, a build is unlikely to read everything.
         if builds && !current.directories.iter().any(RepoPath::is_root) {
@@ -139,7 +147,7 @@ impl Recorder<'_> {
         let Position { directories, is_guessed } = self.go_to(&word[..word.len() - wild.len()], from);
         let counts = |path: &&RepoPath| match self.stack.is_within(path) && *path != self.stack {
             true => !is_guessed,
-            false => !starts.contains(path) && !(is_guessed && path.is_root()),
+            false => !(starts.contains(path) || is_guessed && path.is_root()),
         };
         for directory in directories.iter().filter(counts) {
             match wild {
@@ -153,9 +161,13 @@ impl Recorder<'_> {
     fn go_to(&self, word: &str, from: &Position) -> Position {
         if word.starts_with(['$', HOLE]) {
             let (variable, rest) = word.split_once('/').unwrap_or((word, ""));
-            let is_guessed = rest.is_empty() && variable.trim_matches(['$', '{', '}']) != CHECKOUT_VARIABLE
-                || fixed_part(rest) != rest.trim_end_matches('*');
-            return Position { directories: Vec::from_iter(RepoPath::new(fixed_part(rest))), is_guessed };
+            let (name, directory) = (variable.trim_matches(['$', '{', '}']), RepoPath::new(fixed_part(rest)));
+            // A single name after another variable, as in `$TMP/terraform`, may match a directory by chance.
+            let names_root = ["ROOT", "REPO"].iter().any(|part| name.contains(part));
+            let fits = |path: &RepoPath| path.as_str().contains('/') || names_root && !path.is_root();
+            let is_certain = name == CHECKOUT_VARIABLE || directory.as_ref().is_some_and(fits);
+            let is_guessed = !is_certain || fixed_part(rest) != rest.trim_end_matches('*');
+            return Position { directories: Vec::from_iter(directory), is_guessed };
         }
         let directories =
             from.directories.iter().filter_map(|base| self.place(base, fixed_part(word))).collect();
@@ -172,12 +184,11 @@ impl Position {
 }
 
 impl Action {
-    fn of(word: &str, next: Option<&str>) -> Self {
+    fn of(word: &str) -> Self {
         match word {
             _ if INSTALLERS.contains(&word) => Self::Installs,
             _ if PACKERS.contains(&word) => Self::Packs,
-            // What starts with an address is a download.
-            _ if COPIERS.contains(&word) && !next.is_some_and(|it| it.contains("://")) => Self::Copies,
+            _ if COPIERS.contains(&word) => Self::Copies,
             _ => Self::Other,
         }
     }
