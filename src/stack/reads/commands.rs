@@ -1,7 +1,7 @@
 //! Finds the repository's paths in a command line, without running it or parsing it as a shell would.
 
 use super::Recorder;
-use super::mentions::fixed_part;
+use super::mentions::split_at_wildcard;
 use crate::diagnostic::Span;
 use crate::hcl::eval::Value;
 use crate::hcl::syntax::HOLE;
@@ -64,7 +64,7 @@ impl Recorder<'_> {
 
     /// Records a wildcard such as `../*.py`, whose directory is above `base` and so is not read whole.
     fn matches_above(&self, base: &RepoPath, word: &str, at: &Span) {
-        let (fixed, wild) = word.split_at(fixed_part(word).len());
+        let (fixed, wild) = split_at_wildcard(word);
         if wild.contains('*') && !wild.contains(['$', HOLE]) {
             let above = self.place(base, fixed).filter(|path| base.is_within(path) && path != base);
             above.inspect(|directory| self.possible_matches(directory, wild, at));

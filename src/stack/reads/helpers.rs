@@ -9,9 +9,8 @@ use super::walk::LASTING_CHANGES;
 use super::{Read, ReadKind, Recorder, Revision};
 use crate::hcl::eval::Budget;
 use crate::path::RepoPath;
-use crate::settings::Settings;
-use crate::settings::local_include;
 use crate::settings::yaml::top_level_keys;
+use crate::settings::{Settings, local_include};
 
 /// The top-level keys of a pipeline's file that reach every job, without `extends` or `!reference`.
 const GLOBAL_KEYS: [&str; 3] = ["variables", "default", "before_script"];
@@ -23,7 +22,8 @@ const SIGNS_OF_INPUT: [&str; 5] = ["TF_CLI_ARGS", "-var-file", ".tfvars", ".sh",
 #[derive(Default)]
 pub struct HelperFiles {
     pub reads: Vec<Read>,
-    /// For each top-level key that a job may use, the lines that may name a script or a var-file, and the changes of directory.
+    /// For each top-level key that a job may use, the lines that may name a script or a var-file, and the
+    /// changes of directory.
     pub scripts: BTreeSet<String>,
     /// The directories that they name, in a variable or a command.
     pub directories: BTreeSet<RepoPath>,

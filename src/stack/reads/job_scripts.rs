@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::commands::{after_variables, words};
 use super::helpers::names_input;
-use super::mentions::fixed_part;
+use super::mentions::split_at_wildcard;
 use super::shell::{Step, steps};
 use super::{CHECKOUT_VARIABLE, Read, ReadKind, Recorder, Revision, substitute};
 use crate::hcl::eval::Budget;
@@ -96,7 +96,7 @@ impl Revision {
         for (base, word) in
             bases.iter().flat_map(|base| words.iter().map(move |word| (base, *word))).chain(further)
         {
-            let (fixed, wild) = word.split_at(fixed_part(word).len());
+            let (fixed, wild) = split_at_wildcard(word);
             let Some(path) = recorder.place(base, fixed) else { continue };
             // Most bare words are no paths, and their absence would be recorded for every stack.
             let looks_like_path = word.contains(['.', '/']);

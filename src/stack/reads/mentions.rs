@@ -183,3 +183,8 @@ pub(super) fn fixed_part(path: &str) -> &str {
     path.find([HOLE, '*', '$'])
         .map_or(path, |wild| &path[..path[..wild].rfind('/').map_or(0, |slash| slash + 1)])
 }
+
+/// The [`fixed_part`] of a path, and the rest of it.
+pub(super) fn split_at_wildcard(path: &str) -> (&str, &str) {
+    path.split_at(fixed_part(path).len())
+}

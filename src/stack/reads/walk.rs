@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::commands::words;
-use super::mentions::fixed_part;
+use super::mentions::{fixed_part, split_at_wildcard};
 use super::shell::{Step, steps};
 use super::{CHECKOUT_VARIABLE, Recorder};
 use crate::diagnostic::Span;
@@ -140,7 +140,7 @@ impl Recorder<'_> {
         let word = word.strip_suffix("...").unwrap_or(word);
         let variable = word.starts_with(['$', HOLE]).then(|| word.split_inclusive('/').next()).flatten();
         let path = &word[variable.map_or(0, str::len)..];
-        let wild = &path[fixed_part(path).len()..];
+        let (_, wild) = split_at_wildcard(path);
         if wild.contains(['$', HOLE]) {
             return;
         }
